@@ -1,1 +1,17 @@
-//! askfirst.
+//! askfirst is a policy sidecar for AI agents. Its interfaces are the gRPC services, the policy file and the command
+//! line; this library only holds the program.
+
+mod audit;
+mod call;
+mod cli;
+mod detect;
+mod gate;
+mod operation;
+mod policy;
+mod review;
+mod server;
+mod store;
+mod text;
+mod time;
+
+pub use cli::run;

@@ -1,0 +1,66 @@
+//! The decision log: JSON Lines, each holding the hash of the one before.
+
+mod event;
+mod files;
+
+use std::{io, path::Path, time::Duration};
+
+pub use event::Event;
+pub use files::Rotation;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use self::files::Files;
+use crate::{text::visible_json, time::Timestamp};
+
+const FORMAT: u32 = 1;
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the audit log cannot be written: {0}")]
+pub struct AuditError(#[from] io::Error);
+
+pub struct Audit(Mutex<Chain>);
+
+struct Chain {
+    files: Files,
+    head: Head,
+}
+
+/// What the next line needs from the last.
+#[derive(Deserialize)]
+struct Head {
+    v: u32,
+    seq: u64,
+    hash: String,
+}
+
+impl Audit {
+    pub fn open(folder: &Path, rotation: Rotation) -> io::Result<Self> {
+        let (files, last_line) = Files::open(folder, rotation)?;
+        let damaged = |_| io::Error::other("its last line is damaged; move the folder aside to start a new log");
+        let head = match last_line {
+            Some(line) => serde_json::from_slice(&line).map_err(damaged)?,
+            None => Head { v: FORMAT, seq: 0, hash: "0".repeat(64) },
+        };
+        if head.v > FORMAT {
+            return Err(io::Error::other("a newer version of askfirst wrote it; upgrade askfirst"));
+        }
+        Ok(Self(Mutex::new(Chain { files, head })))
+    }
+
+    /// When this returns, the operating system has the line, so it survives the process.
+    pub fn record(&self, event: &Event) -> Result<(), AuditError> {
+        let json = serde_json::to_string(event).map_err(io::Error::from)?;
+        let fields = visible_json(json.get(1..json.len() - 1).unwrap_or_default());
+        let mut chain = self.0.try_lock_for(LONGEST_WAIT).ok_or_else(|| io::Error::from(io::ErrorKind::TimedOut))?;
+        let (seq, time, prev) = (chain.head.seq.saturating_add(1), Timestamp::now(), &chain.head.hash);
+        let mut line = format!(r#"{{"v":{FORMAT},"seq":{seq},"time":"{time}",{fields},"prev":"{prev}""#);
+        let hash = hex::encode(Sha256::digest(&line));
+        line.extend([r#","hash":""#, &hash, "\"}\n"]);
+        chain.files.append(line.as_bytes())?;
+        chain.head = Head { v: FORMAT, seq, hash };
+        Ok(())
+    }
+}

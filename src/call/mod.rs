@@ -1,0 +1,114 @@
+//! A tool call: who makes it, its arguments, and the digest that tells it from every other call.
+
+mod json;
+mod number;
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+pub use json::{Arguments, JsonError, parse_object};
+pub use number::compare_numbers;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+use strum::{Display, EnumString, VariantNames};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Risk {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+/// Who calls, and from where. An empty name is a name like any other.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Caller {
+    pub agent: String,
+    pub session: String,
+    pub user: String,
+    pub cwd: String,
+    pub workspace: String,
+    pub home: String,
+    pub context: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    pub server: String,
+    #[serde(with = "json::as_text")]
+    pub arguments: Arguments,
+    pub caller: Caller,
+    pub min_risk: Option<Risk>,
+    pub require_approval: bool,
+    pub call_id: String,
+    pub note: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidCall {
+    #[error("`tool` is empty; name the tool that the agent wants to run")]
+    EmptyTool,
+    #[error("the arguments cannot be read: {0}")]
+    Arguments(#[from] JsonError),
+}
+
+impl Call {
+    /// A call from nobody in particular.
+    pub fn new(tool: String, arguments_json: &str, max_depth: usize) -> Result<Self, InvalidCall> {
+        if tool.trim().is_empty() {
+            return Err(InvalidCall::EmptyTool);
+        }
+        Ok(Self { tool, arguments: parse_object(arguments_json, max_depth)?, ..Self::default() })
+    }
+
+    /// The name that the policy sees: `tool` or `server/tool`.
+    pub fn name(&self) -> Cow<'_, str> {
+        if self.server.is_empty() { self.tool.as_str().into() } else { format!("{}/{}", self.server, self.tool).into() }
+    }
+
+    /// Keys sorted, no white space, numbers as they were written.
+    pub fn arguments_json(&self) -> String {
+        json::canonical(&self.arguments)
+    }
+
+    /// Equal for two calls only if one approval may serve either.
+    pub fn digest(&self) -> Digest {
+        self.caller.digest(&["call", &self.server, &self.tool, &self.arguments_json()])
+    }
+}
+
+impl Caller {
+    pub fn session_digest(&self) -> Digest {
+        Digest::of([self.agent.as_str(), &self.session])
+    }
+
+    /// The digest of `subject` as this exact caller sends it.
+    pub fn digest(&self, subject: &[&str]) -> Digest {
+        let Self { agent, session, user, cwd, workspace, home, context } = self;
+        let count = subject.len().to_string();
+        let mut parts = vec![count.as_str()];
+        parts.extend(subject);
+        parts.extend([agent, session, user, cwd, workspace, home].map(String::as_str));
+        parts.extend(context.iter().flat_map(|(key, value)| [key.as_str(), value.as_str()]));
+        Digest::of(parts)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
+
+impl Digest {
+    /// Each part goes in with its length, so that no two lists of parts run together.
+    pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut hash = Sha256::new();
+        for part in parts {
+            hash.update((part.len() as u64).to_le_bytes());
+            hash.update(part);
+        }
+        Self(hash.finalize().into())
+    }
+}

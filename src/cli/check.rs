@@ -1,0 +1,136 @@
+use std::{
+    env,
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
+
+use super::{Outcome, client::Client, json};
+use crate::{
+    call::Risk,
+    server::{
+        Address,
+        proto::{self, Verdict},
+        settings::AGENT_ADDRESS,
+    },
+    text::visible,
+};
+
+const DENIED: u8 = 1;
+pub const ERROR: u8 = 2;
+const PENDING: u8 = 3;
+
+#[derive(clap::Args)]
+#[command(after_help = "Exit codes: 0 allowed, 1 denied, 2 an error, 3 a person has not answered yet.\n\
+                        An agent that has a token sends it from ASKFIRST_AGENT_TOKEN.")]
+pub struct Args {
+    #[command(flatten)]
+    call: CallArgs,
+    /// The agents' listener: HOST:PORT or unix:PATH
+    #[arg(long, env = "ASKFIRST_ADDR", default_value = AGENT_ADDRESS)]
+    addr: Address,
+    /// How long to wait for a person, such as 30s; 0s does not wait [default: until the request ends]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    wait: Option<Duration>,
+    /// Print the whole answer as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CallArgs {
+    /// The tool's name
+    tool: String,
+    /// Its arguments, as a JSON object
+    #[arg(value_name = "JSON")]
+    arguments: Option<String>,
+    /// The agent's name
+    #[arg(long)]
+    agent: Option<String>,
+    /// The run or conversation
+    #[arg(long)]
+    session: Option<String>,
+    /// The person on whose behalf the agent acts
+    #[arg(long)]
+    user: Option<String>,
+    /// The MCP server or toolkit that owns the tool
+    #[arg(long)]
+    server: Option<String>,
+    /// The folder in which the tool will run
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<String>,
+    /// What `./` means in the policy [default: --cwd]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<String>,
+    /// What `~` means
+    #[arg(long, value_name = "DIR")]
+    home: Option<String>,
+    /// A fact from the calling program. May be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    context: Vec<(String, String)>,
+    /// Raise the tool's risk: low, medium, high or critical
+    #[arg(long, value_name = "RISK", value_parser = risk)]
+    min_risk: Option<Risk>,
+    /// Ask a person even where the policy would allow the call
+    #[arg(long)]
+    require_approval: bool,
+    /// Why the agent wants this, for the reviewer
+    #[arg(long)]
+    note: Option<String>,
+    /// The model's id for this call, for the audit log
+    #[arg(long, value_name = "ID")]
+    call_id: Option<String>,
+}
+
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+}
+
+pub fn risk(text: &str) -> Result<Risk, &'static str> {
+    text.parse().map_err(|_| "expected low, medium, high or critical")
+}
+
+impl From<CallArgs> for proto::CheckToolCallRequest {
+    fn from(args: CallArgs) -> Self {
+        Self {
+            tool: args.tool,
+            arguments_json: args.arguments.unwrap_or_default(),
+            agent: args.agent.unwrap_or_default(),
+            session: args.session.unwrap_or_default(),
+            user: args.user.unwrap_or_default(),
+            server: args.server.unwrap_or_default(),
+            cwd: args.cwd.unwrap_or_default(),
+            workspace: args.workspace.unwrap_or_default(),
+            home: args.home.unwrap_or_default(),
+            call_id: args.call_id.unwrap_or_default(),
+            min_risk: args.min_risk.map(proto::Risk::from).unwrap_or_default().into(),
+            require_approval: args.require_approval,
+            wait: None,
+            note: args.note.unwrap_or_default(),
+            context: args.context.into_iter().collect(),
+        }
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let client = Client::new(args.addr, env::var("ASKFIRST_AGENT_TOKEN").ok().as_deref())?;
+    let request =
+        proto::CheckToolCallRequest { wait: args.wait.map(TryInto::try_into).transpose()?, ..args.call.into() };
+    let response = client.wait_for(client.gate().check_tool_call(request))?;
+    if args.json {
+        json::write_line(&mut io::stdout(), &json::decision(&response))?;
+    } else {
+        let approval = if response.verdict() == Verdict::Pending {
+            format!(" (approval {})", response.approval_id)
+        } else {
+            String::new()
+        };
+        let verdict = json::word(response.verdict().as_str_name());
+        writeln!(io::stdout(), "{verdict}: {}{approval}", visible(&response.reason))?;
+    }
+    Ok(ExitCode::from(match response.verdict() {
+        Verdict::Allow => 0,
+        Verdict::Pending => PENDING,
+        _ => DENIED,
+    }))
+}

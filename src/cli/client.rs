@@ -1,0 +1,107 @@
+//! Connections to a running daemon, for code that has one thing to do at a time.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context, anyhow};
+use tokio::runtime::{Builder, Runtime};
+use tonic::{
+    Code, Request, Response, Status,
+    metadata::{Ascii, MetadataValue},
+    service::{Interceptor, interceptor::InterceptedService},
+    transport::{Channel, Endpoint},
+};
+
+use crate::server::{
+    Address, StateDir,
+    proto::{gate_service_client::GateServiceClient, review_service_client::ReviewServiceClient},
+    settings::REVIEW_ADDRESS,
+};
+
+const LONGEST_REPLY: Duration = Duration::from_secs(30);
+
+pub type Transport = InterceptedService<Channel, Bearer>;
+
+#[derive(Clone)]
+pub struct Bearer(Option<MetadataValue<Ascii>>);
+
+impl Interceptor for Bearer {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        if let Some(header) = &self.0 {
+            request.metadata_mut().insert("authorization", header.clone());
+        }
+        Ok(request)
+    }
+}
+
+/// How to reach the review listener.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Daemon")]
+pub struct ReviewTarget {
+    /// The daemon's state folder, which holds its address and the owner's token. A token in ASKFIRST_REVIEW_TOKEN comes first
+    #[arg(long, env = "ASKFIRST_STATE_DIR", value_name = "DIR", global = true)]
+    state_dir: Option<PathBuf>,
+    /// The review listener: HOST:PORT or unix:PATH
+    #[arg(long, env = "ASKFIRST_REVIEW_ADDR", value_name = "ADDR", global = true)]
+    addr: Option<Address>,
+}
+
+impl ReviewTarget {
+    pub fn connect(&self) -> anyhow::Result<Client> {
+        let state = StateDir::new(self.state_dir.clone())?;
+        let address = self.addr.clone().or_else(|| state.review_address());
+        Client::new(address.unwrap_or(Address::Tcp(REVIEW_ADDRESS.into())), Some(&state.token()?))
+    }
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub runtime: Arc<Runtime>,
+    address: Address,
+    transport: Transport,
+}
+
+impl Client {
+    pub fn new(address: Address, token: Option<&str>) -> anyhow::Result<Self> {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let uri = match &address {
+            Address::Tcp(address) => format!("http://{}", address.trim_start_matches("http://")),
+            Address::Unix(_) => address.to_string(),
+        };
+        let endpoint = Endpoint::from_shared(uri)
+            .map_err(|_| anyhow!("`{address}` is not an address; write HOST:PORT or unix:PATH"))?;
+        let endpoint = endpoint.connect_timeout(Duration::from_secs(5)).http2_keep_alive_interval(LONGEST_REPLY);
+        let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
+        let bearer = Bearer(header.ok().context("the token holds characters that a header cannot carry")?);
+        let transport = InterceptedService::new(runtime.block_on(async { endpoint.connect_lazy() }), bearer);
+        Ok(Self { runtime: runtime.into(), address, transport })
+    }
+
+    pub fn gate(&self) -> GateServiceClient<Transport> {
+        GateServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn reviews(&self) -> ReviewServiceClient<Transport> {
+        ReviewServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+    }
+
+    /// For an RPC that waits for no person.
+    pub fn ask<T>(&self, rpc: impl Future<Output = Result<Response<T>, Status>>) -> anyhow::Result<T> {
+        let late = |_| Err(Status::deadline_exceeded("the daemon did not answer in time"));
+        self.wait_for(async { tokio::time::timeout(LONGEST_REPLY, rpc).await.unwrap_or_else(late) })
+    }
+
+    pub fn wait_for<T>(&self, rpc: impl Future<Output = Result<Response<T>, Status>>) -> anyhow::Result<T> {
+        self.runtime.block_on(rpc).map(Response::into_inner).map_err(|status| anyhow!(self.explain(&status)))
+    }
+
+    pub fn explain(&self, status: &Status) -> String {
+        let address = &self.address;
+        if std::error::Error::source(status).is_some() {
+            format!("cannot reach the daemon at {address} ({}); is `askfirst serve` running?", status.message())
+        } else if status.code() == Code::Unimplemented {
+            format!("{address} does not serve this; agents and reviewers connect at different addresses")
+        } else {
+            status.message().to_owned()
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The pending requests, kept up to date from the daemon through its restarts.
+
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tonic::{Code, Status};
+
+use crate::{
+    cli::client::Client,
+    server::proto::{self, ApprovalState},
+};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+enum Update {
+    Changed(Ticket),
+    Lost(Status),
+    Back,
+}
+
+/// Enough to know that a request is waiting, and whether it is still what was shown.
+#[derive(Clone, PartialEq)]
+pub struct Ticket {
+    pub id: String,
+    pub state: ApprovalState,
+    pub revision: u32,
+}
+
+pub struct Queue {
+    /// Oldest first. The daemon bounds their number.
+    tickets: Vec<Ticket>,
+    updates: mpsc::Receiver<Update>,
+    /// Why the daemon cannot be heard.
+    pub outage: Option<Status>,
+}
+
+impl Queue {
+    pub fn watch(client: &Client) -> anyhow::Result<Self> {
+        let mut reviews = client.reviews();
+        let mut stream = client.ask(reviews.watch_approvals(proto::WatchApprovalsRequest {}))?;
+        let (sender, updates) = mpsc::channel(1024);
+        client.runtime.spawn(async move {
+            loop {
+                let update = match stream.message().await {
+                    Ok(Some(message)) => Update::Changed(Ticket::of(&message.approval.unwrap_or_default())),
+                    ended => Update::Lost(ended.err().unwrap_or_else(|| Status::unavailable("the daemon hung up"))),
+                };
+                let mut is_lost = matches!(update, Update::Lost(_));
+                sender.send(update).await.ok()?;
+                while is_lost {
+                    tokio::time::sleep(RETRY).await;
+                    let again = reviews.watch_approvals(proto::WatchApprovalsRequest {}).await;
+                    is_lost = again.is_err();
+                    let update =
+                        again.map(|again| stream = again.into_inner()).map_or_else(Update::Lost, |()| Update::Back);
+                    if sender.send(update).await.is_err() {
+                        return Some(());
+                    }
+                }
+            }
+        });
+        Ok(Self { tickets: vec![], updates, outage: None })
+    }
+
+    /// Fails if the reviewer's token is no longer accepted.
+    pub fn refresh(&mut self) -> anyhow::Result<()> {
+        while let Ok(update) = self.updates.try_recv() {
+            match update {
+                Update::Changed(ticket) => match self.tickets.iter_mut().find(|known| known.id == ticket.id) {
+                    Some(known) => *known = ticket,
+                    None => self.tickets.push(ticket),
+                },
+                Update::Lost(status) if status.code() == Code::Unauthenticated => anyhow::bail!("{}", status.message()),
+                Update::Lost(status) => (self.outage, self.tickets) = (Some(status), vec![]),
+                Update::Back => self.outage = None,
+            }
+        }
+        self.tickets.retain(|ticket| ticket.state == ApprovalState::Pending);
+        Ok(())
+    }
+
+    pub fn tickets(&self) -> &[Ticket] {
+        &self.tickets
+    }
+}
+
+impl Ticket {
+    pub fn of(approval: &proto::Approval) -> Self {
+        Self { id: approval.id.clone(), state: approval.state(), revision: approval.revision }
+    }
+}

@@ -1,0 +1,92 @@
+//! The command line: one file a subcommand.
+
+mod approvals;
+mod check;
+mod client;
+mod console;
+mod eval;
+mod init;
+mod json;
+mod logs;
+mod review;
+mod schema;
+mod serve;
+mod validate;
+
+use std::{io, process::ExitCode, thread};
+
+use clap::{Parser, Subcommand};
+
+use crate::{policy::STACK_SIZE, text::visible};
+
+/// Allows, denies or asks a person before an AI agent runs a tool.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon
+    Serve(serve::Args),
+    /// Ask a running daemon about one call, as an agent would. Exits 0 only if it may run
+    Check(check::Args),
+    /// Answer requests as they arrive, in the terminal
+    Review(review::Args),
+    /// List, show, approve and deny requests, for scripts
+    Approvals(approvals::Args),
+    /// Load a policy and run its tests
+    Validate(validate::Args),
+    /// Judge calls from JSON Lines, with no daemon and no person
+    Eval(eval::Args),
+    /// Write a short policy to start from
+    Init(init::Args),
+    /// Print the policy file's JSON Schema, for editors
+    Schema,
+}
+
+type Outcome = anyhow::Result<ExitCode>;
+
+/// Runs the `askfirst` command with this process's arguments.
+pub fn run() -> ExitCode {
+    let is_check = std::env::args_os().nth(1).is_some_and(|word| word == "check");
+    let failure = if is_check { ExitCode::from(check::ERROR) } else { ExitCode::FAILURE };
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => {
+            let _ = error.print();
+            // `askfirst check "$tool" && run` must not run a tool that is called `--help`.
+            return if is_check { failure } else { ExitCode::from(if error.use_stderr() { 2 } else { 0 }) };
+        }
+    };
+    let worker = thread::Builder::new().stack_size(STACK_SIZE).spawn(|| command.run());
+    match worker.map_err(Into::into).and_then(|worker| worker.join().unwrap_or(Ok(failure))) {
+        Ok(code) => code,
+        Err(error)
+            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            failure
+        }
+        Err(error) => {
+            anstream::eprintln!("askfirst: {}", visible(&format!("{error:#}")));
+            failure
+        }
+    }
+}
+
+impl Command {
+    fn run(self) -> Outcome {
+        match self {
+            Self::Serve(args) => serve::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Review(args) => review::run(&args),
+            Self::Approvals(args) => approvals::run(args),
+            Self::Validate(args) => validate::run(args),
+            Self::Eval(args) => eval::run(args),
+            Self::Init(args) => init::run(&args),
+            Self::Schema => schema::run(),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::Context;
+
+use super::Outcome;
+use crate::{
+    policy::Policy,
+    server::{Load, settings::ReadingLimits},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy file
+    file: PathBuf,
+    #[command(flatten)]
+    limits: ReadingLimits,
+}
+
+pub fn run(Args { file, limits }: Args) -> Outcome {
+    let load = limits.source(Some(file.clone())).load();
+    let (policy, tests) = (accept(&load)?, load.tests);
+    let plural = if tests == 1 { "" } else { "s" };
+    writeln!(io::stdout(), "{} is valid: version {}, {tests} test{plural} passed", file.display(), policy.version)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Prints the errors and warnings, and gives the policy if it is usable.
+pub fn accept(load: &Load) -> anyhow::Result<Arc<Policy>> {
+    anstream::eprint!("{}", load.problems);
+    load.policy.clone().context("the policy is refused; correct the errors above")
+}

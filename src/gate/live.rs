@@ -1,0 +1,155 @@
+//! The daemon's gate: stores what it asks, waits for people, and records every answer.
+
+use std::{sync::Arc, time::Duration};
+
+use arc_swap::ArcSwap;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Answer,
+    settle::{Settlement, Step, is_final},
+};
+use crate::{
+    audit::{AuditError, Event},
+    call::{Call, Caller},
+    policy::{Judgement, Policy},
+    review::{Approval, Desk},
+    store::{StoreError, Tx},
+    time::Timestamp,
+};
+
+/// A waiting call looks for itself this often, in case an announcement was lost.
+const LONGEST_NAP: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum CheckError {
+    #[error("too many approvals are pending: {0}; wait until some are answered")]
+    Backlog(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Audit(#[from] AuditError),
+}
+
+#[derive(Clone, Copy)]
+pub struct PendingLimits {
+    pub per_session: u64,
+    pub count: u64,
+    pub bytes: u64,
+}
+
+/// An answer that is in the audit log.
+pub struct Decision {
+    pub id: String,
+    pub policy_version: Arc<str>,
+    pub answer: Answer,
+}
+
+pub struct Gate {
+    pub policy: Arc<ArcSwap<Policy>>,
+    pub desk: Arc<Desk>,
+    pub limits: PendingLimits,
+    /// Hands waiting calls VERDICT_PENDING.
+    pub stopping: CancellationToken,
+}
+
+/// A call, and what one version of the policy says of it.
+#[derive(Clone)]
+pub struct Judged {
+    pub call: Arc<Call>,
+    policy: Arc<Policy>,
+    judgement: Judgement,
+}
+
+impl Judged {
+    pub fn new(call: Arc<Call>, policy: Arc<Policy>) -> Self {
+        Self { judgement: policy.judge(&call), call, policy }
+    }
+}
+
+impl Gate {
+    /// Waits for a person until `deadline`, or else for as long as the approval is open.
+    pub async fn check(&self, mut judged: Judged, deadline: Option<Instant>) -> Result<Decision, CheckError> {
+        if is_final(&judged.policy, &judged.call, &judged.judgement) {
+            return self.record(&judged.call, &judged.policy, judged.judgement.into());
+        }
+        // Listening starts before the store is read, so that no change falls between the two.
+        let mut waiter = self.desk.changes.waiter(judged.call.digest());
+        let mut awaited = None;
+        loop {
+            let approval = match self.settle(judged.clone(), awaited).await? {
+                Ok(answer) => return self.record(&judged.call, &judged.policy, answer),
+                Err(approval) => approval,
+            };
+            let (pending, nap) = (Answer::from(&approval), Timestamp::now().until(approval.expire_time()));
+            drop(approval);
+            let may_wait = deadline.is_none_or(|deadline| Instant::now() < deadline);
+            let look_again = match waiter.as_mut().filter(|_| may_wait) {
+                None => false,
+                Some(waiter) => tokio::select! {
+                    biased;
+                    () = self.stopping.cancelled() => false,
+                    () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => false,
+                    () = waiter.changed() => true,
+                    () = sleep(nap.min(LONGEST_NAP)) => true,
+                },
+            };
+            if !look_again {
+                return self.record(&judged.call, &judged.policy, pending);
+            }
+            awaited = pending.approval_id;
+            let policy = self.policy.load_full();
+            if !Arc::ptr_eq(&policy, &judged.policy) {
+                judged = Judged::new(judged.call, policy);
+            }
+        }
+    }
+
+    /// The answer, or else the approval to wait for.
+    async fn settle(&self, judged: Judged, awaited: Option<String>) -> Result<Result<Answer, Approval>, CheckError> {
+        let limits = self.limits;
+        let settle = move |tx: &mut dyn Tx| -> Result<_, CheckError> {
+            let Judged { call, policy, judgement } = &judged;
+            let mut settlement = Settlement { tx, policy, call, changed: vec![] };
+            let step = settlement.settle(judgement.clone(), awaited.as_deref())?;
+            let mut changed = settlement.changed;
+            let outcome = match step {
+                Step::Answer(answer) => Ok(answer),
+                Step::Wait(approval) => Err(*approval),
+                Step::Ask(judgement) => {
+                    let approval = Approval::open(call.clone(), judgement, policy.timeout, tx.now());
+                    tx.save_approval(&approval)?;
+                    limits.check(tx, &call.caller)?;
+                    Err(changed.push_mut(approval).clone())
+                }
+            };
+            Ok((outcome, changed))
+        };
+        let (outcome, changed) = self.desk.store.transact(settle).await?;
+        changed.iter().try_for_each(|approval| self.desk.publish(approval))?;
+        Ok(outcome)
+    }
+
+    fn record(&self, call: &Call, policy: &Policy, answer: Answer) -> Result<Decision, CheckError> {
+        let decision =
+            Decision { id: uuid::Uuid::now_v7().to_string(), policy_version: policy.version.clone(), answer };
+        self.desk.audit.record(&Event::decision(call, &decision))?;
+        Ok(decision)
+    }
+}
+
+impl PendingLimits {
+    fn check(self, tx: &mut dyn Tx, caller: &Caller) -> Result<(), CheckError> {
+        let backlog = tx.pending()?;
+        Err(CheckError::Backlog(if tx.pending_in_session(caller)? > self.per_session {
+            format!("the limit for one session is {} (--max-pending-per-session)", self.per_session)
+        } else if backlog.count > self.count {
+            format!("the limit in all is {} (--max-pending)", self.count)
+        } else if backlog.bytes > self.bytes {
+            format!("the limit in all is {} bytes (--max-pending-size)", self.bytes)
+        } else {
+            return Ok(());
+        }))
+    }
+}

@@ -1,0 +1,121 @@
+//! Every key of the policy file. Both the loader's checks and the JSON Schema come from this table, and a key is
+//! listed only if it is enforced.
+
+use strum::VariantNames;
+
+use super::shape::{
+    Key,
+    Shape::{self, *},
+    key, required,
+};
+use crate::{
+    call::Risk,
+    policy::{Effect, effect::Autonomy},
+};
+
+const RISK: Shape = Choice(Risk::VARIANTS);
+const EFFECT: Shape = Choice(Effect::VARIANTS);
+const TEXTS: Shape = Filled(&Text);
+const TEXT_OR_TEXTS: Shape = Either(&Text, &TEXTS);
+
+pub const DOCUMENT: Shape = Table(&[POLICY]);
+
+pub const POLICY: &[Key] = &[
+    key("version", Count, "The format's version: 1."),
+    key("include", List(&Text), "Other policy files, relative to this one. Globs are allowed."),
+    key("disable", List(&Text), "Ids of included rules to switch off."),
+    AUTONOMY,
+    MAX_ACTIONS,
+    ALLOWED_TOOLS,
+    BLOCKED_TOOLS,
+    key("blocked_patterns", List(&Text), "Plain text that denies any call holding it, in any letter case."),
+    key("tools", Map(&Either(&RISK, &Table(&[TOOL]))), "Each tool's risk, by name, `server/tool` or glob."),
+    key("agents", Map(&Table(&[AGENT])), "Settings for one agent, by name."),
+    key("rule", List(&Table(&[RULE, MATCHERS])), "Rules. The strictest that matches wins, in any order."),
+    key("approval", Table(&[APPROVAL]), "How people are asked."),
+    key("test", List(&Table(&[TEST, CALL])), "Calls with the effect that they must get. They run at every load."),
+];
+
+const AUTONOMY: Key = key(
+    "autonomy",
+    Either(&Choice(Autonomy::LEVELS), &Table(&[TIERS])),
+    "What each risk tier gets when no rule decides.",
+);
+const MAX_ACTIONS: Key = key("max_actions", Count, "Calls that a session may make before a person is asked.");
+const ALLOWED_TOOLS: Key = key("allowed_tools", List(&Text), "Tools that run without asking. Globs are allowed.");
+const BLOCKED_TOOLS: Key = key("blocked_tools", List(&Text), "Tools that are always denied. Globs are allowed.");
+
+const TIERS: &[Key] = &[
+    key("low", EFFECT, "Default: allow."),
+    key("medium", EFFECT, "Default: ask."),
+    key("high", EFFECT, "Default: ask."),
+    key("critical", EFFECT, "Default: ask."),
+];
+
+const TOOL: &[Key] = &[key("risk", RISK, "The tool's risk tier. An unlisted tool is high.")];
+
+const AGENT: &[Key] = &[
+    AUTONOMY,
+    MAX_ACTIONS,
+    ALLOWED_TOOLS,
+    BLOCKED_TOOLS,
+    key("token_sha256", Text, "The SHA-256 of the bearer token that requests in this agent's name must carry."),
+];
+
+const RULE: &[Key] = &[
+    required("id", Text, "A name for the rule, which decisions and `disable` use."),
+    required("effect", EFFECT, "What a matching call gets: allow, ask or deny."),
+    key("reason", Text, "A sentence for the reviewer and the model."),
+    key("unless", Either(&Table(&[MATCHERS]), &Filled(&Table(&[MATCHERS]))), "Matchers for what the rule skips."),
+];
+
+const MATCHERS: &[Key] = &[
+    key("tools", TEXTS, "Globs over `tool` or `server/tool`."),
+    key("agents", TEXTS, "Globs over the agent's name."),
+    key("users", TEXTS, "Globs over the user's name."),
+    key("risk", Filled(&RISK), "Risk tiers."),
+    key("args", Map(&Paths(CONDITIONS)), "Conditions on arguments, by dotted path. `*` stands for each element."),
+];
+
+const CONDITIONS: &[Key] = &[
+    key("equals", Scalar, "The value is this one."),
+    key("one_of", Filled(&Scalar), "The value is one of these."),
+    key("contains", TEXT_OR_TEXTS, "The text holds this text."),
+    key("glob", TEXT_OR_TEXTS, "The whole text matches this glob."),
+    key("regex", TEXT_OR_TEXTS, "Matches anywhere to deny or ask, and the whole text to allow."),
+    key("gt", Number, "The number is greater than this."),
+    key("gte", Number, "The number is at least this."),
+    key("lt", Number, "The number is less than this."),
+    key("lte", Number, "The number is at most this."),
+    key("exists", Flag, "The argument is present, or absent."),
+    key("email_domain", TEXT_OR_TEXTS, "Any address is at one of these domains to deny or ask, and all are to allow."),
+    key("same_as", Text, "The text equals the request's `user`, `agent` or `context.KEY`."),
+];
+
+const APPROVAL: &[Key] = &[
+    key("timeout", Duration, "How long a person has to answer before the call is denied. Default: 5m."),
+    key("unattended", Choice(&["deny", "allow"]), "Nobody is there: answer every ask at once, with this."),
+];
+
+const TEST: &[Key] = &[
+    required("name", Text, "What the test shows."),
+    required("expect", EFFECT, "The effect that the call must get: allow, ask or deny."),
+    key("before", List(&Table(&[CALL])), "Earlier calls in the same session."),
+];
+
+const CALL: &[Key] = &[
+    required("tool", Text, "The tool's name."),
+    key("arguments", Object, "The call's arguments."),
+    key("server", Text, "The MCP server or toolkit that owns the tool."),
+    key("agent", Text, "The agent's name."),
+    key("session", Text, "The run or conversation."),
+    key("user", Text, "The person on whose behalf the agent acts."),
+    key("cwd", Text, "The folder in which the tool runs."),
+    key("workspace", Text, "What `./` means. Default: `cwd`."),
+    key("home", Text, "What `~` means."),
+    key("context", Map(&Text), "Facts from the calling program."),
+    key("min_risk", RISK, "Raises the tool's risk."),
+    key("require_approval", Flag, "Asks even where the policy would allow."),
+    key("call_id", Text, "The model's id for the call."),
+    key("note", Text, "Why the agent wants this."),
+];

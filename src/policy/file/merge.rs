@@ -1,0 +1,190 @@
+//! Merges a file and all that it includes into one policy.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::Duration,
+};
+
+use strum::VariantNames;
+
+use super::{
+    includes::Document,
+    node::{Entry, Node},
+    problem::Problems,
+    rules::WrittenRule,
+};
+use crate::{
+    call::{Digest, Risk},
+    policy::{
+        AgentSettings, Cause, Effect, Policy,
+        blocked_patterns::BlockedPatterns,
+        effect::Autonomy,
+        index::Rules,
+        matcher::ToolPattern,
+        tools::{ToolEntry, Tools},
+    },
+    text::closest,
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// One table or value as several files write it: each file's position, and what it says.
+#[derive(Clone, Default)]
+pub struct Layers<'a>(Vec<(usize, &'a Node)>);
+
+impl<'a> Layers<'a> {
+    pub fn get(&self, key: &str) -> Self {
+        Self(self.0.iter().filter_map(|(file, table)| Some((*file, table.get(key)?))).collect())
+    }
+
+    /// The entries of a table whose keys the user chooses, each with one place where its key is written.
+    pub fn named(&self) -> impl Iterator<Item = (&'a Entry, Self)> + use<'a> {
+        let mut by_name = BTreeMap::new();
+        for (file, table) in &self.0 {
+            for entry in table.entries() {
+                by_name.entry(&entry.key).or_insert((entry, Self::default())).1.0.push((*file, &entry.node));
+            }
+        }
+        by_name.into_values()
+    }
+
+    /// Lists add up.
+    pub fn items(&self) -> impl Iterator<Item = &'a Node> + use<'a, '_> {
+        self.0.iter().flat_map(|(_, list)| list.items())
+    }
+}
+
+pub struct Merge<'a, 'p> {
+    documents: &'a [Document],
+    top: Layers<'a>,
+    pub problems: &'p mut Problems,
+}
+
+impl<'a, 'p> Merge<'a, 'p> {
+    /// For the document at `position`.
+    pub fn new(documents: &'a [Document], position: usize, problems: &'p mut Problems) -> Self {
+        let below = documents.get(position).into_iter().flat_map(|document| &document.below);
+        let top = below.chain([&position]).filter_map(|file| Some((*file, &documents.get(*file)?.root))).collect();
+        Self { documents, top: Layers(top), problems }
+    }
+
+    /// The policy, and its rules as they are written.
+    pub fn finish(mut self) -> Option<(Policy, Vec<&'a WrittenRule>)> {
+        let top = self.top.clone();
+        let everyone = self.agent(&top, &AgentSettings::default());
+        let agents =
+            top.get("agents").named().map(|(name, agent)| (name.key.clone(), self.agent(&agent, &everyone))).collect();
+        let approval = top.get("approval");
+        let unattended = self.single(&approval.get("unattended"), Node::choice);
+        if let Some((Effect::Allow, node)) = unattended {
+            self.problems.warning(&node.place, "`unattended = \"allow\"` says yes to every ask, with no person");
+        }
+        let rules = self.rules();
+        let texts = top.0.iter().map(|(_, root)| root.place.source.text.as_str());
+        let policy = Policy {
+            version: hex::encode(Digest::of(texts).0.first_chunk::<8>()?).into(),
+            timeout: self.value(&approval.get("timeout"), Node::duration).unwrap_or(DEFAULT_TIMEOUT),
+            unattended: unattended.map(|(effect, _)| effect),
+            everyone,
+            agents,
+            tools: Tools::new(top.get("tools").named().filter_map(|(name, tool)| self.tool(name, tool)).collect()),
+            rules: Rules::new(rules.iter().map(|written| written.rule.clone()).collect()),
+            blocked_patterns: self.blocked_patterns()?,
+        };
+        Some((policy, rules))
+    }
+
+    pub fn value<T: PartialEq>(&mut self, layers: &Layers<'a>, read: impl Fn(&'a Node) -> Option<T>) -> Option<T> {
+        self.single(layers, read).map(|(value, _)| value)
+    }
+
+    /// A file overrides what it includes. Files that do not override each other must agree.
+    fn single<T: PartialEq>(
+        &mut self,
+        layers: &Layers<'a>,
+        read: impl Fn(&'a Node) -> Option<T>,
+    ) -> Option<(T, &'a Node)> {
+        let claims: Vec<_> = layers.0.iter().filter_map(|(file, node)| Some((*file, read(node)?, *node))).collect();
+        let setters: Vec<_> = claims.iter().filter_map(|(file, ..)| self.documents.get(*file)).collect();
+        let mut standing =
+            claims.into_iter().filter(|(file, ..)| !setters.iter().any(|above| above.below.contains(file)));
+        let (_, value, node) = standing.next()?;
+        for (.., other) in standing.filter(|(_, other, _)| *other != value) {
+            let message = format!("two included files disagree: this differs from {}", node.place.origin());
+            self.problems
+                .error(&other.place, message)
+                .help("make them agree, or set the value in the file that includes both");
+        }
+        Some((value, node))
+    }
+
+    fn agent(&mut self, table: &Layers<'a>, inherited: &AgentSettings) -> AgentSettings {
+        let autonomy = self.single(&table.get("autonomy"), autonomy);
+        if let Some((Autonomy::FULL, node)) = autonomy {
+            self.problems.warning(&node.place, "`full` autonomy runs every tool without asking, unless a rule objects");
+        }
+        let token = self.single(&table.get("token_sha256"), Node::text);
+        AgentSettings {
+            autonomy: autonomy.map_or(inherited.autonomy, |(autonomy, _)| autonomy),
+            max_actions: self.value(&table.get("max_actions"), Node::count).or(inherited.max_actions),
+            token: token.and_then(|(hash, node)| self.problems.check(&node.place, hash.parse())),
+        }
+    }
+
+    fn tool(&mut self, name: &Entry, tool: Layers<'a>) -> Option<ToolEntry> {
+        let pattern = self.problems.check(&name.place, ToolPattern::new(&name.key))?.into();
+        let risk = self.value(&tool, |node| node.get("risk").unwrap_or(node).choice());
+        Some(ToolEntry { pattern, risk })
+    }
+
+    fn rules(&mut self) -> Vec<&'a WrittenRule> {
+        let mut rules = Vec::new();
+        let mut by_id = HashMap::new();
+        let mut disabled = BTreeSet::new();
+        for (file, document) in self.top.0.iter().filter_map(|(file, _)| Some((*file, self.documents.get(*file)?))) {
+            let is_included = |(file, _): &(usize, _)| document.below.contains(file);
+            for (id, item) in document.root.items_of("disable").iter().filter_map(|item| Some((item.text()?, item))) {
+                if by_id.get(id).is_some_and(is_included) {
+                    disabled.insert(id);
+                    continue;
+                }
+                let problem = self.problems.error(&item.place, format!("no included rule has the id `{id}`"));
+                if let Some(meant) = closest(id, by_id.iter().filter(|(_, rule)| is_included(rule)).map(|(id, _)| *id))
+                {
+                    problem.help(format!("did you mean `{meant}`?"));
+                }
+            }
+            for written @ WrittenRule { rule, place } in &document.rules {
+                rules.push(written);
+                if rule.cause == Cause::Rule
+                    && let Some((_, first)) = by_id.insert(&*rule.id, (file, &rule.origin))
+                {
+                    self.problems
+                        .error(place, format!("the id `{}` is also used at {first}", rule.id))
+                        .help("give each rule its own");
+                }
+            }
+        }
+        rules.retain(|written| !disabled.contains(&*written.rule.id));
+        rules
+    }
+
+    fn blocked_patterns(&mut self) -> Option<BlockedPatterns> {
+        let pattern = |text: &str| super::rules::not_empty(text.trim()).map(|_| text.to_owned());
+        let lists = self.top.get("blocked_patterns");
+        let patterns = lists.items().flat_map(|item| item.compile(self.problems, pattern)).collect();
+        let too_many = |error| _ = self.problems.error_nowhere(format!("`blocked_patterns` is too large: {error}"));
+        BlockedPatterns::new(patterns).map_err(too_many).ok()
+    }
+}
+
+fn autonomy(node: &Node) -> Option<Autonomy> {
+    if let Some(level) = node.text() {
+        return Autonomy::level(level);
+    }
+    let mut autonomy = Autonomy::default();
+    for (effect, tier) in autonomy.0.iter_mut().zip(Risk::VARIANTS) {
+        *effect = node.get(tier).and_then(Node::choice).unwrap_or(*effect);
+    }
+    Some(autonomy)
+}

@@ -1,0 +1,131 @@
+//! What is wrong with a policy, and where.
+
+use std::{fmt, ops::Range, sync::Arc};
+
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, Severity};
+
+use crate::policy::rule::Origin;
+
+pub struct Source {
+    pub name: Arc<str>,
+    pub text: Arc<String>,
+    line_starts: Vec<usize>,
+}
+
+impl Source {
+    pub fn new(name: &str, text: &str) -> Arc<Self> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(end, _)| end + 1)).collect();
+        Arc::new(Self { name: name.into(), text: text.into(), line_starts })
+    }
+}
+
+#[derive(Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub span: Range<usize>,
+}
+
+impl Place {
+    pub fn origin(&self) -> Origin {
+        let line = self.source.line_starts.partition_point(|start| *start <= self.span.start);
+        Origin { file: self.source.name.clone(), line }
+    }
+}
+
+pub struct Problem {
+    severity: Severity,
+    message: String,
+    help: Option<String>,
+    place: Option<Place>,
+}
+
+impl Problem {
+    pub fn help(&mut self, help: impl Into<String>) {
+        self.help = Some(help.into());
+    }
+
+    fn render(&self, out: &mut impl fmt::Write) -> fmt::Result {
+        let mut diagnostic = MietteDiagnostic::new(&self.message).with_severity(self.severity);
+        diagnostic.help.clone_from(&self.help);
+        let report = match &self.place {
+            None => Report::new(diagnostic),
+            Some(Place { source, span }) => Report::new(diagnostic.with_label(LabeledSpan::underline(span.clone())))
+                .with_source_code(NamedSource::new(&source.name, source.text.clone())),
+        };
+        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor());
+        handler.with_context_lines(0).with_wrap_lines(false).render_report(out, report.as_ref())
+    }
+}
+
+impl fmt::Display for Problem {
+    /// One line, for a log.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.place.iter().try_for_each(|place| write!(f, "{}: ", place.origin()))?;
+        f.write_str(&self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+/// Errors and warnings, gathered so that one run reports them all.
+#[derive(Default)]
+pub struct Problems(Vec<Problem>);
+
+impl Problems {
+    pub fn error(&mut self, place: &Place, message: impl Into<String>) -> &mut Problem {
+        self.add(Severity::Error, Some(place.clone()), message.into())
+    }
+
+    pub fn error_nowhere(&mut self, message: impl Into<String>) -> &mut Problem {
+        self.add(Severity::Error, None, message.into())
+    }
+
+    pub fn warning(&mut self, place: &Place, message: impl Into<String>) -> &mut Problem {
+        self.add(Severity::Warning, Some(place.clone()), message.into())
+    }
+
+    /// Keeps a failure as an error at `place`.
+    pub fn check<T>(&mut self, place: &Place, result: Result<T, impl fmt::Display>) -> Option<T> {
+        result.map_err(|error| _ = self.error(place, error.to_string())).ok()
+    }
+
+    fn add(&mut self, severity: Severity, place: Option<Place>, message: String) -> &mut Problem {
+        self.0.push_mut(Problem { severity, message, help: None, place })
+    }
+
+    pub fn take_errors(&mut self, other: Self) {
+        self.0.extend(other.0.into_iter().filter(|problem| problem.severity == Severity::Error));
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.0.iter().any(|problem| problem.severity == Severity::Error)
+    }
+
+    /// By file and position, each once.
+    pub fn sorted(&self) -> Vec<&Problem> {
+        let mut sorted: Vec<_> = self.0.iter().collect();
+        let position = |problem: &Problem| problem.place.as_ref().map(|at| (at.source.name.clone(), at.span.start));
+        sorted.sort_by_key(|problem| (problem.severity != Severity::Error, position(problem), &problem.message));
+        sorted.dedup_by_key(|problem| (position(problem), &problem.message));
+        sorted
+    }
+}
+
+impl fmt::Display for Problems {
+    /// Each problem with its line, underlined.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_SHOWN: usize = 100;
+        let sorted = self.sorted();
+        for problem in sorted.iter().take(MOST_SHOWN) {
+            let mut text = String::new();
+            match problem.render(&mut text) {
+                Ok(()) => writeln!(f, "{text}")?,
+                Err(_) => writeln!(f, "{problem}")?,
+            }
+        }
+        if sorted.len() > MOST_SHOWN {
+            writeln!(f, "  … and {} more", sorted.len() - MOST_SHOWN)?;
+        }
+        Ok(())
+    }
+}

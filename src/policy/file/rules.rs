@@ -1,0 +1,155 @@
+//! Compiles the rules of one file.
+
+use std::{cmp::Ordering, sync::Arc};
+
+use regex::Regex;
+
+use super::{
+    node::{Entry, Node},
+    problem::{Place, Problems},
+};
+use crate::{
+    policy::{
+        Cause, Effect,
+        matcher::{ArgumentMatcher, ArgumentPath, Condition, Glob, Matchers, Reference, Side, ToolPattern},
+        rule::Rule,
+    },
+    text::quoted,
+};
+
+/// What decisions report for settings that are not `[[rule]]`s.
+const RESERVED_IDS: [&str; 4] = ["allowed_tools", "blocked_tools", "blocked_patterns", "max_actions"];
+
+pub struct WrittenRule {
+    pub rule: Arc<Rule>,
+    pub place: Place,
+}
+
+pub fn read(document: &Node, problems: &mut Problems) -> Vec<WrittenRule> {
+    let mut rules: Vec<_> = document.items_of("rule").iter().filter_map(|node| rule(node, problems)).collect();
+    tool_lists(document, None, &mut rules, problems);
+    for agent in document.entries_of("agents") {
+        tool_lists(&agent.node, Some(&agent.key), &mut rules, problems);
+    }
+    rules
+}
+
+fn tool_lists(table: &Node, agent: Option<&str>, rules: &mut Vec<WrittenRule>, problems: &mut Problems) {
+    let lists =
+        [("allowed_tools", Effect::Allow, Cause::AllowedTool), ("blocked_tools", Effect::Deny, Cause::BlockedTool)];
+    for (id, effect, cause) in lists {
+        for item in table.items_of(id) {
+            let tools = item.compile(problems, ToolPattern::new);
+            if tools.is_empty() {
+                continue;
+            }
+            let agents = agent.map(Glob::literal).into_iter().collect();
+            let matchers = Matchers { tools, agents, ..Matchers::new(Side::of(effect)) };
+            let origin = item.place.origin();
+            let rule = Rule { id: id.into(), effect, cause, reason: None, origin, matchers, unless: vec![] };
+            rules.push(WrittenRule { rule: rule.into(), place: item.place.clone() });
+        }
+    }
+}
+
+fn rule(node: &Node, problems: &mut Problems) -> Option<WrittenRule> {
+    let effect = node.get("effect").and_then(Node::choice).unwrap_or(Effect::Deny);
+    let side = Side::of(effect);
+    let own_matchers = matchers(node, side, problems);
+    let mut unless = Vec::new();
+    for exception in node.items_of("unless") {
+        if exception.is_table() && exception.entries().is_empty() {
+            problems.error(&exception.place, "this `unless` has no matcher").help("add one, or remove it");
+        }
+        unless.push(matchers(exception, side.flipped(), problems));
+    }
+    let (id, place) = (node.text_of("id")?, node.get("id")?.place.clone());
+    if id.trim().is_empty() || RESERVED_IDS.contains(&id) {
+        problems.error(&place, format!("{} cannot be a rule's id", quoted(id))).help("choose another");
+    }
+    if node.entries().iter().all(|entry| ["id", "effect", "reason", "unless"].contains(&entry.key.as_str())) {
+        problems
+            .error(&place, format!("rule `{id}` has no matcher"))
+            .help("to match every call, write `tools = [\"*\"]`");
+    }
+    let reason = node.text_of("reason").map(str::to_owned);
+    let origin = place.origin();
+    let rule = Rule { id: id.into(), effect, cause: Cause::Rule, reason, origin, matchers: own_matchers, unless };
+    Some(WrittenRule { rule: rule.into(), place })
+}
+
+fn matchers(table: &Node, side: Side, problems: &mut Problems) -> Matchers {
+    let mut matchers = Matchers::new(side);
+    for Entry { key, node, .. } in table.entries() {
+        match key.as_str() {
+            "tools" => matchers.tools = node.compile(problems, ToolPattern::new),
+            "agents" => matchers.agents = node.compile(problems, Glob::new),
+            "users" => matchers.users = node.compile(problems, Glob::new),
+            "risk" => matchers.risks = node.items().iter().filter_map(Node::choice).collect(),
+            "args" if node.is_table() && node.entries().is_empty() => {
+                problems.error(&node.place, "`args` names no argument");
+            }
+            "args" => node.entries().iter().for_each(|entry| arguments(&entry.key, entry, &mut matchers, problems)),
+            _ => {}
+        }
+    }
+    matchers
+}
+
+fn arguments(path: &str, entry: &Entry, matchers: &mut Matchers, problems: &mut Problems) {
+    let mut conditions = Vec::new();
+    for inner in entry.node.entries() {
+        if inner.node.is_table() {
+            arguments(&format!("{path}.{}", inner.key), inner, matchers, problems);
+        } else {
+            conditions.extend(condition(inner, matchers.side, problems));
+        }
+    }
+    if conditions.len() > 1 && conditions.iter().any(|condition| matches!(condition, Condition::Exists(false))) {
+        let message = "an absent argument meets no other condition, so this can never match";
+        problems.error(&entry.node.place, message).help("write one rule for each case");
+    }
+    if let Some(path) = problems.check(&entry.place, ArgumentPath::parse(path)).filter(|_| !conditions.is_empty()) {
+        matchers.arguments.push(ArgumentMatcher { path, conditions });
+    }
+}
+
+fn condition(Entry { key, node, .. }: &Entry, side: Side, problems: &mut Problems) -> Option<Condition> {
+    let compare = |holds| Some(Condition::Compare(node.number()?.clone(), holds));
+    match key.as_str() {
+        "equals" | "one_of" => Some(Condition::OneOf(node.items().iter().filter_map(Node::json).collect())),
+        "contains" => Some(Condition::Contains(node.compile(problems, not_empty))),
+        "glob" => Some(Condition::Glob(node.compile(problems, Glob::new))),
+        "regex" => Some(Condition::Regex(node.compile(problems, |text| regex(text, side)))),
+        "gt" => compare(Ordering::is_gt),
+        "gte" => compare(Ordering::is_ge),
+        "lt" => compare(Ordering::is_lt),
+        "lte" => compare(Ordering::is_le),
+        "exists" => node.flag().map(Condition::Exists),
+        "email_domain" => Some(Condition::EmailDomain(node.compile(problems, domain))),
+        "same_as" => node.compile(problems, Reference::parse).pop().map(Condition::SameAs),
+        _ => None,
+    }
+}
+
+pub fn not_empty(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() { Err("empty text would match everything; remove it") } else { Ok(text.to_owned()) }
+}
+
+fn regex(text: &str, side: Side) -> Result<Regex, String> {
+    // Compiled alone first, so that `a)|(b` cannot escape the anchors.
+    let anchored = |regex| if side == Side::Strict { Ok(regex) } else { Regex::new(&format!(r"\A(?:{text})\z")) };
+    Regex::new(text).and_then(anchored).map_err(|error| {
+        let error = error.to_string();
+        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        format!("the regex {} is not valid: {cause}", quoted(text))
+    })
+}
+
+fn domain(text: &str) -> Result<String, &'static str> {
+    let is_label = |label: &str| !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+    if text.split('.').all(is_label) {
+        return Ok(text.to_ascii_lowercase());
+    }
+    Err("write a domain like `example.com`: no `@`, no glob, and other scripts in their `xn--` form")
+}

@@ -1,0 +1,109 @@
+//! `args.PATH`: conditions on an argument's value.
+
+use std::{cmp::Ordering, mem::discriminant};
+
+use regex::Regex;
+use serde_json::{Number, Value};
+
+use super::{ArgumentPath, Fit, Glob, Side, argument_path::Found, email};
+use crate::call::{Call, Caller, compare_numbers};
+
+pub struct ArgumentMatcher {
+    pub path: ArgumentPath,
+    pub conditions: Vec<Condition>,
+}
+
+pub enum Condition {
+    OneOf(Vec<Value>),
+    Contains(Vec<String>),
+    Glob(Vec<Glob>),
+    /// Already anchored if the side is permissive.
+    Regex(Vec<Regex>),
+    Compare(Number, fn(Ordering) -> bool),
+    Exists(bool),
+    EmailDomain(Vec<String>),
+    SameAs(Reference),
+}
+
+pub enum Reference {
+    User,
+    Agent,
+    Context(String),
+}
+
+impl ArgumentMatcher {
+    /// A strict rule needs one value to match. A permissive one needs all, in whatever letter case their keys come.
+    pub fn fit(&self, call: &Call, side: Side) -> Fit {
+        let mut total = Fit::from(side == Side::Permissive);
+        self.path.visit(&call.arguments, &mut |found| {
+            let fit = match found {
+                Found::Value { value, .. } => {
+                    Fit::all(self.conditions.iter().map(|c| c.fit(value, &call.caller, side)))
+                }
+                Found::Absent => self.conditions.iter().all(|c| matches!(c, Condition::Exists(false))).into(),
+                Found::OnlyInOtherCase | Found::Nothing => Fit::No,
+                Found::Blocked => Fit::Maybe,
+            };
+            total = if side == Side::Strict { total.max(fit) } else { total.min(fit) };
+        });
+        total
+    }
+}
+
+impl Condition {
+    fn fit(&self, value: &Value, caller: &Caller, side: Side) -> Fit {
+        match (self, value) {
+            (_, Value::Null) => Fit::Maybe,
+            (Self::Exists(wanted), _) => (*wanted).into(),
+            (Self::OneOf(choices), _) => Fit::any(choices.iter().map(|choice| equals(choice, value, choices))),
+            (Self::Contains(parts), Value::String(text)) => parts.iter().any(|part| text.contains(part)).into(),
+            (Self::Glob(globs), Value::String(text)) => globs.iter().any(|glob| glob.matches(text)).into(),
+            (Self::Regex(patterns), Value::String(text)) => patterns.iter().any(|regex| regex.is_match(text)).into(),
+            (Self::Compare(bound, holds), Value::Number(number)) => holds(compare_numbers(number, bound)).into(),
+            (Self::EmailDomain(domains), Value::String(text)) => email::fit(text, domains, side),
+            (Self::EmailDomain(_), Value::Array(items)) => {
+                let fits = items.iter().map(|item| self.fit(item, caller, side));
+                if side == Side::Strict || items.is_empty() { Fit::any(fits) } else { Fit::all(fits) }
+            }
+            (Self::SameAs(reference), Value::String(text)) => match reference.in_caller(caller) {
+                None | Some("") => Fit::Maybe,
+                Some(known) => (known == text).into(),
+            },
+            _ => Fit::Maybe,
+        }
+    }
+}
+
+fn equals(choice: &Value, value: &Value, choices: &[Value]) -> Fit {
+    match (choice, value) {
+        (Value::Number(choice), Value::Number(number)) => compare_numbers(choice, number).is_eq().into(),
+        _ if discriminant(choice) == discriminant(value) => (choice == value).into(),
+        // In a list of mixed types, `"5"` may still be taken for `5`.
+        (Value::String(text), other) | (other, Value::String(text))
+            if text.trim().parse().is_ok_and(|read: Value| read == *other) =>
+        {
+            Fit::Maybe
+        }
+        _ if choices.iter().any(|other| discriminant(other) == discriminant(value)) => Fit::No,
+        _ => Fit::Maybe,
+    }
+}
+
+impl Reference {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        match (text, text.strip_prefix("context.")) {
+            ("user", _) => Ok(Self::User),
+            ("agent", _) => Ok(Self::Agent),
+            (_, Some(key)) if !key.is_empty() => Ok(Self::Context(key.to_owned())),
+            _ => Err("`same_as` takes `user`, `agent` or `context.KEY`"),
+        }
+    }
+
+    fn in_caller<'a>(&self, caller: &'a Caller) -> Option<&'a str> {
+        match self {
+            Self::User => Some(&caller.user),
+            Self::Agent => Some(&caller.agent),
+            Self::Context(key) => caller.context.get(key).map(String::as_str),
+        }
+    }
+}

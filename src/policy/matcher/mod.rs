@@ -1,0 +1,104 @@
+//! The matchers of a rule or of its `unless`.
+
+mod argument_path;
+mod condition;
+mod email;
+mod glob;
+mod tool_name;
+
+pub use argument_path::ArgumentPath;
+pub use condition::{ArgumentMatcher, Condition, Reference};
+pub use glob::Glob;
+pub use tool_name::{ToolName, ToolPattern};
+
+use super::{Effect, tools::Tier};
+use crate::call::{Call, Risk};
+
+/// Whether something matches. `min` is "and", and `max` is "or".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    No,
+    /// It cannot be told.
+    Maybe,
+    Yes,
+}
+
+impl From<bool> for Fit {
+    fn from(matches: bool) -> Self {
+        if matches { Self::Yes } else { Self::No }
+    }
+}
+
+impl Fit {
+    pub fn all(fits: impl IntoIterator<Item = Self>) -> Self {
+        fits.into_iter().try_fold(Self::Yes, |all, fit| (fit != Self::No).then(|| all.min(fit))).unwrap_or(Self::No)
+    }
+
+    pub fn any(fits: impl IntoIterator<Item = Self>) -> Self {
+        fits.into_iter().try_fold(Self::No, |any, fit| (fit != Self::Yes).then(|| any.max(fit))).unwrap_or(Self::Yes)
+    }
+}
+
+/// What a match would do to the call. Strict matchers match loosely; permissive ones match exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Strict,
+    Permissive,
+}
+
+impl Side {
+    pub fn of(effect: Effect) -> Self {
+        if effect == Effect::Allow { Self::Permissive } else { Self::Strict }
+    }
+
+    pub fn flipped(self) -> Self {
+        if self == Self::Strict { Self::Permissive } else { Self::Strict }
+    }
+
+    /// What cannot be told never helps to permit.
+    pub fn settle(self, fit: Fit) -> Fit {
+        if self == Self::Permissive && fit == Fit::Maybe { Fit::No } else { fit }
+    }
+}
+
+/// A call, with what every rule needs worked out once.
+pub struct Subject<'a> {
+    pub call: &'a Call,
+    pub name: ToolName<'a>,
+    pub tier: Tier,
+}
+
+/// An empty list stands for a matcher that is not written.
+pub struct Matchers {
+    pub side: Side,
+    pub tools: Vec<ToolPattern>,
+    pub agents: Vec<Glob>,
+    pub users: Vec<Glob>,
+    pub risks: Vec<Risk>,
+    pub arguments: Vec<ArgumentMatcher>,
+}
+
+impl Matchers {
+    pub fn new(side: Side) -> Self {
+        Self { side, tools: vec![], agents: vec![], users: vec![], risks: vec![], arguments: vec![] }
+    }
+
+    pub fn fit_call(&self, subject: &Subject) -> Fit {
+        let caller = &subject.call.caller;
+        let named = |globs: &[Glob], name| globs.is_empty() || globs.iter().any(|glob| glob.matches(name));
+        let applies = (self.tools.is_empty() || self.tools.iter().any(|tool| tool.matches(&subject.name, self.side)))
+            && named(&self.agents, &caller.agent)
+            && named(&self.users, &caller.user)
+            && self.fits_tier(subject.tier);
+        if !applies {
+            return Fit::No;
+        }
+        self.side.settle(Fit::all(self.arguments.iter().map(|argument| argument.fit(subject.call, self.side))))
+    }
+
+    /// Raising a risk must neither escape a strict rule nor earn a permissive one.
+    fn fits_tier(&self, tier: Tier) -> bool {
+        let (listed, raised) = (self.risks.contains(&tier.listed), self.risks.contains(&tier.raised));
+        self.risks.is_empty() || if self.side == Side::Strict { listed || raised } else { listed && raised }
+    }
+}

@@ -1,0 +1,51 @@
+//! A policy: read from TOML, compiled once, and then a pure function from a call to a judgement.
+
+mod blocked_patterns;
+mod effect;
+pub mod file;
+mod index;
+mod judge;
+mod judgement;
+mod matcher;
+mod rule;
+mod token;
+mod tools;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+pub use effect::{Cause, Effect};
+pub use judgement::{Ground, Judgement};
+pub use token::TokenHash;
+
+use self::{blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules, tools::Tools};
+
+pub struct Policy {
+    /// A digest of every file that went into the policy.
+    pub version: Arc<str>,
+    /// How long a person has to answer.
+    pub timeout: Duration,
+    /// What every ask gets when nobody is there.
+    pub unattended: Option<Effect>,
+    everyone: AgentSettings,
+    agents: HashMap<String, AgentSettings>,
+    tools: Tools,
+    rules: Rules,
+    blocked_patterns: BlockedPatterns,
+}
+
+#[derive(Clone, Default)]
+pub struct AgentSettings {
+    autonomy: Autonomy,
+    pub max_actions: Option<u64>,
+    /// The token that a request must carry to use this agent's name.
+    pub token: Option<TokenHash>,
+}
+
+impl Policy {
+    pub fn agent(&self, name: &str) -> &AgentSettings {
+        self.agents.get(name).unwrap_or(&self.everyone)
+    }
+}
+
+/// The stack that a thread needs to judge calls, with room to spare. Only what is used takes memory.
+pub const STACK_SIZE: usize = 64 << 20;

@@ -1,0 +1,77 @@
+//! Tells waiting calls and watching reviewers that an approval has changed. The store holds the truth; this only
+//! saves them from polling.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::sync::{broadcast, watch};
+
+use super::Approval;
+use crate::call::Digest;
+
+const MOST_UNREAD: usize = 4096;
+
+pub struct Changes {
+    waiting: Mutex<Waiting>,
+    most_waiting: usize,
+    watchers: broadcast::Sender<Arc<str>>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    count: usize,
+    by_call: HashMap<Digest, watch::Sender<()>>,
+}
+
+impl Changes {
+    pub fn new(most_waiting: usize) -> Self {
+        Self { waiting: Mutex::default(), most_waiting, watchers: broadcast::Sender::new(MOST_UNREAD) }
+    }
+
+    pub fn announce(&self, approval: &Approval) {
+        if let Some(waiters) = self.waiting.lock().by_call.get(&approval.digest()) {
+            waiters.send_replace(());
+        }
+        let _ = self.watchers.send(approval.id.as_str().into());
+    }
+
+    /// The id of each approval that changes from now on.
+    pub fn watch(&self) -> broadcast::Receiver<Arc<str>> {
+        self.watchers.subscribe()
+    }
+
+    /// Nothing if too many calls wait already.
+    pub fn waiter(&self, call: Digest) -> Option<Waiter<'_>> {
+        let mut waiting = self.waiting.lock();
+        (waiting.count < self.most_waiting).then(|| {
+            waiting.count += 1;
+            Waiter { changes: self, call, signal: Some(waiting.by_call.entry(call).or_default().subscribe()) }
+        })
+    }
+}
+
+pub struct Waiter<'a> {
+    changes: &'a Changes,
+    call: Digest,
+    signal: Option<watch::Receiver<()>>,
+}
+
+impl Waiter<'_> {
+    /// Returns at once if there was a change since the last call.
+    pub async fn changed(&mut self) {
+        if let Some(signal) = &mut self.signal {
+            let _ = signal.changed().await;
+        }
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        let mut waiting = self.changes.waiting.lock();
+        self.signal = None;
+        waiting.count -= 1;
+        if waiting.by_call.get(&self.call).is_some_and(watch::Sender::is_closed) {
+            waiting.by_call.remove(&self.call);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Puts the daemon together, and runs it until a signal ends it.
+
+use std::{
+    fs::File,
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use anyhow::Context;
+use arc_swap::ArcSwap;
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
+
+use super::{
+    Address, StateDir,
+    auth::Reviewers,
+    gate_service::Agents,
+    listener::Listener,
+    policy_source::Seen,
+    proto::{self, gate_service_server::GateServiceServer, review_service_server::ReviewServiceServer},
+    reload::Reloader,
+    review_service::Reviews,
+    settings::Settings,
+};
+use crate::{
+    audit::{Audit, Event, Rotation},
+    gate::{Gate, PendingLimits},
+    policy::{Policy, STACK_SIZE, TokenHash},
+    review::{Changes, Desk},
+    store::{Retention, sqlite::Sqlite},
+};
+
+const SWEEP: Duration = Duration::from_secs(1);
+const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
+
+pub struct Daemon {
+    pub review_address: Address,
+    pub owner_token: String,
+    listeners: JoinSet<anyhow::Result<()>>,
+    stopping: CancellationToken,
+    stop_signals: [Signal; 2],
+    _lock: File,
+}
+
+impl Daemon {
+    pub async fn start(settings: Settings, policy: Arc<Policy>, seen: Seen) -> anyhow::Result<Self> {
+        let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let hangups = hangups()?;
+        let state = StateDir::new(settings.state_dir.clone())?;
+        let lock = state.claim()?;
+        let owner_token = state.token_or_new()?;
+        let desk = Arc::new(open_desk(&state, &settings)?);
+
+        let mut agent_listeners = Vec::new();
+        for address in &settings.listen {
+            agent_listeners.push(Listener::bind(address, "--listen").await?);
+        }
+        let review_listener = Listener::bind(&settings.review_listen, "--review-listen").await?;
+        let review_address = review_listener.address.clone();
+        state.set_review_address(&review_address)?;
+
+        desk.audit.record(&Event::Policy { loaded: true, policy_version: &policy.version, error: None })?;
+        let name = settings.policy.as_ref().map_or("the built-in policy".into(), |path| path.to_string_lossy());
+        tracing::info!("enforcing {name}, version {}, with state in {}", policy.version, state.0.display());
+        let policy = Arc::new(ArcSwap::new(policy));
+        let source = settings.reading.source(settings.policy.clone());
+        let reloader = Reloader { source, policy: policy.clone(), audit: desk.audit.clone(), seen };
+        thread::Builder::new().name("reload".into()).stack_size(STACK_SIZE).spawn(move || reloader.run(&hangups))?;
+        let limits = &settings.limits;
+        tokio::spawn(sweep(
+            desk.clone(),
+            Retention { ended_approvals: limits.approval_retention, idle_sessions: limits.session_retention },
+        ));
+
+        let stopping = CancellationToken::new();
+        let limits = PendingLimits {
+            per_session: limits.max_pending_per_session,
+            count: limits.max_pending,
+            bytes: limits.max_pending_size.0,
+        };
+        let gate = Gate { policy, desk: desk.clone(), limits, stopping: stopping.clone() };
+        let agents = Agents { gate, max_json_depth: settings.reading.max_json_depth.into() };
+        let reviews =
+            Reviews { desk, reviewers: Reviewers { owner: TokenHash::of(&owner_token) }, stopping: stopping.clone() };
+
+        let max_bytes = usize::try_from(settings.reading.max_request_size.0).unwrap_or(usize::MAX);
+        let agents = Routes::new(GateServiceServer::new(agents).max_decoding_message_size(max_bytes));
+        let agents = with_health_and_reflection(agents, &[proto::gate_service_server::SERVICE_NAME]).await?;
+        let reviews = Routes::new(ReviewServiceServer::new(reviews).max_decoding_message_size(max_bytes));
+        let reviews = with_health_and_reflection(reviews, &[proto::review_service_server::SERVICE_NAME]).await?;
+
+        let mut listeners = JoinSet::new();
+        let for_agents = agent_listeners.into_iter().map(|listener| (listener, agents.clone(), "agents"));
+        for (listener, routes, who) in for_agents.chain([(review_listener, reviews, "reviewers")]) {
+            if !listener.is_local() {
+                tracing::warn!(
+                    "{} can be reached from other machines, and its traffic is not encrypted",
+                    listener.address
+                );
+            }
+            tracing::info!("{who} connect at {}", listener.address);
+            listeners.spawn(listener.serve(routes, stopping.clone()));
+        }
+        Ok(Self { review_address, owner_token, listeners, stopping, stop_signals, _lock: lock })
+    }
+
+    pub async fn run(mut self) -> anyhow::Result<()> {
+        let [terminate, interrupt] = &mut self.stop_signals;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            Some(ended) = self.listeners.join_next() => ended??,
+        }
+        self.stopping.cancel();
+        let _ = tokio::time::timeout(LONGEST_GOODBYE, self.listeners.join_all()).await;
+        Ok(())
+    }
+}
+
+fn open_desk(state: &StateDir, Settings { limits, .. }: &Settings) -> anyhow::Result<Desk> {
+    let database = Sqlite::open(&state.database());
+    let database = database.map_err(|error| anyhow::anyhow!("cannot open {}: {error}", state.database().display()))?;
+    let rotation = Rotation { file_bytes: limits.audit_file_size.0, files_kept: limits.audit_files };
+    let audit = Audit::open(&state.audit(), rotation);
+    let audit = audit.with_context(|| format!("cannot open the audit log in {}", state.audit().display()))?;
+    Ok(Desk { store: database.spawn()?, audit: audit.into(), changes: Changes::new(limits.max_waiting) })
+}
+
+fn hangups() -> std::io::Result<mpsc::Receiver<()>> {
+    let mut signals = signal(SignalKind::hangup())?;
+    let (sender, receiver) = mpsc::sync_channel(1);
+    tokio::spawn(async move {
+        while signals.recv().await.is_some() {
+            let _ = sender.try_send(());
+        }
+    });
+    Ok(receiver)
+}
+
+async fn sweep(desk: Arc<Desk>, retention: Retention) {
+    loop {
+        if let Err(error) = desk.sweep(retention).await {
+            tracing::error!("{error}");
+        }
+        tokio::time::sleep(SWEEP).await;
+    }
+}
+
+async fn with_health_and_reflection(routes: Routes, services: &[&str]) -> anyhow::Result<Routes> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    for service in services {
+        reporter.set_service_status(service, tonic_health::ServingStatus::Serving).await;
+    }
+    let reflection = || {
+        let described = tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
+        services
+            .iter()
+            .chain(&["grpc.health.v1.Health"])
+            .fold(described, |described, name| described.with_service_name(*name))
+    };
+    Ok(routes.add_service(health).add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?))
+}

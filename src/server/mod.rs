@@ -1,0 +1,19 @@
+//! The daemon's edge: listeners, gRPC services, authentication, reload and shutdown.
+
+mod auth;
+mod daemon;
+mod deadline;
+mod gate_service;
+mod listener;
+mod policy_source;
+pub mod proto;
+mod reload;
+mod review_service;
+pub mod settings;
+mod state_dir;
+mod wire;
+
+pub use daemon::Daemon;
+pub use listener::Address;
+pub use policy_source::{Load, PolicySource};
+pub use state_dir::StateDir;

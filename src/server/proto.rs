@@ -1,0 +1,7 @@
+//! The generated gRPC code.
+
+#![allow(clippy::all, clippy::restriction, dead_code, reason = "generated")]
+
+tonic::include_proto!("askfirst.v1");
+
+pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");

@@ -1,0 +1,143 @@
+//! What outlives a check: approvals and counters.
+//!
+//! Callers hand the store a function over a [`Tx`], and the store runs it atomically. So the logic is written once,
+//! whatever the database.
+
+pub mod sqlite;
+
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    call::{Caller, Digest},
+    review::{Approval, State},
+    time::Timestamp,
+};
+
+const MOST_QUEUED: usize = 131_072;
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the store is unavailable: {0}")]
+pub struct StoreError(pub String);
+
+pub type Stored<T> = Result<T, StoreError>;
+
+/// One transaction, which sees no other.
+pub trait Tx {
+    /// The database's clock.
+    fn now(&self) -> Timestamp;
+
+    fn approval(&mut self, id: &str) -> Stored<Option<Approval>>;
+    /// The approval that still speaks for this call.
+    fn approval_for(&mut self, call: Digest) -> Stored<Option<Approval>>;
+    /// Synced to disk before the transaction is reported done.
+    fn save_approval(&mut self, approval: &Approval) -> Stored<()>;
+    fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>>;
+    /// Some of the pending approvals whose time has come.
+    fn due_approvals(&mut self) -> Stored<Vec<Approval>>;
+    fn pending(&mut self) -> Stored<Backlog>;
+    fn pending_in_session(&mut self, caller: &Caller) -> Stored<u64>;
+
+    /// Calls that the session has made without a person.
+    fn actions(&mut self, session: Digest) -> Stored<u64>;
+    /// Also marks the session as in use.
+    fn set_actions(&mut self, session: Digest, count: u64) -> Stored<()>;
+
+    /// Drops some of what is past its retention time, and says how much.
+    fn purge(&mut self, retention: Retention) -> Stored<usize>;
+}
+
+#[derive(Clone, Default)]
+pub struct Query {
+    pub state: State,
+    /// Empty for any.
+    pub agent: String,
+    /// Empty for any.
+    pub session: String,
+    /// Where the previous page ended.
+    pub after: i64,
+    pub size: usize,
+}
+
+/// Oldest first. A page of large items ends early.
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<i64>,
+}
+
+pub struct Backlog {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Retention {
+    pub ended_approvals: Duration,
+    pub idle_sessions: Duration,
+}
+
+/// A caller's function on its way to a database.
+trait Job: Send {
+    /// Whether to keep its writes. It may run again if an earlier run was rolled back.
+    fn run(&mut self, tx: &mut dyn Tx) -> bool;
+    fn finish(self: Box<Self>, commit: Stored<()>);
+}
+
+struct Work<F, T, E> {
+    function: F,
+    result: Option<Result<T, E>>,
+    reply: oneshot::Sender<Result<T, E>>,
+}
+
+impl<F, T, E> Job for Work<F, T, E>
+where
+    F: FnMut(&mut dyn Tx) -> Result<T, E> + Send,
+    T: Send,
+    E: From<StoreError> + Send,
+{
+    fn run(&mut self, tx: &mut dyn Tx) -> bool {
+        // A caller that has gone away collects nothing and is not counted.
+        self.result = (!self.reply.is_closed()).then(|| (self.function)(tx));
+        matches!(self.result, Some(Ok(_)))
+    }
+
+    fn finish(self: Box<Self>, commit: Stored<()>) {
+        let Self { result, reply, .. } = *self;
+        if let Some(result) = commit.map_or_else(|error| Some(Err(error.into())), |()| result) {
+            let _ = reply.send(result);
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Store {
+    jobs: mpsc::Sender<Box<dyn Job>>,
+}
+
+impl Store {
+    fn new() -> (Self, mpsc::Receiver<Box<dyn Job>>) {
+        let (jobs, queue) = mpsc::channel(MOST_QUEUED);
+        (Self { jobs }, queue)
+    }
+
+    /// Keeps the function's writes only if it succeeds. It may be run again, so any effect outside the store belongs
+    /// after its writes.
+    pub async fn transact<T, E>(
+        &self,
+        function: impl FnMut(&mut dyn Tx) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<StoreError> + Send + 'static,
+    {
+        let (reply, result) = oneshot::channel();
+        let work = Box::new(Work { function, result: None, reply });
+        self.jobs.try_send(work).map_err(|_| StoreError("it takes no more work".into()))?;
+        match tokio::time::timeout(LONGEST_WAIT, result).await {
+            Ok(Ok(result)) => result,
+            _ => Err(StoreError("it did not answer in time".into()).into()),
+        }
+    }
+}

@@ -1,0 +1,35 @@
+CREATE TABLE approvals (
+    position   INTEGER PRIMARY KEY AUTOINCREMENT,
+    id         TEXT NOT NULL UNIQUE,
+    call       BLOB UNIQUE, -- the call's digest, until the outcome is collected or lapses
+    session    BLOB NOT NULL, -- the digest of the two names below
+    agent_name TEXT NOT NULL,
+    session_name TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    due_time   INTEGER, -- while pending
+    end_time   INTEGER,
+    size       INTEGER NOT NULL,
+    body       TEXT NOT NULL
+) STRICT;
+CREATE INDEX approvals_by_state ON approvals (state, position);
+CREATE INDEX approvals_by_session ON approvals (session, state);
+CREATE INDEX approvals_by_due_time ON approvals (due_time) WHERE due_time IS NOT NULL;
+CREATE INDEX approvals_by_end_time ON approvals (end_time) WHERE end_time IS NOT NULL;
+
+-- Kept by triggers, so that the limits cost the same however many approvals are pending.
+CREATE TABLE backlog (count INTEGER NOT NULL, bytes INTEGER NOT NULL) STRICT;
+INSERT INTO backlog VALUES (0, 0);
+CREATE TRIGGER backlog_grows AFTER INSERT ON approvals WHEN new.state = 'pending' BEGIN
+    UPDATE backlog SET count = count + 1, bytes = bytes + new.size;
+END;
+CREATE TRIGGER backlog_changes AFTER UPDATE ON approvals WHEN old.state = 'pending' BEGIN
+    UPDATE backlog SET count = count - (new.state != 'pending'),
+                       bytes = bytes - old.size + new.size * (new.state = 'pending');
+END;
+
+CREATE TABLE sessions (
+    session   BLOB PRIMARY KEY,
+    actions   INTEGER NOT NULL,
+    last_time INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sessions_by_last_time ON sessions (last_time);

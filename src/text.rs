@@ -1,0 +1,66 @@
+//! Comparing and showing text that an agent wrote.
+
+use std::{borrow::Cow, fmt::Write, sync::LazyLock};
+
+use regex::{Captures, Regex};
+
+/// Compiles a pattern that is part of the program.
+#[expect(clippy::expect_used, reason = "the patterns are constants that the tests compile")]
+pub fn built_in_regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a built-in pattern is valid")
+}
+
+/// Characters that move the cursor, reorder text or take no room.
+static HIDDEN: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}--[ ]]"));
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte))
+}
+
+/// Writes every hidden character as an escape, so that the text is one harmless line.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if is_plain(text) {
+        return text.into();
+    }
+    HIDDEN.replace_all(text, |found: &Captures| found.get_match().as_str().escape_default().to_string())
+}
+
+/// The same for one line of JSON, which keeps its meaning.
+pub fn visible_json(json: &str) -> Cow<'_, str> {
+    if is_plain(json) {
+        return json.into();
+    }
+    HIDDEN.replace_all(json, |found: &Captures| {
+        found.get_match().as_str().encode_utf16().fold(String::new(), |mut escapes, unit| {
+            let _ = write!(escapes, "\\u{unit:04x}");
+            escapes
+        })
+    })
+}
+
+/// A short, visible form in backticks, for use in a sentence.
+pub fn quoted(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 160;
+    match text.char_indices().nth(MOST_CHARACTERS).and_then(|(end, _)| text.get(..end)) {
+        Some(start) => format!("`{}…`", visible(start)),
+        None => format!("`{}`", visible(text)),
+    }
+}
+
+/// Removes letter case. Going through upper case also folds `ſ` and `ı`, as some JSON decoders and file systems do.
+pub fn fold(text: &str) -> Cow<'_, str> {
+    if !text.is_ascii() {
+        text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect::<String>().into()
+    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+        text.to_ascii_lowercase().into()
+    } else {
+        text.into()
+    }
+}
+
+/// The known word that was probably meant.
+pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = fold(typed);
+    let scored = known.into_iter().map(|word| (strsim::jaro_winkler(&typed, word), word));
+    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, word)| word)
+}

@@ -11,7 +11,7 @@ pub type Arguments = Map<String, Value>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
-    #[error("{0}")]
+    #[error("bad JSON: {0}")]
     Malformed(#[from] serde_json::Error),
     #[error("expected a JSON object, such as {{\"path\": \"a.txt\"}}")]
     NotAnObject,

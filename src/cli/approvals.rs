@@ -1,7 +1,6 @@
 use std::{io::Write, process::ExitCode};
 
 use clap::Subcommand;
-use serde_json::Value;
 
 use super::{
     Outcome,
@@ -15,7 +14,7 @@ use crate::{review::State, server::proto, text::visible};
 pub struct Args {
     #[command(subcommand)]
     action: Action,
-    /// Print JSON
+    /// Print JSON, one request a line
     #[arg(long, global = true)]
     json: bool,
     #[command(flatten)]
@@ -63,7 +62,7 @@ pub fn run(args: Args) -> Outcome {
         Action::List(filter) => {
             let approvals = list(&client, filter)?;
             if args.json {
-                json::write_line(&mut output, &approvals.iter().map(json::approval).collect::<Value>())?;
+                approvals.iter().try_for_each(|approval| json::write_line(&mut output, &json::approval(approval)))?;
             } else if approvals.is_empty() {
                 anstream::eprintln!("No requests.");
             } else {

@@ -31,9 +31,7 @@ impl Policy {
         if let Some(pattern) = self.blocked_patterns.find(&call.arguments) {
             findings.push(Finding { effect: Effect::Deny, source: Source::Pattern(pattern) });
         }
-        for operation in [Operation::Call] {
-            self.judge_operation(&subject, &operation, &mut findings);
-        }
+        self.judge_operation(&subject, &Operation::Call, &mut findings);
         let mut judgement = sum_up(&subject, findings);
         if call.require_approval {
             judgement.also_ask(Ground::Requested, Cause::Requested, "The agent's program asked for approval.", None);

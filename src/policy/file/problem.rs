@@ -54,7 +54,7 @@ impl Problem {
                 .with_source_code(NamedSource::new(&source.name, source.text.clone())),
         };
         let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor());
-        handler.with_context_lines(0).with_wrap_lines(false).render_report(out, report.as_ref())
+        handler.with_context_lines(1).with_wrap_lines(false).render_report(out, report.as_ref())
     }
 }
 

@@ -1,0 +1,136 @@
+//! What a person who writes a policy is told about its mistakes.
+
+use crate::support::*;
+
+#[track_caller]
+fn errors_in(policy: &str) -> String {
+    Sandbox::with_policy(policy).validate().assert_exit(1).stderr
+}
+
+#[test]
+fn an_error_shows_the_file_the_line_and_the_text_underlined() {
+    let report = errors_in("version = 1\n\nalowed_tools = ['peek']\n");
+    assert_mentions(&report, &["policy.toml:3", "allowed_tools"]);
+
+    let mut lines = report.lines().skip_while(|line| !line.contains("alowed_tools = ['peek']"));
+    let (source, marks) = (lines.next().unwrap(), lines.next().unwrap());
+    let underlined: String =
+        source.chars().zip(marks.chars()).filter(|(_, mark)| "^~-─┬".contains(*mark)).map(|(text, _)| text).collect();
+    assert_eq!(underlined, "alowed_tools", "{report}");
+}
+
+#[test]
+fn a_misspelling_gets_the_word_that_was_meant() {
+    for (policy, meant) in [
+        ("blocked_paterns = ['x']", "blocked_patterns"),
+        ("autonomy = 'limted'", "limited"),
+        ("tools.peek = 'meduim'", "medium"),
+        ("tools.peek = { rsik = 'low' }", "risk"),
+        ("agents.scout.max_actons = 1", "max_actions"),
+        ("approval.timeuot = '1m'", "timeout"),
+        ("[[rule]]\nid = 'r'\neffect = 'alow'\ntools = ['a']", "allow"),
+        ("[[rule]]\nid = 'r'\neffect = 'allow'\nagents = ['a']\ntols = ['a']", "tools"),
+        ("[[rule]]\nid = 'r'\neffect = 'deny'\nargs.a = { contians = 'x' }", "contains"),
+        ("[[rule]]\nid = 'r'\neffect = 'deny'\ntools = ['a']\nunless = { usres = ['a'] }", "users"),
+        ("[[test]]\nname = 't'\ntool = 'a'\nexpect = 'ask'\nargumnets = {}", "arguments"),
+    ] {
+        assert_mentions(&errors_in(policy), &[&format!("did you mean `{meant}`")]);
+    }
+}
+
+#[test]
+fn all_errors_are_reported_together() {
+    let lines = [
+        "include = ['base.toml']",
+        "max_actions = 'many'",
+        "autonomie = 'limited'",
+        "[[rule]]",
+        "id = 'r'",
+        "effect = 'forbid'",
+        "args.name = { regex = '[a-' }",
+        "[approval]",
+        "timeout = 'soon'",
+    ];
+    let policy = Sandbox::with_policy(&lines.join("\n")).file("base.toml", "tools.peek = 'tiny'");
+    assert_mentions(
+        &policy.validate().assert_exit(1).stderr,
+        &["policy.toml:2", "policy.toml:3", "policy.toml:6", "policy.toml:7", "policy.toml:9", "base.toml:1"],
+    );
+}
+
+#[test]
+fn a_policy_that_could_be_misread_is_refused() {
+    let rule = |body: &str| format!("[[rule]]\nid = 'r'\neffect = 'deny'\n{body}");
+    for (policy, expected) in [
+        ("allowed_tools = ['peek'".to_owned(), "policy.toml:1"),
+        ("max_actions = 1\nmax_actions = 2".to_owned(), "policy.toml:2"),
+        ("version = 3".to_owned(), "version"),
+        ("max_actions = 1.5".to_owned(), "max_actions"),
+        ("blocked_tools = 'shred'".to_owned(), "blocked_tools"),
+        ("blocked_patterns = ['']".to_owned(), "blocked_patterns"),
+        ("[agents.scout]\nblocked_patterns = ['vault']".to_owned(), "blocked_patterns"),
+        ("agents.scout.token_sha256 = 'abc'".to_owned(), "token_sha256"),
+        ("approval.unattended = 'ask'".to_owned(), "unattended"),
+        ("[[rule]]\neffect = 'deny'\ntools = ['a']".to_owned(), "`id`"),
+        ("[[rule]]\nid = 'r'\ntools = ['a']".to_owned(), "`effect`"),
+        ("[[test]]\nname = 't'\ntool = 'a'".to_owned(), "`expect`"),
+        (rule(""), r#"tools = ["*"]"#),
+        (rule("users = []"), "users"),
+        (rule("risk = ['severe']"), "severe"),
+        (rule("args.kg = {}"), "policy.toml:4"),
+        (rule("args.kg = { gt = 'ten' }"), "policy.toml:4"),
+        (rule("args.kg = { gt = nan }"), "policy.toml:4"),
+        (rule("args.kg = { one_of = [] }"), "policy.toml:4"),
+        (rule("args.kg = { same_as = 'weather' }"), "weather"),
+        (rule("tools = ['a']\nunless = {}"), "policy.toml:5"),
+    ] {
+        assert_mentions(&errors_in(&policy), &[expected]);
+    }
+}
+
+#[test]
+fn a_file_with_no_policy_in_it_is_refused() {
+    for content in [&b""[..], b" \n\n", b"# Rules go here.\n", b"\xEF\xBB\xBF", b"max_actions = 1 # \xFF\xFE\n"] {
+        let refusal = Sandbox::new().file("policy.toml", content).validate().assert_exit(1);
+        assert_mentions(&refusal.stderr, &["policy.toml"]);
+    }
+    assert_mentions(&Sandbox::new().validate().assert_exit(1).stderr, &["policy.toml"]);
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_are_ordinary() {
+    let policy = "blocked_tools = ['shred']\nblocked_patterns = ['''open\nvault''']\n\n[tools]\npeek = 'low'\n";
+    for (mark, line_end) in [("\u{feff}", "\n"), ("", "\r\n"), ("\u{feff}", "\r\n")] {
+        let saved = |text: &str| format!("{mark}{}", text.replace('\n', line_end));
+        assert_judged(saved(policy), "deny shred\nallow peek\nask ship\ndeny peek {\"do\": \"open vault\"}");
+        assert_mentions(&errors_in(&saved("version = 1\n\nautonomie = 'full'\n")), &["policy.toml:3:1"]);
+    }
+}
+
+#[test]
+fn validate_warns_of_an_allow_that_a_deny_makes_dead() {
+    let allow = "[[rule]]\nid = 'melt-ice'\neffect = 'allow'\ntools = ['melt_ice']\n";
+    let deny = "[[rule]]\nid = 'no-melting'\neffect = 'deny'\ntools = ['melt_*']\n";
+    for policy in [format!("{allow}{deny}"), format!("{deny}{allow}")] {
+        let policy = Sandbox::with_policy(&policy);
+        assert_mentions(&policy.validate().assert_exit(0).stderr, &["melt_ice", "no-melting"]);
+        assert_judged(policy, "deny melt_ice");
+    }
+    let lists = Sandbox::with_policy("allowed_tools = ['peek', 'shred']\nblocked_tools = ['shred']");
+    assert_mentions(&lists.validate().assert_exit(0).stderr, &["shred"]);
+
+    for narrowing in ["args.kg = { gt = 5 }", "unless = { users = ['foundry'] }"] {
+        let alive = Sandbox::with_policy(&format!("{allow}{deny}{narrowing}"));
+        assert_eq!(alive.validate().assert_exit(0).stderr, "");
+    }
+}
+
+#[test]
+fn a_policy_that_lets_everything_through_warns_at_every_load() {
+    for (policy, word) in [("autonomy = 'full'", "full"), ("approval.unattended = 'allow'", "unattended")] {
+        let daemon = Daemon::start(policy);
+        assert_mentions(&daemon.sandbox.validate().assert_exit(0).stderr, &[word]);
+        assert_mentions(&daemon.log(), &[word]);
+        daemon.expect_log(word, || daemon.reload(&format!("max_actions = 5\n{policy}")));
+    }
+}

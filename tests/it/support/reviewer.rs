@@ -1,0 +1,82 @@
+//! A client of ReviewService.
+
+use tonic::{Request, Response, Status, transport::Channel};
+
+use super::{
+    ApprovalState, block_on, connect, eventually,
+    pb::{self, Approval, review_service_client::ReviewServiceClient},
+    with_token,
+};
+
+pub struct Reviewer {
+    channel: Channel,
+    token: Option<String>,
+}
+
+impl Reviewer {
+    pub fn new(address: &str, token: Option<&str>) -> Self {
+        Self { channel: connect(address), token: token.map(str::to_owned) }
+    }
+
+    /// Makes any RPC with this reviewer's token.
+    #[track_caller]
+    pub fn rpc<M, R>(
+        &self,
+        message: M,
+        method: impl AsyncFnOnce(&mut ReviewServiceClient<Channel>, Request<M>) -> Result<Response<R>, Status>,
+    ) -> Result<R, Status> {
+        let mut client = ReviewServiceClient::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
+        block_on(method(&mut client, with_token(message, self.token.as_deref()))).map(Response::into_inner)
+    }
+
+    pub fn list(&self, request: pb::ListApprovalsRequest) -> Result<pb::ListApprovalsResponse, Status> {
+        self.rpc(request, async |client, request| client.list_approvals(request).await)
+    }
+
+    pub fn get(&self, id: &str) -> Result<Approval, Status> {
+        let request = pb::GetApprovalRequest { id: id.into() };
+        Ok(self.rpc(request, async |client, request| client.get_approval(request).await)?.approval.unwrap())
+    }
+
+    /// Each call of the result waits for the stream's next approval.
+    pub fn watch(&self) -> Result<impl FnMut() -> Approval + use<>, Status> {
+        let request = pb::WatchApprovalsRequest::default();
+        let mut stream = self.rpc(request, async |client, request| client.watch_approvals(request).await)?;
+        Ok(move || block_on(stream.message()).unwrap().unwrap().approval.unwrap())
+    }
+
+    pub fn resolve(&self, request: pb::ResolveApprovalRequest) -> Result<Approval, Status> {
+        Ok(self.rpc(request, async |client, request| client.resolve_approval(request).await)?.approval.unwrap())
+    }
+
+    pub fn vote(&self, id: &str, approve: bool, reason: &str) -> Result<Approval, Status> {
+        self.resolve(pb::ResolveApprovalRequest { id: id.into(), approve, reason: reason.into(), ..Default::default() })
+    }
+
+    #[track_caller]
+    pub fn approve(&self, id: &str) -> Approval {
+        self.vote(id, true, "").unwrap()
+    }
+
+    #[track_caller]
+    pub fn refuse(&self, id: &str, reason: &str) -> Approval {
+        self.vote(id, false, reason).unwrap()
+    }
+
+    #[track_caller]
+    pub fn state(&self, id: &str) -> ApprovalState {
+        self.get(id).unwrap().state()
+    }
+
+    /// The ids on the first page of pending approvals.
+    #[track_caller]
+    pub fn pending(&self) -> Vec<String> {
+        self.list(Default::default()).unwrap().approvals.into_iter().map(|approval| approval.id).collect()
+    }
+
+    /// Waits until an approval is pending, and returns its id.
+    #[track_caller]
+    pub fn next_pending(&self) -> String {
+        eventually(|| self.pending().pop().ok_or_else(|| "nothing is pending".to_owned()))
+    }
+}

@@ -18,6 +18,8 @@ from terminal import in_terminal
 EFFECTS = {gate_pb2.VERDICT_ALLOW: "allow", gate_pb2.VERDICT_DENY: "deny", gate_pb2.VERDICT_PENDING: "ask"}
 # The console discards an answer that comes too soon after its panel.
 READING_SECONDS = 1
+# Only the daemon has a person to ask.
+ASKED = " A person has been asked; send the same call again for the answer."
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def as_eval_answer(response: gate_pb2.CheckToolCallResponse) -> dict[str, Any]:
         "cause": gate_pb2.Cause.Name(response.cause).removeprefix("CAUSE_").lower(),
         "risk": gate_pb2.Risk.Name(response.risk).removeprefix("RISK_").lower(),
         "rule_ids": list(response.rule_ids),
-        "reason": response.reason,
+        "reason": response.reason.removesuffix(ASKED),
     }
 
 
@@ -59,10 +61,23 @@ def test_every_call_gets_its_expected_effect_and_the_answer_of_eval(
     offline = run(binary, "eval", "--policy", suite.policy, stdin=calls)
     assert offline.returncode == 0, offline.stderr
 
+    opened: dict[str, dict[str, Any]] = {}
     for case, line in zip(suite.cases, offline.stdout.splitlines(), strict=True):
-        answer = as_eval_answer(check_now(gate, case.call))
+        response = check_now(gate, case.call)
+        answer, expected = as_eval_answer(response), json.loads(line)
+        if response.approval_id:
+            # A repeated call joins its open approval, and keeps the reasons that it had then. eval opens none.
+            assert expected["effect"] == "ask", case.call
+            expected = opened.setdefault(response.approval_id, expected)
         assert answer["effect"] in case.expected_effects, case.call
-        assert answer == json.loads(line), case.call
+        assert answer == expected, case.call
+
+
+def test_the_unix_socket_answers(daemon: Daemon, suite: Suite) -> None:
+    # grpcio's own authority for a socket is its percent-encoded path, which the HTTP/2 server rejects.
+    with grpc.insecure_channel(daemon.socket_address, options=[("grpc.default_authority", "localhost")]) as channel:
+        response = check_now(gate_pb2_grpc.GateServiceStub(channel), suite.cases[0].call)
+    assert EFFECTS[response.verdict] in suite.cases[0].expected_effects
 
 
 def test_a_waiting_call_goes_on_once_it_is_approved_in_the_console(

@@ -2,6 +2,9 @@
 //! line; this library only holds the program.
 
 mod audit;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
 mod call;
 mod cli;
 mod detect;

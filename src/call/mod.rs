@@ -1,10 +1,12 @@
 //! A tool call: who makes it, its arguments, and the digest that tells it from every other call.
 
+mod argument_path;
 mod json;
 mod number;
 
 use std::{borrow::Cow, collections::BTreeMap};
 
+pub use argument_path::{ArgumentPath, Found};
 pub use json::{Arguments, JsonError, parse_object};
 pub use number::compare_numbers;
 use serde::{Deserialize, Serialize};

@@ -10,7 +10,11 @@ use anyhow::{Context, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Outcome, json::write_line, validate::accept};
+use super::{
+    Outcome,
+    json::{offline_answer, write_line},
+    validate::accept,
+};
 use crate::{
     call::{Call, Caller, Risk},
     gate::Offline,
@@ -102,10 +106,7 @@ fn answer(gate: &mut Offline, line: &[u8], limits: &ReadingLimits) -> anyhow::Re
     }
     ensure!(line.starts_with('{'), "expected one JSON object on each line, such as {{\"tool\": \"search\"}}");
     let answer = gate.check(&read_call(serde_json::from_str(line)?, limits.max_json_depth.into())?)?;
-    let effect = answer.effect();
-    Ok(Some(
-        json!({"effect": effect, "cause": answer.cause, "risk": answer.risk, "rule_ids": answer.rule_ids, "reason": answer.reason}),
-    ))
+    Ok(Some(offline_answer(&answer).into()))
 }
 
 fn read_call(line: Line, max_depth: usize) -> anyhow::Result<Call> {

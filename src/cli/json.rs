@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{
     call::parse_object,
+    gate::Answer,
     server::proto::{self, approval::Subject},
     text::visible_json,
 };
@@ -26,6 +27,17 @@ pub fn object(text: &str) -> Value {
 
 pub fn time(time: Option<prost_types::Timestamp>) -> Value {
     time.map(|time| time.to_string()).into()
+}
+
+pub fn offline_answer(answer: &Answer) -> Map<String, Value> {
+    let fields = [
+        ("effect", json!(answer.effect())),
+        ("cause", json!(answer.cause)),
+        ("risk", json!(answer.risk)),
+        ("rule_ids", json!(answer.rule_ids)),
+        ("reason", json!(answer.reason)),
+    ];
+    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 pub fn decision(response: &proto::CheckToolCallResponse) -> Value {

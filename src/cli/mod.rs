@@ -5,9 +5,11 @@ mod check;
 mod client;
 mod console;
 mod eval;
+mod explain;
 mod init;
 mod json;
 mod logs;
+mod presets;
 mod review;
 mod schema;
 mod serve;
@@ -41,6 +43,10 @@ enum Command {
     Validate(validate::Args),
     /// Judge calls from JSON Lines, with no daemon and no person
     Eval(eval::Args),
+    /// Show what a call does, the rules that it meets, and what decides
+    Explain(explain::Args),
+    /// List the built-in policy files, or print one
+    Presets(presets::Args),
     /// Write a short policy to start from
     Init(init::Args),
     /// Print the policy file's JSON Schema, for editors
@@ -85,6 +91,8 @@ impl Command {
             Self::Approvals(args) => approvals::run(args),
             Self::Validate(args) => validate::run(args),
             Self::Eval(args) => eval::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Presets(args) => presets::run(&args),
             Self::Init(args) => init::run(&args),
             Self::Schema => schema::run(),
         }

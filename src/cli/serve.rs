@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(Args { no_console, log_level, settings }: Args) -> Outcome {
-    let load = settings.reading.source(settings.policy.clone()).load();
+    let load = settings.source().load();
     let policy = accept(&load)?;
     let screen = Screen::default();
     logs::start(log_level, screen.clone());

@@ -117,7 +117,8 @@ impl Gate {
             let outcome = match step {
                 Step::Answer(answer) => Ok(answer),
                 Step::Wait(approval) => Err(*approval),
-                Step::Ask(judgement) => {
+                Step::Ask(mut judgement) => {
+                    judgement.operations.get_or_insert_with(|| policy.describe(call));
                     let approval = Approval::open(call.clone(), judgement, policy.timeout, tx.now());
                     tx.save_approval(&approval)?;
                     limits.check(tx, &call.caller)?;

@@ -94,6 +94,8 @@ impl Settlement<'_> {
 
     fn by_policy(&mut self, mut judgement: Judgement) -> Stored<Step> {
         let max_actions = self.policy.agent(&self.call.caller.agent).max_actions;
+        let may_hide_deny = judgement.grounds.iter().any(Ground::may_hide_deny);
+        let without_person = self.policy.unattended.map(|effect| if may_hide_deny { Effect::Deny } else { effect });
         if let Some(max) = max_actions.filter(|_| judgement.effect != Effect::Deny) {
             let session = self.call.caller.session_digest();
             let made = self.tx.actions(session)?;
@@ -102,7 +104,7 @@ impl Settlement<'_> {
                     format!("This session has made {made} calls without a person, and `max_actions` is {max}.");
                 judgement.also_ask(Ground::MaxActions, Cause::Limit, &reason, Some("max_actions"));
             }
-            let goes_ahead = judgement.effect == Effect::Allow || self.policy.unattended == Some(Effect::Allow);
+            let goes_ahead = judgement.effect == Effect::Allow || without_person == Some(Effect::Allow);
             let count = match (goes_ahead, made >= max) {
                 (false, _) => made,
                 (true, false) => made + 1,
@@ -110,7 +112,7 @@ impl Settlement<'_> {
             };
             self.tx.set_actions(session, count)?;
         }
-        Ok(match (judgement.effect, self.policy.unattended) {
+        Ok(match (judgement.effect, without_person) {
             (Effect::Ask, None) => Step::Ask(judgement),
             (Effect::Ask, Some(effect)) => Step::Answer(unattended(judgement, effect)),
             _ => Step::Answer(judgement.into()),

@@ -3,14 +3,15 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    matcher::{ToolName, ToolPattern},
+    matcher::{CommandPattern, Side, ToolName, ToolPattern},
     rule::Rule,
 };
+use crate::operation::Action;
 
 /// Positions in a list, filed under keys. An entry that cannot be filed is a candidate for every key.
 #[derive(Default)]
 pub struct Index {
-    by_key: HashMap<String, Vec<usize>>,
+    by_key: HashMap<String, Vec<usize>, foldhash::fast::RandomState>,
     unfiled: Vec<usize>,
 }
 
@@ -35,21 +36,84 @@ impl Index {
     }
 }
 
+/// Rules, by the tool or the kind of operation that they concern.
+#[derive(Default)]
 pub struct Rules {
     all: Vec<Arc<Rule>>,
+    /// Those with no operation matcher.
     by_tool: Index,
+    by_program: Index,
+    for_paths: Index,
+    for_hosts: Index,
+    for_sql: Index,
+    /// Allow rules with an exception for some operations.
+    excepting: Index,
+    /// Those with any operation matcher.
+    for_operations: Index,
 }
 
 impl Rules {
     pub fn new(all: Vec<Arc<Rule>>) -> Self {
-        let mut by_tool = Index::default();
+        let mut rules = Self::default();
         for (position, rule) in all.iter().enumerate() {
-            by_tool.insert(position, rule.matchers.tools.iter().map(ToolPattern::key));
+            let file = |index: &mut Index| index.insert(position, rule.matchers.tools.iter().map(ToolPattern::key));
+            if rule.matchers.side == Side::Permissive && rule.unless.iter().any(|unless| unless.operations.is_some()) {
+                file(&mut rules.excepting);
+            }
+            let Some(operations) = &rule.matchers.operations else {
+                file(&mut rules.by_tool);
+                continue;
+            };
+            let programs: Vec<_> = operations
+                .run()
+                .iter()
+                .flat_map(CommandPattern::keys)
+                .chain(operations.read_only.then_some(None))
+                .collect();
+            if !programs.is_empty() {
+                rules.by_program.insert(position, programs.iter().map(Option::as_deref));
+            }
+            let concerns = [
+                (&mut rules.for_operations, true),
+                (&mut rules.for_paths, operations.has_paths()),
+                (&mut rules.for_hosts, !operations.hosts.is_empty()),
+                (&mut rules.for_sql, operations.unbounded || !operations.sql.is_empty()),
+            ];
+            concerns.into_iter().filter(|(_, applies)| *applies).for_each(|(index, _)| file(index));
         }
-        Self { all, by_tool }
+        Self { all, ..rules }
     }
 
+    fn among<'a>(&'a self, index: &'a Index, key: &str) -> impl Iterator<Item = &'a Rule> + use<'a> {
+        index.candidates(key).filter_map(|position| self.all.get(position).map(Arc::as_ref))
+    }
+
+    /// Those that match every operation of a call alike, but for their exceptions.
     pub fn for_tool(&self, name: &ToolName) -> impl Iterator<Item = &Rule> + use<'_> {
-        self.by_tool.candidates(name.key()).filter_map(|position| self.all.get(position).map(Arc::as_ref))
+        self.among(&self.by_tool, name.key())
+    }
+
+    pub fn excepting(&self, name: &ToolName) -> impl Iterator<Item = &Rule> + use<'_> {
+        self.among(&self.excepting, name.key())
+    }
+
+    pub fn for_action(&self, name: &ToolName, action: &Action) -> impl Iterator<Item = &Rule> + use<'_> {
+        let index = match action {
+            Action::Call => None,
+            Action::Run(command) => Some((&self.by_program, command.name.as_str())),
+            Action::File(..) => Some((&self.for_paths, name.key())),
+            Action::Contact(_) => Some((&self.for_hosts, name.key())),
+            Action::Sql { .. } => Some((&self.for_sql, name.key())),
+            Action::Unreadable(_) => Some((&self.for_operations, name.key())),
+        };
+        index.map(|(index, key)| self.among(index, key)).into_iter().flatten()
+    }
+
+    /// Whether a strict rule names this program.
+    pub fn restrict(&self, program: &str) -> bool {
+        let strict = self.among(&self.by_program, program).filter(|rule| rule.matchers.side == Side::Strict);
+        let mut patterns =
+            strict.filter_map(|rule| rule.matchers.operations.as_ref()).flat_map(|it| it.for_program(program));
+        patterns.any(|pattern| !pattern.is_catch_all() && pattern.names(program))
     }
 }

@@ -16,6 +16,8 @@ pub struct Judgement {
     pub rule_ids: Vec<Arc<str>>,
     /// Every reason to ask. A yes answers only those that the reviewer was shown.
     pub grounds: BTreeSet<Ground>,
+    /// What the call does. Worked out only if the rules ask.
+    pub operations: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -23,8 +25,19 @@ pub struct Judgement {
 pub enum Ground {
     RiskTier,
     Rule(Arc<str>),
+    /// It cannot be told whether this rule matches.
+    PossibleAsk(Arc<str>),
+    PossibleDeny(Arc<str>),
+    Unreadable,
     Requested,
     MaxActions,
+}
+
+impl Ground {
+    /// Whether the call may be one that the policy denies, so that only a person who sees it can let it through.
+    pub fn may_hide_deny(&self) -> bool {
+        matches!(self, Self::PossibleDeny(_) | Self::Unreadable)
+    }
 }
 
 impl Judgement {

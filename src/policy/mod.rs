@@ -2,7 +2,9 @@
 
 mod blocked_patterns;
 mod effect;
+mod explanation;
 pub mod file;
+mod finding;
 mod index;
 mod judge;
 mod judgement;
@@ -18,6 +20,7 @@ pub use judgement::{Ground, Judgement};
 pub use token::TokenHash;
 
 use self::{blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules, tools::Tools};
+use crate::operation::Limits;
 
 pub struct Policy {
     /// A digest of every file that went into the policy.
@@ -31,6 +34,7 @@ pub struct Policy {
     tools: Tools,
     rules: Rules,
     blocked_patterns: BlockedPatterns,
+    limits: Limits,
 }
 
 #[derive(Clone, Default)]

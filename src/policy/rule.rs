@@ -6,6 +6,7 @@ use super::{
     Cause, Effect,
     matcher::{Fit, Matchers, Subject},
 };
+use crate::operation::Operation;
 
 pub struct Rule {
     pub id: Arc<str>,
@@ -31,12 +32,7 @@ impl fmt::Display for Origin {
 }
 
 impl Rule {
-    /// Never `Maybe` for an allow rule.
-    pub fn fit(&self, subject: &Subject) -> Fit {
-        let fit = self.matchers.fit_call(subject);
-        if fit == Fit::No || self.unless.iter().any(|exception| exception.fit_call(subject) != Fit::No) {
-            return Fit::No;
-        }
-        fit
+    pub fn excepts(&self, subject: &Subject, operation: &Operation) -> bool {
+        self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No)
     }
 }

@@ -64,7 +64,7 @@ impl Approval {
             reason: judgement.reason,
             rule_ids: judgement.rule_ids,
             grounds: judgement.grounds,
-            operations: vec![],
+            operations: judgement.operations.unwrap_or_default(),
             votes: vec![],
             timeout_ms: timeout.as_millis().try_into().unwrap_or(u64::MAX),
             create_time: now,

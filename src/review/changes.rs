@@ -35,6 +35,11 @@ impl Changes {
         let _ = self.watchers.send(approval.id.as_str().into());
     }
 
+    /// Has every waiting call judged again.
+    pub fn wake_all(&self) {
+        self.waiting.lock().by_call.values().for_each(|waiters| waiters.send_replace(()));
+    }
+
     /// The id of each approval that changes from now on.
     pub fn watch(&self) -> broadcast::Receiver<Arc<str>> {
         self.watchers.subscribe()

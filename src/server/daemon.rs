@@ -68,8 +68,7 @@ impl Daemon {
         let name = settings.policy.as_ref().map_or("the built-in policy".into(), |path| path.to_string_lossy());
         tracing::info!("enforcing {name}, version {}, with state in {}", policy.version, state.0.display());
         let policy = Arc::new(ArcSwap::new(policy));
-        let source = settings.reading.source(settings.policy.clone());
-        let reloader = Reloader { source, policy: policy.clone(), audit: desk.audit.clone(), seen };
+        let reloader = Reloader { source: settings.source(), policy: policy.clone(), desk: desk.clone(), seen };
         thread::Builder::new().name("reload".into()).stack_size(STACK_SIZE).spawn(move || reloader.run(&hangups))?;
         let limits = &settings.limits;
         tokio::spawn(sweep(

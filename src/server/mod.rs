@@ -17,3 +17,4 @@ pub use daemon::Daemon;
 pub use listener::Address;
 pub use policy_source::{Load, PolicySource};
 pub use state_dir::StateDir;
+pub use wire::read_call;

@@ -4,12 +4,13 @@ use std::{
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     sync::Arc,
 };
 
 use crate::{
     gate::load_policy,
+    operation::Limits,
     policy::{
         Policy,
         file::{Files, Problems},
@@ -21,6 +22,8 @@ pub struct PolicySource {
     /// Nothing for the built-in policy.
     pub path: Option<PathBuf>,
     pub max_bytes: u64,
+    pub limits: Limits,
+    pub state_folder: Option<PathBuf>,
 }
 
 pub struct Load {
@@ -62,19 +65,19 @@ impl PolicySource {
         disk.seen()
     }
 
-    fn disk(&self) -> Disk {
-        Disk { max_bytes: self.max_bytes, bytes_read: 0, reads: vec![], content: DefaultHasher::new() }
+    fn disk(&self) -> Disk<'_> {
+        Disk { source: self, bytes_read: 0, reads: vec![], content: DefaultHasher::new() }
     }
 }
 
-struct Disk {
-    max_bytes: u64,
+struct Disk<'a> {
+    source: &'a PolicySource,
     bytes_read: u64,
     reads: Vec<Reading>,
     content: DefaultHasher,
 }
 
-impl Disk {
+impl Disk<'_> {
     fn seen(self) -> Seen {
         Seen { reads: self.reads, content: self.content.finish() }
     }
@@ -87,10 +90,10 @@ impl Disk {
 
     fn text(&mut self, path: &Path) -> io::Result<String> {
         let mut bytes = Vec::new();
-        let room = self.max_bytes.saturating_sub(self.bytes_read);
+        let room = self.source.max_bytes.saturating_sub(self.bytes_read);
         self.bytes_read += File::open(path)?.take(room.saturating_add(1)).read_to_end(&mut bytes)? as u64;
-        if self.bytes_read > self.max_bytes {
-            let limit = bytesize::ByteSize(self.max_bytes);
+        if self.bytes_read > self.source.max_bytes {
+            let limit = bytesize::ByteSize(self.source.max_bytes);
             return Err(io::Error::other(format!(
                 "the policy is larger than the limit of {limit} (--max-policy-size)"
             )));
@@ -99,7 +102,26 @@ impl Disk {
     }
 }
 
-impl Files for Disk {
+impl Files for Disk<'_> {
+    fn limits(&self) -> Limits {
+        self.source.limits
+    }
+
+    fn state_folder(&self) -> Option<PathBuf> {
+        self.source.state_folder.clone()
+    }
+
+    fn names(&self, path: &Path) -> Vec<PathBuf> {
+        let written =
+            std::path::absolute(path).ok().filter(|path| !path.components().any(|part| part == Component::ParentDir));
+        let in_real_folder =
+            || Some(fs::canonicalize(std::path::absolute(path).ok()?.parent()?).ok()?.join(path.file_name()?));
+        let mut names: Vec<_> =
+            [written, in_real_folder(), fs::canonicalize(path).ok()].into_iter().flatten().collect();
+        names.dedup();
+        names
+    }
+
     fn identity(&mut self, path: &Path) -> PathBuf {
         fs::canonicalize(path).unwrap_or_else(|_| path.into())
     }

@@ -12,11 +12,7 @@ use std::{
 use arc_swap::ArcSwap;
 
 use super::policy_source::{Load, PolicySource, Seen};
-use crate::{
-    audit::{Audit, Event},
-    policy::Policy,
-    text::visible,
-};
+use crate::{audit::Event, policy::Policy, review::Desk, text::visible};
 
 const POLL: Duration = Duration::from_millis(500);
 /// How long a change must stand still, so that a file is not read while it is being written.
@@ -25,7 +21,7 @@ const SETTLE: Duration = Duration::from_millis(700);
 pub struct Reloader {
     pub source: PolicySource,
     pub policy: Arc<ArcSwap<Policy>>,
-    pub audit: Arc<Audit>,
+    pub desk: Arc<Desk>,
     pub seen: Seen,
 }
 
@@ -55,10 +51,11 @@ impl Reloader {
         let policy = load.policy.unwrap_or_else(|| self.policy.load_full());
         let version = policy.version.clone();
         let event = Event::Policy { loaded: error.is_none(), policy_version: &version, error: error.as_deref() };
-        if let Err(error) = self.audit.record(&event) {
+        if let Err(error) = self.desk.audit.record(&event) {
             tracing::error!("{error}");
         }
         self.policy.store(policy);
+        self.desk.changes.wake_all();
         match error {
             Some(error) => {
                 tracing::error!("policy reload failed, so version {version} stays in force: {}", visible(&error))

@@ -6,7 +6,8 @@ use bytesize::ByteSize;
 use clap::{Args, value_parser};
 use humantime::parse_duration;
 
-use super::{Address, PolicySource};
+use super::{Address, PolicySource, StateDir};
+use crate::operation;
 
 pub const AGENT_ADDRESS: &str = "127.0.0.1:7410";
 pub const REVIEW_ADDRESS: &str = "127.0.0.1:7411";
@@ -47,11 +48,29 @@ pub struct ReadingLimits {
     /// The largest policy, with all that it includes
     #[arg(long, env = "ASKFIRST_MAX_POLICY_SIZE", value_name = "SIZE", default_value = "16MiB")]
     pub max_policy_size: ByteSize,
+    /// The longest shell command or query that is read. A longer one asks
+    #[arg(long, env = "ASKFIRST_MAX_COMMAND_SIZE", value_name = "SIZE", default_value = "1MiB")]
+    pub max_command_size: ByteSize,
+    /// How deep a shell command or query may nest. A deeper one asks
+    #[arg(long, env = "ASKFIRST_MAX_NESTING", value_name = "N", default_value_t = 32, value_parser = value_parser!(u8).range(1..=64))]
+    pub max_nesting: u8,
 }
 
 impl ReadingLimits {
+    /// For a command with no daemon, whose state folder is the one that a daemon would take.
     pub fn source(&self, path: Option<PathBuf>) -> PolicySource {
-        PolicySource { path, max_bytes: self.max_policy_size.0 }
+        let bytes = usize::try_from(self.max_command_size.0).unwrap_or(usize::MAX);
+        let limits = operation::Limits { bytes, depth: self.max_nesting.into() };
+        let state_folder =
+            StateDir::new(std::env::var_os("ASKFIRST_STATE_DIR").map(Into::into)).ok().map(|state| state.0);
+        PolicySource { path, max_bytes: self.max_policy_size.0, limits, state_folder }
+    }
+}
+
+impl Settings {
+    pub fn source(&self) -> PolicySource {
+        let state_folder = StateDir::new(self.state_dir.clone()).ok().map(|state| state.0);
+        PolicySource { state_folder, ..self.reading.source(self.policy.clone()) }
     }
 }
 

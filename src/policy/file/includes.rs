@@ -9,15 +9,28 @@ use std::{
 use super::{
     keys::DOCUMENT,
     node::Node,
+    presets::Preset,
     problem::{Place, Problems, Source},
     rules::{self, WrittenRule},
 };
+use crate::operation::Limits;
 
 const MOST_FILES: usize = 1024;
 const MOST_DEPTH: usize = 32;
 
-/// Where policy files come from.
+/// What `@policy` and `@state` stand for, as globs.
+#[derive(Default)]
+pub struct OwnPaths {
+    pub policy: Vec<String>,
+    pub state: Vec<String>,
+}
+
+/// Where policy files come from, and what else a policy takes from its surroundings.
 pub trait Files {
+    fn limits(&self) -> Limits;
+    fn state_folder(&self) -> Option<PathBuf>;
+    /// Every absolute name of a path: as it is given, and with its links followed.
+    fn names(&self, path: &Path) -> Vec<PathBuf>;
     /// The same for every path that leads to one file.
     fn identity(&mut self, path: &Path) -> PathBuf;
     fn read(&mut self, path: &Path) -> io::Result<String>;
@@ -27,6 +40,7 @@ pub trait Files {
 
 pub struct Document {
     identity: PathBuf,
+    pub is_preset: bool,
     pub root: Node,
     pub rules: Vec<WrittenRule>,
     /// The positions of all that it includes, directly or not.
@@ -39,21 +53,39 @@ pub struct Includes<'a> {
     problems: &'a mut Problems,
     documents: Vec<Document>,
     open: Vec<PathBuf>,
+    own: OwnPaths,
 }
 
 impl<'a> Includes<'a> {
     pub fn new(files: &'a mut dyn Files, problems: &'a mut Problems) -> Self {
-        Self { files, problems, documents: vec![], open: vec![] }
+        Self { files, problems, documents: vec![], open: vec![], own: OwnPaths::default() }
     }
 
-    pub fn of_file(mut self, path: &Path) -> Vec<Document> {
-        self.file(path, None);
+    /// With no path, the built-in policy.
+    pub fn read(mut self, path: Option<&Path>) -> Vec<Document> {
+        match path {
+            Some(path) => self.file(path, None),
+            None => Preset::named("recommended").ok().and_then(|preset| self.preset(preset)),
+        };
+        self.own.state = self.files.state_folder().map(|folder| self.globs(&folder, "/**")).unwrap_or_default();
+        for document in &mut self.documents {
+            document.rules = rules::read(&document.root, &self.own, self.problems);
+        }
         self.documents
     }
 
-    pub fn of_text(mut self, name: &str, text: &str) -> Vec<Document> {
-        self.document(Path::new(name), name.into(), text);
-        self.documents
+    fn globs(&self, path: &Path, ending: &str) -> Vec<String> {
+        let escape = |character: char| ("*?[]{}\\,".contains(character).then_some('\\')).into_iter().chain([character]);
+        let glob = |name: &PathBuf| name.to_string_lossy().chars().flat_map(escape).chain(ending.chars()).collect();
+        self.files.names(path).iter().map(glob).collect()
+    }
+
+    fn preset(&mut self, preset: &Preset) -> Option<usize> {
+        let name = PathBuf::from(format!("preset:{}", preset.name));
+        let known = self.documents.iter().position(|document| document.identity == name);
+        let position = known.or_else(|| self.document(&name, name.clone(), preset.text))?;
+        self.documents.get_mut(position)?.is_preset = true;
+        Some(position)
     }
 
     fn file(&mut self, path: &Path, included_at: Option<&Place>) -> Option<usize> {
@@ -61,6 +93,7 @@ impl<'a> Includes<'a> {
         if let Some(position) = self.documents.iter().position(|document| document.identity == identity) {
             return Some(position);
         }
+        self.own.policy.extend(self.globs(path, ""));
         let name = path.display();
         let message = if self.open.contains(&identity) {
             format!("`{name}` includes itself, through a cycle of includes")
@@ -103,16 +136,28 @@ impl<'a> Includes<'a> {
             }
         }
         self.open.pop();
-        let rules = rules::read(&root, self.problems);
-        self.documents.push(Document { identity, root, rules, below });
+        self.documents.push(Document { identity, is_preset: false, root, rules: vec![], below });
         Some(self.documents.len() - 1)
     }
 
     fn include(&mut self, folder: &Path, item: &Node) -> Vec<usize> {
         let Some(name) = item.text() else { return vec![] };
+        if let Some(name) = name.strip_prefix("preset:") {
+            return self
+                .problems
+                .check(&item.place, Preset::named(name))
+                .and_then(|it| self.preset(it))
+                .into_iter()
+                .collect();
+        }
         if !name.contains(['*', '?', '[']) {
             return self.file(&folder.join(name), Some(&item.place)).into_iter().collect();
         }
+        // A new file that the glob matches would become part of the policy.
+        let fixed = name.split(['*', '?', '[']).next().and_then(|start| start.rfind('/')).map_or(0, |slash| slash + 1);
+        let (inner, pattern) = name.split_at(fixed);
+        let pattern = if pattern.contains("..") { "**" } else { pattern };
+        self.own.policy.extend(self.globs(&folder.join(inner).join("."), &format!("/{pattern}")));
         let Some(mut paths) = self.problems.check(&item.place, self.files.glob(folder, name)) else { return vec![] };
         paths.retain(|path| Some(&self.files.identity(path)) != self.open.last());
         if paths.is_empty() {

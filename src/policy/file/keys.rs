@@ -10,6 +10,7 @@ use super::shape::{
 };
 use crate::{
     call::Risk,
+    operation::ArgumentKind,
     policy::{Effect, effect::Autonomy},
 };
 
@@ -22,7 +23,7 @@ pub const DOCUMENT: Shape = Table(&[POLICY]);
 
 pub const POLICY: &[Key] = &[
     key("version", Count, "The format's version: 1."),
-    key("include", List(&Text), "Other policy files, relative to this one. Globs are allowed."),
+    key("include", List(&Text), "`preset:NAME`, or other files, relative to this one. Globs are allowed."),
     key("disable", List(&Text), "Ids of included rules to switch off."),
     AUTONOMY,
     MAX_ACTIONS,
@@ -52,7 +53,12 @@ const TIERS: &[Key] = &[
     key("critical", EFFECT, "Default: ask."),
 ];
 
-const TOOL: &[Key] = &[key("risk", RISK, "The tool's risk tier. An unlisted tool is high.")];
+const KIND: Shape = Choice(ArgumentKind::VARIANTS);
+
+const TOOL: &[Key] = &[
+    key("risk", RISK, "The tool's risk tier. An unlisted tool is high."),
+    key("args", Tree(&Either(&KIND, &Filled(&KIND))), "What each argument holds, by dotted path."),
+];
 
 const AGENT: &[Key] = &[
     AUTONOMY,
@@ -75,7 +81,18 @@ const MATCHERS: &[Key] = &[
     key("users", TEXTS, "Globs over the user's name."),
     key("risk", Filled(&RISK), "Risk tiers."),
     key("args", Map(&Paths(CONDITIONS)), "Conditions on arguments, by dotted path. `*` stands for each element."),
+    key("run", TEXTS, "Commands: a program, then words, then flags, such as `git push --force|-f`."),
+    key("exact", Flag, "The commands in `run` may have no further words."),
+    key("read_only", Flag, "Commands that are known to change nothing and contact nobody."),
+    key("read", TEXTS, "Globs over paths that are read. Each starts with `/`, `~/`, `./` or `**/`."),
+    key("write", TEXTS, "Globs over paths that are written, deleted or moved away."),
+    key("delete", TEXTS, "Globs over paths that are deleted or moved away."),
+    key("hosts", TEXTS, "`example.com`, `*.example.com`, `*`, an address or a CIDR range."),
+    key("sql", Filled(&Choice(SQL)), "Kinds of SQL statement. `unbounded` is an update or delete with no WHERE."),
 ];
+
+const SQL: &[&str] =
+    &["select", "insert", "update", "delete", "create", "alter", "drop", "truncate", "grant", "other", "unbounded"];
 
 const CONDITIONS: &[Key] = &[
     key("equals", Scalar, "The value is this one."),

@@ -14,7 +14,8 @@ use super::{
     rules::WrittenRule,
 };
 use crate::{
-    call::{Digest, Risk},
+    call::{ArgumentPath, Digest, Risk},
+    operation::{Limits, TypedArgument},
     policy::{
         AgentSettings, Cause, Effect, Policy,
         blocked_patterns::BlockedPatterns,
@@ -69,7 +70,7 @@ impl<'a, 'p> Merge<'a, 'p> {
     }
 
     /// The policy, and its rules as they are written.
-    pub fn finish(mut self) -> Option<(Policy, Vec<&'a WrittenRule>)> {
+    pub fn finish(mut self, limits: Limits) -> Option<(Policy, Vec<&'a WrittenRule>)> {
         let top = self.top.clone();
         let everyone = self.agent(&top, &AgentSettings::default());
         let agents =
@@ -90,6 +91,7 @@ impl<'a, 'p> Merge<'a, 'p> {
             tools: Tools::new(top.get("tools").named().filter_map(|(name, tool)| self.tool(name, tool)).collect()),
             rules: Rules::new(rules.iter().map(|written| written.rule.clone()).collect()),
             blocked_patterns: self.blocked_patterns()?,
+            limits,
         };
         Some((policy, rules))
     }
@@ -119,7 +121,7 @@ impl<'a, 'p> Merge<'a, 'p> {
     }
 
     fn agent(&mut self, table: &Layers<'a>, inherited: &AgentSettings) -> AgentSettings {
-        let autonomy = self.single(&table.get("autonomy"), autonomy);
+        let autonomy = self.single(&table.get("autonomy"), |node| autonomy(node, inherited.autonomy));
         if let Some((Autonomy::FULL, node)) = autonomy {
             self.problems.warning(&node.place, "`full` autonomy runs every tool without asking, unless a rule objects");
         }
@@ -134,7 +136,23 @@ impl<'a, 'p> Merge<'a, 'p> {
     fn tool(&mut self, name: &Entry, tool: Layers<'a>) -> Option<ToolEntry> {
         let pattern = self.problems.check(&name.place, ToolPattern::new(&name.key))?.into();
         let risk = self.value(&tool, |node| node.get("risk").unwrap_or(node).choice());
-        Some(ToolEntry { pattern, risk })
+        let mut arguments = Vec::new();
+        for entry in tool.get("args").0.iter().flat_map(|(_, table)| table.entries()) {
+            self.typed_arguments(&entry.key, entry, &mut arguments);
+        }
+        Some(ToolEntry { pattern, risk, arguments })
+    }
+
+    /// An unquoted dotted path arrives as nested tables.
+    fn typed_arguments(&mut self, path: &str, entry: &Entry, arguments: &mut Vec<TypedArgument>) {
+        for inner in entry.node.entries() {
+            self.typed_arguments(&format!("{path}.{}", inner.key), inner, arguments);
+        }
+        for kind in entry.node.items().iter().filter_map(Node::choice) {
+            arguments.extend(
+                self.problems.check(&entry.place, ArgumentPath::parse(path)).map(|path| TypedArgument { path, kind }),
+            );
+        }
     }
 
     fn rules(&mut self) -> Vec<&'a WrittenRule> {
@@ -178,13 +196,12 @@ impl<'a, 'p> Merge<'a, 'p> {
     }
 }
 
-fn autonomy(node: &Node) -> Option<Autonomy> {
-    if let Some(level) = node.text() {
-        return Autonomy::level(level);
-    }
-    let mut autonomy = Autonomy::default();
-    for (effect, tier) in autonomy.0.iter_mut().zip(Risk::VARIANTS) {
-        *effect = node.get(tier).and_then(Node::choice).unwrap_or(*effect);
+/// A tier that the policy denies to all is denied to each agent too.
+fn autonomy(node: &Node, inherited: Autonomy) -> Option<Autonomy> {
+    let mut autonomy = node.text().map_or(Some(inherited), Autonomy::level)?;
+    for ((effect, tier), global) in autonomy.0.iter_mut().zip(Risk::VARIANTS).zip(inherited.0) {
+        *effect =
+            if global == Effect::Deny { global } else { node.get(tier).and_then(Node::choice).unwrap_or(*effect) };
     }
     Some(autonomy)
 }

@@ -6,6 +6,8 @@ mod includes;
 mod keys;
 mod merge;
 mod node;
+mod operations;
+mod presets;
 mod problem;
 mod rules;
 mod schema;
@@ -15,13 +17,12 @@ use std::{path::Path, sync::Arc};
 
 pub use examples::Example;
 pub use includes::Files;
+pub use presets::{PRESETS, Preset};
 pub use problem::Problems;
 pub use schema::json_schema;
 
 use self::{includes::Includes, merge::Merge};
 use super::Policy;
-
-const BUILT_IN: &str = include_str!("../../../config/default.toml");
 
 pub struct Compiled {
     pub policy: Arc<Policy>,
@@ -31,23 +32,20 @@ pub struct Compiled {
 
 /// Compiles the file at `path`, or the built-in policy. Nothing comes of a policy with any error.
 pub fn compile(path: Option<&Path>, files: &mut dyn Files, problems: &mut Problems) -> Option<Compiled> {
-    let includes = Includes::new(files, problems);
-    let documents = match path {
-        Some(path) => includes.of_file(path),
-        None => includes.of_text("the built-in policy", BUILT_IN),
-    };
+    let limits = files.limits();
+    let documents = Includes::new(files, problems).read(path);
     let top = documents.len().checked_sub(1)?;
-    let (policy, rules) = Merge::new(&documents, top, problems).finish()?;
+    let (policy, rules) = Merge::new(&documents, top, problems).finish(limits)?;
     let policy = Arc::new(policy);
 
     let mut suites = Vec::new();
-    for (position, document) in documents.iter().enumerate() {
+    for (position, document) in documents.iter().enumerate().filter(|(_, document)| !document.is_preset) {
         let examples = examples::read(&document.root, problems);
         if position == top {
             suites.push((policy.clone(), examples));
         } else if !examples.is_empty() {
             let mut own = Problems::default();
-            suites.push((Merge::new(&documents, position, &mut own).finish()?.0.into(), examples));
+            suites.push((Merge::new(&documents, position, &mut own).finish(limits)?.0.into(), examples));
             problems.take_errors(own);
         }
     }

@@ -118,6 +118,15 @@ impl Node {
         }
     }
 
+    pub fn compile_of<T, E: std::fmt::Display>(
+        &self,
+        key: &str,
+        problems: &mut Problems,
+        compile: impl Fn(&str) -> Result<T, E>,
+    ) -> Vec<T> {
+        self.get(key).map(|list| list.compile(problems, compile)).unwrap_or_default()
+    }
+
     /// Compiles each text in this list, and reports those that fail.
     pub fn compile<T, E: std::fmt::Display>(
         &self,

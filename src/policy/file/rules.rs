@@ -5,13 +5,16 @@ use std::{cmp::Ordering, sync::Arc};
 use regex::Regex;
 
 use super::{
+    includes::OwnPaths,
     node::{Entry, Node},
+    operations,
     problem::{Place, Problems},
 };
 use crate::{
+    call::ArgumentPath,
     policy::{
         Cause, Effect,
-        matcher::{ArgumentMatcher, ArgumentPath, Condition, Glob, Matchers, Reference, Side, ToolPattern},
+        matcher::{ArgumentMatcher, Condition, Glob, Matchers, Reference, Side, ToolPattern},
         rule::Rule,
     },
     text::quoted,
@@ -25,8 +28,8 @@ pub struct WrittenRule {
     pub place: Place,
 }
 
-pub fn read(document: &Node, problems: &mut Problems) -> Vec<WrittenRule> {
-    let mut rules: Vec<_> = document.items_of("rule").iter().filter_map(|node| rule(node, problems)).collect();
+pub fn read(document: &Node, own: &OwnPaths, problems: &mut Problems) -> Vec<WrittenRule> {
+    let mut rules: Vec<_> = document.items_of("rule").iter().filter_map(|node| rule(node, own, problems)).collect();
     tool_lists(document, None, &mut rules, problems);
     for agent in document.entries_of("agents") {
         tool_lists(&agent.node, Some(&agent.key), &mut rules, problems);
@@ -52,16 +55,16 @@ fn tool_lists(table: &Node, agent: Option<&str>, rules: &mut Vec<WrittenRule>, p
     }
 }
 
-fn rule(node: &Node, problems: &mut Problems) -> Option<WrittenRule> {
+fn rule(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<WrittenRule> {
     let effect = node.get("effect").and_then(Node::choice).unwrap_or(Effect::Deny);
     let side = Side::of(effect);
-    let own_matchers = matchers(node, side, problems);
+    let own_matchers = matchers(node, side, own, problems);
     let mut unless = Vec::new();
     for exception in node.items_of("unless") {
         if exception.is_table() && exception.entries().is_empty() {
             problems.error(&exception.place, "this `unless` has no matcher").help("add one, or remove it");
         }
-        unless.push(matchers(exception, side.flipped(), problems));
+        unless.push(matchers(exception, side.flipped(), own, problems));
     }
     let (id, place) = (node.text_of("id")?, node.get("id")?.place.clone());
     if id.trim().is_empty() || RESERVED_IDS.contains(&id) {
@@ -78,8 +81,8 @@ fn rule(node: &Node, problems: &mut Problems) -> Option<WrittenRule> {
     Some(WrittenRule { rule: rule.into(), place })
 }
 
-fn matchers(table: &Node, side: Side, problems: &mut Problems) -> Matchers {
-    let mut matchers = Matchers::new(side);
+fn matchers(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -> Matchers {
+    let mut matchers = Matchers { operations: operations::read(table, side, own, problems), ..Matchers::new(side) };
     for Entry { key, node, .. } in table.entries() {
         match key.as_str() {
             "tools" => matchers.tools = node.compile(problems, ToolPattern::new),

@@ -34,6 +34,12 @@ fn describe(shape: Shape, definitions: &mut Map<String, Value>) -> Value {
         Shape::Either(first, second) => {
             json!({"anyOf": [describe(*first, definitions), describe(*second, definitions)]})
         }
+        Shape::Tree(leaf) => {
+            let reference = json!({"$ref": "#/definitions/kinds"});
+            let values = json!({"anyOf": [describe(*leaf, definitions), reference]});
+            definitions.insert("kinds".into(), json!({"type": "object", "additionalProperties": values}));
+            reference
+        }
         Shape::Paths(keys) => {
             let reference = json!({"$ref": "#/definitions/conditions"});
             let conditions = merged(table(&[keys], reference.clone(), definitions), json!({"minProperties": 1}));

@@ -30,6 +30,8 @@ pub enum Shape {
     Either(&'static Shape, &'static Shape),
     /// From an argument's path to a table of these keys. An unquoted dotted path arrives as nested tables.
     Paths(&'static [Key]),
+    /// From an argument's path to a value of this shape.
+    Tree(&'static Shape),
 }
 
 pub struct Key {
@@ -93,6 +95,11 @@ impl Shape {
                     }
                 }
             }
+            (Self::Tree(leaf), Value::Table(entries)) => {
+                for Entry { key, node, .. } in entries {
+                    if node.entries().is_empty() { *leaf } else { self }.check(key, node, problems);
+                }
+            }
             _ if self.holds(node) => {}
             _ => {
                 let found = node.text().map(|text| format!(", not {}", quoted(text))).unwrap_or_default();
@@ -113,7 +120,7 @@ impl Shape {
             | (Self::Flag | Self::Scalar, Value::Flag(_))
             | (Self::Count | Self::Number | Self::Scalar, Value::Number(_))
             | (Self::List(_) | Self::Filled(_), Value::List(_))
-            | (Self::Object | Self::Table(_) | Self::Map(_) | Self::Paths(_), Value::Table(_)) => true,
+            | (Self::Object | Self::Table(_) | Self::Map(_) | Self::Paths(_) | Self::Tree(_), Value::Table(_)) => true,
             _ => false,
         }
     }
@@ -142,7 +149,7 @@ impl Shape {
             Self::Choice(choices) => format!("one of {}", listed(choices.iter().copied())),
             Self::List(Self::Table(_)) => "a list of tables, each headed by its name in double brackets".into(),
             Self::List(_) | Self::Filled(_) => "a list in square brackets".into(),
-            Self::Table(_) | Self::Map(_) | Self::Paths(_) => "a table".into(),
+            Self::Table(_) | Self::Map(_) | Self::Paths(_) | Self::Tree(_) => "a table".into(),
             Self::Either(first, second) => format!("{}, or {}", first.expected(), second.expected()),
         }
     }

@@ -5,8 +5,8 @@ use std::{cmp::Ordering, mem::discriminant};
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::{ArgumentPath, Fit, Glob, Side, argument_path::Found, email};
-use crate::call::{Call, Caller, compare_numbers};
+use super::{Fit, Glob, Side, email};
+use crate::call::{ArgumentPath, Call, Caller, Found, compare_numbers};
 
 pub struct ArgumentMatcher {
     pub path: ArgumentPath,

@@ -1,19 +1,25 @@
 //! A glob over a whole name or value, matched in the cheapest way that its shape permits.
 
-use globset::{GlobBuilder, GlobMatcher};
+use super::{
+    Fit,
+    wildcard::{Wildcard, expand_braces},
+};
+use crate::operation::wild;
 
-const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
+pub const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
+#[derive(Clone)]
 pub struct Glob {
     text: String,
     strategy: Strategy,
     stops_at_slash: bool,
 }
 
+#[derive(Clone)]
 enum Strategy {
     Literal,
-    Prefix,
-    General(Box<GlobMatcher>),
+    Prefix(Wildcard),
+    General(Vec<Wildcard>),
 }
 
 impl Glob {
@@ -32,18 +38,13 @@ impl Glob {
     }
 
     fn compile(text: &str, stops_at_slash: bool) -> Result<Self, String> {
+        let parse = |text: &str| Wildcard::parse(text, !stops_at_slash);
         let strategy = if !text.contains(SPECIAL) {
             Strategy::Literal
         } else if text.strip_suffix('*').is_some_and(|prefix| !prefix.contains(SPECIAL)) {
-            Strategy::Prefix
-        } else if text.len() > 4096 {
-            return Err("this glob is longer than 4096 bytes; split it".into());
+            Strategy::Prefix(parse(text)?)
         } else {
-            let glob = GlobBuilder::new(text).literal_separator(stops_at_slash).empty_alternates(true).build();
-            let glob = glob.map_err(|error| format!("this glob is not valid: {}", error.kind()))?;
-            // `compile_matcher` panics where a set reports the fault.
-            globset::GlobSet::new([&glob]).map_err(|error| format!("this glob is not valid: {}", error.kind()))?;
-            Strategy::General(Box::new(glob.compile_matcher()))
+            Strategy::General(expand_braces(text)?.iter().map(|text| parse(text)).collect::<Result<_, _>>()?)
         };
         Ok(Self { text: text.to_owned(), strategy, stops_at_slash })
     }
@@ -68,10 +69,20 @@ impl Glob {
     pub fn matches(&self, text: &str) -> bool {
         match &self.strategy {
             Strategy::Literal => self.text == text,
-            Strategy::Prefix => text
+            Strategy::Prefix(_) => text
                 .strip_prefix(self.text.trim_end_matches('*'))
                 .is_some_and(|rest| !(self.stops_at_slash && rest.contains('/'))),
-            Strategy::General(matcher) => matcher.is_match(text),
+            Strategy::General(choices) => choices.iter().any(|choice| choice.matches(text)),
+        }
+    }
+
+    /// For text that may have holes.
+    pub fn fit(&self, text: &str) -> Fit {
+        match &self.strategy {
+            _ if wild::is_known(text) => self.matches(text).into(),
+            Strategy::Literal => Wildcard::literal(&self.text).fit(text),
+            Strategy::Prefix(only) => only.fit(text),
+            Strategy::General(choices) => Fit::any(choices.iter().map(|choice| choice.fit(text))),
         }
     }
 

@@ -1,18 +1,28 @@
 //! The matchers of a rule or of its `unless`.
 
-mod argument_path;
+mod command_pattern;
 mod condition;
 mod email;
 mod glob;
+mod host_pattern;
+mod operations;
+mod path_pattern;
 mod tool_name;
+mod wildcard;
 
-pub use argument_path::ArgumentPath;
+pub use command_pattern::CommandPattern;
 pub use condition::{ArgumentMatcher, Condition, Reference};
 pub use glob::Glob;
+pub use host_pattern::HostPattern;
+pub use operations::OperationMatchers;
+pub use path_pattern::PathPattern;
 pub use tool_name::{ToolName, ToolPattern};
 
 use super::{Effect, tools::Tier};
-use crate::call::{Call, Risk};
+use crate::{
+    call::{Call, Risk},
+    operation::{Folders, Operation, Standing},
+};
 
 /// Whether something matches. `min` is "and", and `max` is "or".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +76,7 @@ pub struct Subject<'a> {
     pub call: &'a Call,
     pub name: ToolName<'a>,
     pub tier: Tier,
+    pub folders: Folders,
 }
 
 /// An empty list stands for a matcher that is not written.
@@ -76,11 +87,21 @@ pub struct Matchers {
     pub users: Vec<Glob>,
     pub risks: Vec<Risk>,
     pub arguments: Vec<ArgumentMatcher>,
+    pub operations: Option<Box<OperationMatchers>>,
 }
 
 impl Matchers {
     pub fn new(side: Side) -> Self {
-        Self { side, tools: vec![], agents: vec![], users: vec![], risks: vec![], arguments: vec![] }
+        Self { side, tools: vec![], agents: vec![], users: vec![], risks: vec![], arguments: vec![], operations: None }
+    }
+
+    /// With no operation matcher, what merely comes with another operation is not its concern.
+    pub fn fit(&self, subject: &Subject, operation: &Operation) -> Fit {
+        let fit = match &self.operations {
+            Some(operations) => operations.fit(operation, &subject.folders, self.side),
+            None => (operation.standing == Standing::Own || self.side == Side::Permissive).into(),
+        };
+        if fit == Fit::No { fit } else { fit.min(self.fit_call(subject)) }
     }
 
     pub fn fit_call(&self, subject: &Subject) -> Fit {

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{call::Arguments, text::fold};
+use super::Arguments;
+use crate::text::fold;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArgumentPath(Vec<Step>);

@@ -1,0 +1,93 @@
+//! Where a URL or a remote name leads.
+
+use std::{fmt, net::IpAddr};
+
+use url::Url;
+
+use super::wild::{self, NUMBER, UNKNOWN};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Host {
+    /// In lower-case ASCII, with no final dot.
+    Name(String),
+    Address(IpAddr),
+    Unknown,
+}
+
+pub enum Target {
+    Host(Host),
+    File(String),
+}
+
+impl Host {
+    /// Reads every spelling of an address that resolvers accept, such as `0x7f.1`.
+    pub fn parse(text: &str) -> Self {
+        if let Ok(address) = text.parse::<IpAddr>() {
+            return Self::Address(address.to_canonical());
+        }
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+        match url::Host::parse(text) {
+            Ok(url::Host::Domain(name)) if name.bytes().all(is_plain) => Self::Name(name.trim_end_matches('.').into()),
+            Ok(url::Host::Ipv4(address)) => Self::Address(address.into()),
+            Ok(url::Host::Ipv6(address)) => Self::Address(address.to_canonical()),
+            _ => Self::Unknown,
+        }
+    }
+
+    /// `host`, `user@host`, `host:port` or a URL.
+    pub fn of_login(text: &str) -> Self {
+        if text.parse::<IpAddr>().is_ok() {
+            return Self::parse(text);
+        }
+        match Target::of_loose_url(text) {
+            Target::Host(host) => host,
+            Target::File(_) => Self::Unknown,
+        }
+    }
+}
+
+impl Target {
+    /// Fails, with the cause, where clients would disagree on the place.
+    pub fn of_url(text: &str) -> Result<Self, &'static str> {
+        let url = Url::parse(text).map_err(|_| "it is not a whole URL, such as `https://example.com/`")?;
+        if url.scheme() == "file" {
+            let path = url.to_file_path().map_err(|()| "it names a file on another host")?;
+            let path = path.into_os_string().into_string().ok().filter(|path| !wild::is_reserved(path));
+            return path.map(Self::File).ok_or("its path is not text");
+        }
+        let after_scheme = text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case(url.scheme()));
+        let authority = after_scheme.and_then(|(_, rest)| rest.split(['/', '?', '#']).next()).unwrap_or_default();
+        let is_odd = |character: char| character == '\\' || character.is_whitespace() || character.is_control();
+        if authority.is_empty() || authority.contains(is_odd) || authority.matches('@').count() > 1 {
+            return Err("clients would not agree on its host");
+        }
+        Ok(Self::Host(url.host_str().map_or(Host::Unknown, Host::parse)))
+    }
+
+    /// As command-line clients read it: the scheme may be missing, and the word may have holes after its host.
+    pub fn of_loose_url(word: &str) -> Self {
+        let known = word.split([UNKNOWN, NUMBER]).next().unwrap_or_default();
+        let text = wild::shown(known);
+        let scheme = text.split_once(":/").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains(['/', '@', '?']));
+        let is_file = scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case("file"));
+        let url = if scheme.is_some() { text.clone() } else { format!("http://{text}") };
+        let is_whole = known.len() == word.len();
+        let shows_host = is_whole || url.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?', '#']));
+        match Self::of_url(&url) {
+            Ok(Self::File(path)) if is_whole && !path.contains(['{', '[', '*', '~']) => Self::File(path),
+            _ if is_file => Self::File(UNKNOWN.into()),
+            Ok(target) if shows_host => target,
+            _ => Self::Host(Host::Unknown),
+        }
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Name(name) => f.write_str(name),
+            Self::Address(address) => address.fmt(f),
+            Self::Unknown => f.write_str("…"),
+        }
+    }
+}

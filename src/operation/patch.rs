@@ -1,0 +1,113 @@
+//! The files that a patch changes.
+
+use super::{Access, Standing};
+
+pub struct Change<'a> {
+    pub access: Access,
+    pub name: &'a str,
+    pub standing: Standing,
+}
+
+/// Hunk counts are not trusted: tools that apply a model's patch forgive wrong ones, so whatever looks like a header is
+/// taken for one.
+pub fn changes(patch: &str) -> Result<Vec<Change<'_>>, &'static str> {
+    let mut changes = Changes(Vec::new());
+    let lines: Vec<_> = patch.trim_start_matches('\u{feff}').lines().collect();
+    let (mut updated, mut git_names) = (None, None);
+    for (number, whole) in lines.iter().enumerate() {
+        let line = whole.trim();
+        let neighbour =
+            |step| number.checked_add_signed(step).and_then(|at| lines.get(at)).map_or("", |line| line.trim());
+        if let Some((verb, name)) = line.strip_prefix("***").and_then(|rest| rest.split_once(':')) {
+            let name = name.trim();
+            match verb.trim().to_ascii_lowercase().as_str() {
+                "add file" => changes.add(Access::Write, name),
+                "update file" => changes.add(Access::Write, updated.insert(name)),
+                "delete file" => changes.add(Access::Delete, name),
+                "move to" => {
+                    changes.add(Access::Write, name);
+                    changes.move_away(updated.ok_or("it moves a file that it does not name")?);
+                }
+                _ if whole.starts_with("***") => return Err("it has a `***` header of an unknown kind"),
+                _ => {}
+            }
+        } else if let Some(new) = header(line, "+++") {
+            let old = header(neighbour(-1), "---");
+            if old.is_some() || neighbour(1).starts_with("@@") {
+                old.iter().for_each(|old| changes.add_prefixed(access(new == "/dev/null"), old));
+                changes.add_prefixed(Access::Write, new);
+            }
+        } else if let Some(old) = header(line, "---") {
+            if neighbour(-1).starts_with("*** ") && neighbour(1).starts_with("*****") {
+                return Err("it is a context diff; send a unified one");
+            }
+            if neighbour(1).starts_with("@@") {
+                changes.add_prefixed(Access::Write, old);
+            }
+        } else if let Some(names) = line.strip_prefix("diff --git ") {
+            let (old, new) = git_names.insert(split_names(names).ok_or("a `diff --git` line is ambiguous")?);
+            changes.add_prefixed(Access::Write, if neighbour(1).starts_with("deleted file") { old } else { new });
+        } else if whole.starts_with("deleted file mode") {
+            git_names.iter().for_each(|(old, _)| changes.add_prefixed(Access::Delete, old));
+        } else if let Some(name) = ["rename from ", "rename old "].iter().find_map(|start| whole.strip_prefix(start)) {
+            changes.move_away(name.trim());
+        } else if let Some(name) = whole.strip_prefix("copy from ") {
+            changes.0.push(Change { access: Access::Read, name: unquoted(name.trim()), standing: Standing::Implied });
+        } else if let Some(name) =
+            ["rename to ", "rename new ", "copy to ", "Index: "].iter().find_map(|start| whole.strip_prefix(start))
+        {
+            changes.add(Access::Write, name.trim());
+        }
+    }
+    changes.0.dedup_by_key(|change| (change.access, change.name, change.standing));
+    if changes.0.is_empty() { Err("it names no file") } else { Ok(changes.0) }
+}
+
+struct Changes<'a>(Vec<Change<'a>>);
+
+impl<'a> Changes<'a> {
+    fn add(&mut self, access: Access, name: &'a str) {
+        self.0.push(Change { access, name: unquoted(name), standing: Standing::Own });
+    }
+
+    fn move_away(&mut self, name: &'a str) {
+        self.add(Access::Delete, name);
+        self.0.push(Change { access: Access::Read, name: unquoted(name), standing: Standing::Implied });
+    }
+
+    /// The tool may or may not drop the first folder, and may end the name at a space.
+    fn add_prefixed(&mut self, access: Access, name: &'a str) {
+        if name == "/dev/null" {
+            return;
+        }
+        let below = name.split_once('/').map(|(_, below)| below);
+        let (likely, other) = match below {
+            Some(below) if name.starts_with("a/") || name.starts_with("b/") => (below, Some(name)),
+            _ => (name, below),
+        };
+        self.add(access, likely);
+        let others = other.into_iter().chain(likely.split_once(' ').map(|(start, _)| start));
+        self.0.extend(others.map(|name| Change { access, name, standing: Standing::Suspected }));
+    }
+}
+
+fn access(is_deleted: bool) -> Access {
+    if is_deleted { Access::Delete } else { Access::Write }
+}
+
+/// The name in a line such as `--- a/x<tab>2020-01-01`.
+fn header<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
+    let rest = line.strip_prefix(marker)?.strip_prefix([' ', '\t'])?.trim_start();
+    rest.split('\t').next().map(|name| unquoted(name.trim_end()))
+}
+
+fn unquoted(name: &str) -> &str {
+    name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).unwrap_or(name)
+}
+
+fn split_names(names: &str) -> Option<(&str, &str)> {
+    let only = |separator: &str| names.find(separator).filter(|at| Some(*at) == names.rfind(separator));
+    let middle = Some(names.len() / 2).filter(|at| names.as_bytes().get(*at) == Some(&b' '));
+    let (old, new) = names.split_at_checked(only(" ").or_else(|| only(" b/")).or_else(|| only(" \"b/")).or(middle)?)?;
+    Some((unquoted(old), unquoted(new.trim_start())))
+}

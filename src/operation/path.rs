@@ -1,0 +1,165 @@
+//! Paths, resolved by their text alone.
+
+use std::fmt;
+
+use super::wild::{self, DEEP, HOME, NAME, ONE, STAR, UNKNOWN, WORKSPACE};
+use crate::call::Caller;
+
+/// No system opens a longer one. It is taken as unknown, which keeps the cost of an operation bounded.
+const LONGEST: usize = 4096;
+
+/// Absolute, with no `.`, `..` or empty name, and empty for the root. A folder that the call does not locate is a
+/// first name of its own, `HOME` or `WORKSPACE`, and an unknown place starts with `DEEP`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Path(String);
+
+/// What the call says of its surroundings.
+#[derive(Clone, Default)]
+pub struct Folders {
+    pub cwd: Path,
+    pub workspace: Path,
+    pub home: Path,
+}
+
+impl Folders {
+    pub fn of(caller: &Caller) -> Self {
+        let unsaid = |marker: char| Path(format!("/{marker}"));
+        let mut folders = Self { cwd: unsaid(WORKSPACE), workspace: unsaid(WORKSPACE), home: unsaid(HOME) };
+        if caller.home.starts_with('/') {
+            folders.home = folders.named(&caller.home);
+        }
+        if caller.workspace.starts_with(['/', '~']) {
+            folders.workspace = folders.named(&caller.workspace);
+            folders.cwd = folders.workspace.clone();
+            folders.cwd = folders.named(&caller.cwd);
+        } else {
+            folders.cwd = folders.named(&caller.cwd);
+            if folders.cwd.first() != Some(WORKSPACE) {
+                folders.workspace = folders.named(&caller.workspace);
+            }
+        }
+        folders
+    }
+
+    /// A path that no shell has seen.
+    pub fn named(&self, text: &str) -> Path {
+        if wild::is_reserved(text) { Path::unknown() } else { self.resolve(&self.cwd, text, true) }
+    }
+
+    /// `tilde` says whether the program expands a `~` that the shell has left alone.
+    pub fn resolve(&self, folder: &Path, text: &str, tilde: bool) -> Path {
+        match text.strip_prefix('~').filter(|_| tilde) {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => self.home.join(rest.trim_start_matches('/')),
+            // Office keeps its lock files under such names.
+            Some(rest) if !rest.starts_with('$') => {
+                let (user, rest) = rest.split_once('/').unwrap_or((rest, ""));
+                if user == self.home.name() { self.home.join(rest) } else { Path::unknown().join(rest) }
+            }
+            _ if text.is_ascii() || !text.contains(HOME) => folder.join(text),
+            _ => match text.strip_prefix(HOME).filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+                Some(rest) => self.home.join(&rest.trim_start_matches('/').replace(HOME, &UNKNOWN.to_string())),
+                None if self.home.first() == Some(HOME) || text.len() > LONGEST => Path::unknown(),
+                None => folder.join(&text.replace(HOME, &self.home.0)),
+            },
+        }
+    }
+}
+
+impl Path {
+    pub fn unknown() -> Self {
+        Self(format!("/{DEEP}"))
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        self.0.chars().all(|character| matches!(character, '/' | DEEP | NAME)) && self.first() == Some(DEEP)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    /// The first character of its first name.
+    pub fn first(&self) -> Option<char> {
+        self.0.chars().nth(1)
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn join(&self, text: &str) -> Self {
+        if text.len() + self.0.len() > LONGEST {
+            return Self::unknown();
+        }
+        if let Some((_, after)) = text.rsplit_once(UNKNOWN) {
+            // It may hold slashes and `..`, so only what follows it says anything.
+            let ending = after.split('/').next().unwrap_or_default();
+            let rest = if ending.chars().all(|c| c == '.') {
+                after.trim_start_matches('.')
+            } else {
+                &format!("{NAME}{after}")
+            };
+            return Self::unknown().join(rest.trim_start_matches('/'));
+        }
+        let mut path = Self(String::with_capacity(self.0.len() + text.len() + 1));
+        if !text.starts_with('/') {
+            path.0.push_str(&self.0);
+        }
+        let mut names = text.split('/').filter(|name| !matches!(*name, "" | ".")).peekable();
+        while let Some(name) = names.next() {
+            if name == ".." {
+                path.leave();
+            } else if names.peek().is_some() && may_be_parent(name) {
+                path = Self::unknown();
+            } else {
+                path.enter(name);
+            }
+        }
+        path
+    }
+
+    fn enter(&mut self, name: &str) {
+        // These are links to places that the text does not show.
+        if matches!(name, "root" | "cwd") && self.0.starts_with("/proc/") {
+            *self = Self::unknown();
+            return;
+        }
+        self.0.push('/');
+        if name.chars().eq([STAR, STAR]) {
+            self.0.push(DEEP);
+        } else {
+            self.0.push_str(name);
+        }
+    }
+
+    fn leave(&mut self) {
+        if self.name().starts_with([DEEP, HOME, WORKSPACE]) {
+            *self = Self::unknown();
+        } else {
+            self.0.truncate(self.0.rfind('/').unwrap_or(0));
+        }
+    }
+
+    /// A stream or a sink, which keeps nothing that is written to it.
+    pub fn is_stream(&self) -> bool {
+        const STREAMS: [&str; 8] = ["null", "stdin", "stdout", "stderr", "tty", "fd/1", "fd/2", "fd/63"];
+        self.0.strip_prefix("/dev/").is_some_and(|name| STREAMS.contains(&name))
+    }
+}
+
+/// Older shells expand `.*` and `.?` to `..` too.
+fn may_be_parent(name: &str) -> bool {
+    name.strip_prefix('.').is_some_and(|rest| {
+        !wild::is_known(rest) && matches!(rest.replace([STAR, NAME], "").replace(ONE, ".").as_str(), "" | ".")
+    })
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.first() {
+            None => f.write_str("/"),
+            Some(HOME | WORKSPACE | DEEP) => f.write_str(&wild::shown(self.0.trim_start_matches('/'))),
+            Some(_) => f.write_str(&wild::shown(&self.0)),
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! One command, split into flags and operands as its program would split it.
+
+use std::{fmt, ops::Range};
+
+use super::{
+    programs::{Form, Program, Role, TABLE, Trait},
+    tree::Word,
+};
+use crate::{
+    operation::{Path, wild::UNKNOWN},
+    text::fold,
+};
+
+pub struct Command {
+    /// The program, and then its words.
+    pub words: Vec<Word>,
+    /// See `program_name`.
+    pub name: String,
+    pub flags: Vec<Flag>,
+    /// Subcommands too.
+    pub operands: Vec<Operand>,
+    /// `-name` is one flag to it, not four.
+    pub has_whole_flags: bool,
+    /// Its operands are files and the like, in any order, with no subcommand first.
+    pub has_plain_operands: bool,
+    /// Nothing on its line, such as `PATH=…`, changes what the program does.
+    pub is_plain: bool,
+    /// Where the program is, if it is given by a path outside the system's folders.
+    pub locations: Vec<Path>,
+    pub is_read_only: bool,
+    /// Some of its words may be a command that it runs.
+    pub may_wrap: bool,
+    /// Values that may be commands, split into words.
+    pub phrases: Vec<Vec<Word>>,
+}
+
+pub struct Flag {
+    /// With its dashes, and without a value.
+    pub name: String,
+    pub value: Option<Word>,
+    /// Which of the command's words it takes up. The letters of a cluster share theirs.
+    pub span: Range<usize>,
+    /// The table lists it by this name.
+    pub is_known: bool,
+    /// It comes before the subcommand, and changes nothing that matters to a rule.
+    pub is_skippable: bool,
+    /// It belongs to the command that this one runs.
+    pub is_wrapped: bool,
+    pub(super) role: Option<Role>,
+}
+
+pub struct Operand {
+    pub position: usize,
+    /// It follows an unknown flag, and may be that flag's value.
+    pub may_be_value: bool,
+    /// It stands where flags are still read.
+    pub is_among_flags: bool,
+}
+
+/// What the table says of a command.
+pub(super) struct Reading {
+    pub program: Option<&'static Program>,
+    pub form: Option<&'static Form>,
+    /// How many of the operands are subcommands.
+    pub subcommands: usize,
+    /// Where the command that it runs starts.
+    pub payload: Option<usize>,
+}
+
+/// A program's name as strict rules know it: no folder, no letter case and no `.exe`.
+pub fn program_name(word: &str) -> String {
+    let name = fold(word.rsplit('/').next().unwrap_or(word));
+    name.strip_suffix(".exe").unwrap_or(&name).to_owned()
+}
+
+impl Command {
+    /// For matching against strict rules only.
+    pub fn suspected(words: &[Word]) -> Self {
+        Self::parse(words.to_vec()).0
+    }
+
+    /// Something that is no program, and that no allow rule can name.
+    pub(super) fn opaque(word: Word) -> Self {
+        Self { name: String::new(), is_plain: false, may_wrap: false, ..Self::parse(vec![word]).0 }
+    }
+
+    pub(super) fn parse(words: Vec<Word>) -> (Self, Reading) {
+        let name = words.first().map(|word| program_name(&word.text)).unwrap_or_default();
+        let program = TABLE.get(&name);
+        let mut splitter = Splitter {
+            words: &words,
+            next: 1,
+            root: program,
+            reading: Reading { program, form: program.map(|program| &program.usual), subcommands: 0, payload: None },
+            form_rank: usize::MAX,
+            flags: Vec::new(),
+            operands: Vec::with_capacity(words.len()),
+            reads_flags: !program.is_some_and(|program| program.is(Trait::NoFlags)),
+            after_unknown_flag: false,
+            is_lost: false,
+        };
+        splitter.split();
+        let Splitter { flags, operands, reading, is_lost, .. } = splitter;
+        let runs_module = flags.iter().any(|flag| flag.role == Some(Role::Module));
+        let command = Self {
+            name,
+            flags,
+            operands,
+            has_whole_flags: program.is_some_and(|program| program.is(Trait::WholeFlags)),
+            has_plain_operands: program
+                .is_some_and(|program| program.subcommands.is_empty() && !program.usual.operands.is_empty())
+                && reading.payload.is_none(),
+            is_plain: true,
+            locations: Vec::new(),
+            is_read_only: false,
+            may_wrap: is_lost || runs_module || reading.program.is_none_or(|program| program.is(Trait::MayWrap)),
+            phrases: Vec::new(),
+            words,
+        };
+        (command, reading)
+    }
+
+    pub fn word(&self, operand: &Operand) -> Option<&Word> {
+        self.words.get(operand.position)
+    }
+
+    /// Whether a word that cannot be told may turn out to be a flag.
+    pub fn may_hide_flags(&self) -> bool {
+        let hides = |word: &Word| word.splits || word.text.starts_with(UNKNOWN);
+        self.operands.iter().any(|operand| operand.is_among_flags && self.word(operand).is_some_and(hides))
+            || self.flags.iter().any(|flag| {
+                !crate::operation::wild::is_known(&flag.name) || flag.value.as_ref().is_some_and(|value| value.splits)
+            })
+    }
+
+    /// The commands that it may run, if it is a wrapper that the table does not know.
+    pub fn suspects(&self) -> impl Iterator<Item = &[Word]> {
+        let starts = if self.may_wrap { 1..self.words.len() } else { 0..0 };
+        starts.filter_map(|start| self.words.get(start..)).chain(self.phrases.iter().map(Vec::as_slice))
+    }
+}
+
+struct Splitter<'a> {
+    words: &'a [Word],
+    next: usize,
+    root: Option<&'static Program>,
+    reading: Reading,
+    /// The position of `reading.form` among the program's forms.
+    form_rank: usize,
+    flags: Vec<Flag>,
+    operands: Vec<Operand>,
+    reads_flags: bool,
+    after_unknown_flag: bool,
+    /// An unknown flag may have moved the subcommand or the wrapped command.
+    is_lost: bool,
+}
+
+impl Splitter<'_> {
+    fn is(&self, wanted: Trait) -> bool {
+        self.reading.program.is_some_and(|program| program.is(wanted))
+    }
+
+    fn split(&mut self) {
+        while let Some(word) = self.words.get(self.next) {
+            let position = self.next;
+            self.next += 1;
+            let text = word.text.as_str();
+            let is_wrapped = self.reading.payload.is_some();
+            let letters =
+                text.strip_prefix('-').or_else(|| text.strip_prefix('+').filter(|_| self.is(Trait::PlusFlags)));
+            match letters.filter(|letters| !letters.is_empty() && (self.reads_flags || is_wrapped)) {
+                // It ends `find`'s options, and the expression goes on.
+                Some("-") if self.is(Trait::Finds) => {}
+                Some("-") => self.reads_flags = false,
+                Some(long) if long.starts_with('-') || self.root.is_some_and(|root| root.is(Trait::WholeFlags)) => {
+                    self.long_flag(position, word);
+                }
+                Some(letters) => self.cluster(position, word, letters),
+                None if position == 1 && self.is(Trait::BundledFlags) && word.is_known() => {
+                    text.chars().for_each(|letter| self.flag(position, format!("-{letter}"), None));
+                }
+                // `env -` and `su -` take it for a flag.
+                None if text == "-" && self.reads_flags && self.role("--").is_some() => {
+                    self.flag(position, "--".into(), None)
+                }
+                None => self.operand(position),
+            }
+        }
+    }
+
+    fn role(&self, name: &str) -> Option<Role> {
+        let shared = self.root.filter(|root| root.is(Trait::SharedFlags));
+        let mut programs = self.reading.program.into_iter().chain(shared).filter(|_| self.reading.payload.is_none());
+        programs.find_map(|program| program.usual.flags.get(name).copied())
+    }
+
+    fn long_flag(&mut self, position: usize, word: &Word) {
+        let (name, value) = match word.text.split_once('=') {
+            Some((name, value)) => (name, Some(word.with_text(value))),
+            None => (word.text.as_str(), None),
+        };
+        self.flag(position, name.into(), value);
+    }
+
+    fn cluster(&mut self, position: usize, word: &Word, letters: &str) {
+        for (at, letter) in letters.char_indices() {
+            let name = ['-', letter].into_iter().collect::<String>();
+            let rest = letters.get(at + letter.len_utf8()..).unwrap_or_default();
+            let ends_here =
+                self.role(&name).map_or_else(|| rest.starts_with(|c: char| c.is_ascii_punctuation()), Role::takes_rest);
+            if ends_here && !rest.is_empty() {
+                return self.flag(position, name, Some(word.with_text(rest)));
+            }
+            self.flag(position, name, None);
+        }
+    }
+
+    fn flag(&mut self, position: usize, name: String, mut value: Option<Word>) {
+        let known = self.role(&name);
+        let (full_name, role) = match known {
+            Some(role) => (None, Some(role)),
+            None => self.unabbreviated(&name).unzip(),
+        };
+        self.choose_form(full_name.unwrap_or(&name));
+        if value.is_none()
+            && let Some(role) = role.filter(|role| role.arity() > 0)
+        {
+            let rest = self.words.get(self.next..).unwrap_or_default();
+            let count = if role == Role::Exec { exec_length(rest) } else { role.arity().min(rest.len()) };
+            value = count.checked_sub(1).and_then(|last| rest.get(last)).cloned();
+            // A shortened flag may be another flag altogether, so its value is read as a word too.
+            self.next += if known.is_some() { count } else { 0 };
+        }
+        self.after_unknown_flag = known.is_none() && (value.is_none() || role.is_some());
+        let is_wrapped = self.reading.payload.is_some();
+        let leads = self.reading.program.is_some_and(|program| !program.subcommands.is_empty());
+        let wraps = self
+            .reading
+            .form
+            .is_some_and(|form| form.operands.iter().any(|(role, _)| role.is_payload() || *role == Role::Script));
+        self.is_lost |= known.is_none() && !is_wrapped && wraps;
+        let is_skippable = leads && known.is_some_and(Role::is_harmless);
+        self.flags.push(Flag {
+            name,
+            value,
+            span: position..self.next,
+            is_known: known.is_some(),
+            is_skippable,
+            is_wrapped,
+            role,
+        });
+    }
+
+    /// Of several flags that start so, one that does harm is taken.
+    fn unabbreviated(&self, name: &str) -> Option<(&'static str, Role)> {
+        let program = self
+            .reading
+            .program
+            .filter(|_| name.starts_with("--") && name.len() > 2 && self.reading.payload.is_none())?;
+        let candidates = program.usual.flags.iter().filter(|(full, _)| full.starts_with(name));
+        candidates.min_by_key(|(full, role)| (role.is_harmless(), *full)).map(|(full, role)| (full.as_str(), *role))
+    }
+
+    fn choose_form(&mut self, flag: &str) {
+        let forms =
+            self.reading.program.filter(|_| self.reading.payload.is_none()).map_or(&[][..], |program| &program.forms);
+        let chosen =
+            forms.iter().enumerate().take(self.form_rank).find(|(_, form)| form.when.iter().any(|name| name == flag));
+        if let Some((rank, form)) = chosen {
+            (self.form_rank, self.reading.form) = (rank, Some(form));
+        }
+    }
+
+    fn operand(&mut self, position: usize) {
+        let may_be_value = std::mem::take(&mut self.after_unknown_flag);
+        let own = self.operands.len() - self.reading.subcommands;
+        self.operands.push(Operand { position, may_be_value, is_among_flags: self.reads_flags });
+        let (Some(program), Some(form), None) = (self.reading.program, self.reading.form, self.reading.payload) else {
+            return;
+        };
+        let follows_values = || self.operands.iter().rev().skip(1).take(own).all(|operand| operand.may_be_value);
+        if !program.subcommands.is_empty()
+            && own < 8
+            && follows_values()
+            && let Some(subcommand) = self.words.get(position).and_then(|word| program.subcommand(&word.text))
+        {
+            (self.reading.program, self.reading.form) = (Some(subcommand), Some(&subcommand.usual));
+            (self.reading.subcommands, self.form_rank) = (self.operands.len(), usize::MAX);
+        } else if form.operands.get(own).is_some_and(|(role, _)| role.is_payload()) {
+            (self.reading.payload, self.reads_flags) = (Some(position), false);
+        } else if program.is(Trait::OptionsFirst) && !may_be_value {
+            self.reads_flags = false;
+        }
+    }
+}
+
+/// The words of a `find -exec`, with the `;` or `+` that ends them.
+fn exec_length(words: &[Word]) -> usize {
+    let follows_path =
+        |at: usize| at.checked_sub(1).and_then(|at| words.get(at)).is_some_and(|word| word.text.contains("{}"));
+    let ends = |(at, word): (usize, &Word)| word.text == ";" || (word.text == "+" && follows_path(at));
+    words.iter().enumerate().position(ends).map_or(words.len(), |end| end + 1)
+}
+
+impl fmt::Display for Command {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_WORDS: usize = 100;
+        let words: Vec<_> = self.words.iter().take(MOST_WORDS).map(ToString::to_string).collect();
+        f.write_str(&words.join(" "))
+    }
+}

@@ -1,0 +1,390 @@
+//! Gives each of a command's words its role, and adds the paths and hosts that follow from it.
+
+use super::{
+    Command,
+    command::Reading,
+    find,
+    programs::{Form, Role, Trait},
+    run::{Payload, assignment},
+    scripts::{self, SedEffect},
+    tree::Word,
+    variables::is_name,
+    walk::{Input, Scene, Walker},
+    whereabouts::Whereabouts,
+};
+use crate::{
+    operation::{
+        Access, Action, Host, Standing,
+        host::Target,
+        patch,
+        wild::{self, HOME, UNKNOWN},
+    },
+    text::quoted,
+};
+
+/// Copies into a folder that are followed by name. More are covered by a glob.
+const MOST_COPIES: usize = 64;
+
+/// What is left for the caller once the paths and hosts are added.
+pub struct Effects {
+    /// Where the program works, after a flag such as `-C`.
+    pub at: Whereabouts,
+    pub payloads: Vec<Payload>,
+    /// Values that the program may run.
+    pub settings: Vec<Word>,
+    /// No word makes it change or contact anything.
+    pub is_harmless: bool,
+    /// No word changes what it or a later program does.
+    pub is_plain: bool,
+    pub prints_environment: bool,
+    /// A shell was given a script, which may be its input after all.
+    pub has_script: bool,
+    pub runs_input: bool,
+}
+
+struct Reader<'r, 'a> {
+    walker: &'r mut Walker<'a>,
+    command: &'r Command,
+    scene: &'r Scene<'r>,
+    /// Every word that has a role, flags' values first.
+    parts: &'r [(Role, &'r Word)],
+    effects: Effects,
+}
+
+impl Walker<'_> {
+    pub(super) fn effects(&mut self, command: &Command, reading: &Reading, scene: &Scene) -> Effects {
+        let mut effects = Effects {
+            at: scene.at.clone(),
+            payloads: Vec::new(),
+            settings: Vec::new(),
+            is_harmless: true,
+            is_plain: true,
+            prints_environment: false,
+            has_script: false,
+            runs_input: false,
+        };
+        let (Some(program), Some(form)) = (reading.program, reading.form) else { return effects };
+        let (empty, here) = (Word::default(), Word::from("."));
+        let own_flags = command.flags.iter().filter(|flag| !flag.is_wrapped);
+        let role =
+            |flag: &super::Flag| form.flags.get(&flag.name).copied().filter(|_| !form.when.is_empty()).or(flag.role);
+        let mut parts: Vec<_> =
+            own_flags.filter_map(|flag| Some((role(flag)?, flag.value.as_ref().unwrap_or(&empty)))).collect();
+        let flag_parts = parts.len();
+        effects.is_harmless = cast_operands(command, reading, form, &mut parts);
+        if program.is(Trait::PlusCommands) {
+            effects.is_harmless &= !parts.iter().any(|(_, word)| word.text.starts_with('+'));
+        }
+        if let Some(role) =
+            form.here.filter(|role| *role == Role::Write || !parts.iter().skip(flag_parts).any(|part| part.0 == *role))
+        {
+            parts.push((role, &here));
+        }
+
+        let mut reader = Reader { walker: self, command, scene, parts: &parts, effects };
+        parts.iter().for_each(|(role, word)| reader.enter(*role, word));
+        parts.iter().for_each(|(role, word)| reader.part(*role, word));
+        reader.sed();
+        if let Some(start) = reading.payload {
+            reader.payload(start, form);
+        }
+        if program.is(Trait::Opaque) {
+            reader.opaque();
+        }
+        if let (true, Input::Text(text)) = (program.is(Trait::PatchesFromInput), scene.input) {
+            reader.patch(text);
+        }
+        let mut effects = reader.effects;
+        if program.is(Trait::AppendsInput) {
+            let default = Word::from("{}");
+            let mark = parts.iter().rfind(|(role, _)| matches!(role, Role::Placeholder | Role::AttachedPlaceholder));
+            effects.feed(mark.map(|(_, word)| if word.text.is_empty() { &default } else { word }));
+        }
+        if program.is(Trait::Finds) {
+            find::read(self, command, &mut effects);
+        }
+        effects
+    }
+}
+
+/// Says whether the form has a role for each operand.
+fn cast_operands<'a>(command: &'a Command, reading: &Reading, form: &Form, parts: &mut Vec<(Role, &'a Word)>) -> bool {
+    let has_script = parts.iter().any(|(role, _)| role.is_script());
+    let roles = match form.operands.split_first() {
+        Some(((first, _), rest)) if has_script && first.is_script() => rest,
+        _ => &form.operands,
+    };
+    let operands = command.operands.iter().skip(reading.subcommands);
+    let own = operands.take_while(|operand| reading.payload.is_none_or(|start| operand.position < start));
+    let words: Vec<_> = own.filter_map(|operand| command.word(operand)).collect();
+    let repeating = roles.iter().position(|(_, repeats)| *repeats).unwrap_or(roles.len());
+    let after = roles.len().saturating_sub(repeating + 1);
+    // Once a word may be several, or none, each later one may have any later role.
+    let mut is_shifted = false;
+    for (position, word) in words.iter().enumerate() {
+        let from_end = words.len() - position;
+        let slot =
+            if position >= repeating && from_end <= after { roles.len() - from_end } else { position.min(repeating) };
+        let Some((role, _)) = roles.get(slot) else { return false };
+        parts.push((*role, word));
+        if (word.splits || word.is_glob()) && slot != repeating {
+            is_shifted = true;
+            let others = if slot < repeating { roles.get(slot + 1..) } else { roles.get(repeating..slot) };
+            parts.extend(
+                others
+                    .unwrap_or_default()
+                    .iter()
+                    .filter(|(role, _)| !role.is_payload())
+                    .map(|(role, _)| (*role, *word)),
+            );
+        }
+    }
+    !is_shifted || repeating < roles.len() || roles.iter().all(|(role, _)| role.is_harmless())
+}
+
+impl Reader<'_, '_> {
+    fn file(&mut self, access: Access, word: &Word) {
+        if word.text != "-" && !word.text.is_empty() {
+            self.walker.file(access, word, &self.effects.at, Standing::Implied);
+        }
+    }
+
+    fn contact(&mut self, host: Host) {
+        self.walker.operations.add(Action::Contact(host), Standing::Implied);
+    }
+
+    fn opaque(&mut self) {
+        let why = format!("{} can change what later words run", quoted(&self.command.to_string()));
+        self.walker.operations.unreadable(why);
+    }
+
+    fn enter(&mut self, role: Role, word: &Word) {
+        if matches!(role, Role::Folder | Role::AlsoFolder) {
+            let there: Whereabouts = self.walker.paths(word, &self.effects.at, true).into_iter().collect();
+            self.effects.at = if role == Role::Folder { there } else { there.or(&self.effects.at) };
+        }
+    }
+
+    fn part(&mut self, role: Role, word: &Word) {
+        self.effects.is_harmless &= role.is_harmless();
+        match role {
+            Role::Opaque => self.opaque(),
+            Role::Setting => self.effects.settings.push(word.clone()),
+            Role::Config => {
+                self.effects.is_plain = false;
+                self.effects.settings.push(word.clone());
+                let key = word.text.split('=').next().unwrap_or_default().to_ascii_lowercase();
+                if key.starts_with("alias.") || key.contains(UNKNOWN) || word.splits {
+                    self.opaque();
+                }
+            }
+            Role::Format => self.effects.is_harmless &= word.text.starts_with('+'),
+            Role::Awk => self.effects.is_harmless &= word.is_known() && scripts::is_plain_awk(&word.text),
+            Role::Jq => self.effects.is_harmless &= word.is_known() && scripts::is_plain_jq(&word.text),
+            Role::List => self.file(Access::List, word),
+            Role::Read | Role::NamedRead | Role::PatternFile | Role::Program => self.file(Access::Read, word),
+            Role::Index => {
+                self.file(Access::Read, word);
+                self.walker.file(Access::Read, &Word::anything(), &self.effects.at, Standing::Suspected);
+            }
+            Role::Revision => {
+                let path = word.text.rsplit([':', ')']).next().unwrap_or_default();
+                // git expands a quoted glob by itself.
+                let path = if path.contains(['*', '?', '[']) { wild::of_pattern(path) } else { path.into() };
+                self.file(Access::Read, &word.with_text(path));
+            }
+            Role::Filter if word.text.starts_with('!') => {}
+            Role::Filter => {
+                let names = word.with_text(wild::of_pattern(&word.text));
+                // `*` narrows nothing, and what a folder holds is not seen.
+                if word.text.contains(|character: char| character.is_alphanumeric() || character == UNKNOWN) {
+                    self.walker.file(Access::Read, &names, &self.effects.at, Standing::Suspected);
+                }
+            }
+            Role::Archive => {
+                self.effects.is_harmless &= !word.text.contains([':', UNKNOWN]);
+                self.network(Role::Remote, word);
+            }
+            Role::Package if word.text.contains("://") => self.network(Role::Url, word),
+            Role::SshOption => {
+                let option = word.text.to_ascii_lowercase();
+                if ["hostname", "proxy", "include"].iter().any(|key| option.starts_with(key)) || !word.is_known() {
+                    self.contact(Host::Unknown);
+                }
+                self.effects.settings.push(word.clone());
+            }
+            Role::Reroute => self.contact(Host::Unknown),
+            Role::ContainerPath if !word.text.contains(':') => self.file(Access::Read, word),
+            Role::ContainerInto if !word.text.contains(':') => self.copy_into(word),
+            Role::Edit => [Access::Write, Access::Read].into_iter().for_each(|access| self.file(access, word)),
+            Role::Write => self.file(Access::Write, word),
+            Role::Delete => self.file(Access::Delete, word),
+            Role::Move => [Access::Delete, Access::Read].into_iter().for_each(|access| self.file(access, word)),
+            Role::Into => self.copy_into(word),
+            Role::Copy => match word.text.split_once('=') {
+                Some(("if", path)) => self.file(Access::Read, &word.with_text(path)),
+                Some(("of", path)) => self.file(Access::Write, &word.with_text(path)),
+                Some((key, _)) if wild::is_known(key) && !word.splits => {}
+                _ => [Access::Read, Access::Write].into_iter().for_each(|access| self.file(access, &Word::anything())),
+            },
+            Role::Patch => self.patch(word),
+            Role::Url | Role::Host | Role::Upload | Role::Remote | Role::RemoteInto | Role::Repository => {
+                self.network(role, word)
+            }
+            Role::Volume => {
+                let source = word.with_text(word.text.split(':').next().unwrap_or_default());
+                if source.text.starts_with(['/', '.', '~', HOME, UNKNOWN]) {
+                    self.file(Access::Read, &source);
+                    if !word.text.ends_with(":ro") {
+                        self.file(Access::Write, &source);
+                    }
+                }
+            }
+            Role::Variable | Role::Export => self.variable(word, role == Role::Export),
+            Role::Shell => self.effects.payloads.push(Payload::Script(word.clone())),
+            Role::Later => {
+                let script = if self.command.name == "alias" {
+                    word.text.split_once('=').map_or("", |(_, it)| it)
+                } else {
+                    &word.text
+                };
+                self.effects.payloads.push(Payload::Later(word.with_text(script)));
+            }
+            Role::Script => {
+                self.effects.has_script = true;
+                if matches!(&*word.text, "-" | "/dev/stdin") {
+                    self.effects.runs_input = true;
+                } else if self.walker.is_plain_file(word, self.scene) {
+                    self.file(Access::Read, word);
+                } else {
+                    self.walker
+                        .operations
+                        .unreadable(format!("{} runs a script that is not a known file", quoted(&self.command.name)));
+                }
+            }
+            _ => {}
+        }
+        self.effects.prints_environment |=
+            matches!(role, Role::Awk | Role::Jq) && scripts::reads_environment(&word.text);
+    }
+
+    /// The target may be a folder, which then gets a file named after each source.
+    fn copy_into(&mut self, target: &Word) {
+        self.file(Access::Write, target);
+        let sources =
+            self.parts.iter().filter(|(role, _)| matches!(role, Role::Read | Role::Move | Role::Remote | Role::List));
+        let is_folder = target.text.ends_with(['/', '.', HOME]) || sources.clone().count() > 1;
+        let standing = if is_folder { Standing::Implied } else { Standing::Suspected };
+        let name = |(position, (_, source)): (usize, &(Role, &Word))| match source
+            .text
+            .trim_end_matches('/')
+            .rsplit(['/', ':'])
+            .next()
+        {
+            Some(name) if position < MOST_COPIES && !name.contains([UNKNOWN, HOME]) && !matches!(name, "." | "..") => {
+                name.to_owned()
+            }
+            _ => wild::NAME.into(),
+        };
+        for name in sources.take(MOST_COPIES + 1).enumerate().map(name) {
+            let path = target.with_text(format!("{}/{name}", target.text));
+            self.walker.file(Access::Write, &path, &self.effects.at, standing);
+        }
+    }
+
+    fn network(&mut self, role: Role, word: &Word) {
+        let remote = word.text.split_once(':').map(|(login, _)| login).filter(|login| !login.contains('/'));
+        let may_be_remote = word.splits || word.text.split('/').next().is_some_and(|start| start.contains(UNKNOWN));
+        match role {
+            Role::Upload => {
+                let path = word
+                    .text
+                    .split_once(['@', '<'])
+                    .filter(|(field, _)| !field.contains(' ') && (field.ends_with('=') || !field.contains('=')));
+                match path {
+                    Some((_, path)) => self.file(Access::Read, &word.with_text(path.split(';').next().unwrap_or(path))),
+                    None if word.text.starts_with(UNKNOWN) => self.file(Access::Read, &Word::anything()),
+                    None => {}
+                }
+            }
+            Role::Url | Role::Host if word.splits => self.contact(Host::Unknown),
+            Role::Host => word.text.split(',').for_each(|login| self.contact(Host::of_login(login))),
+            _ if role == Role::Url || word.text.contains("://") => match Target::of_loose_url(&word.text) {
+                Target::Host(host) => self.contact(host),
+                Target::File(path) => self.file(Access::Read, &path.into()),
+            },
+            _ if remote.is_some() && !may_be_remote => self.contact(Host::of_login(remote.unwrap_or_default())),
+            _ => {
+                if may_be_remote {
+                    self.contact(Host::Unknown);
+                }
+                match role {
+                    Role::RemoteInto => self.copy_into(word),
+                    Role::Remote => self.file(Access::Read, word),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    fn variable(&mut self, word: &Word, is_exported: bool) {
+        let (name, value) = word.text.split_once('=').map_or((&*word.text, None), |(name, value)| (name, Some(value)));
+        let name = name.trim_end_matches('+');
+        if !is_name(name) || word.splits || value.is_some_and(|value| value.starts_with('(')) {
+            return self.opaque();
+        }
+        self.effects.is_plain &=
+            self.walker.assign(name, value.is_some_and(|value| Word::from(value).is_number()), is_exported);
+    }
+
+    fn patch(&mut self, text: &Word) {
+        for change in patch::changes(&text.text).unwrap_or_default() {
+            self.walker.file(
+                change.access,
+                &change.name.into(),
+                &self.effects.at,
+                change.standing.max(Standing::Implied),
+            );
+        }
+    }
+
+    fn sed(&mut self) {
+        let pieces: Vec<_> =
+            self.parts.iter().filter(|(role, _)| *role == Role::Sed).map(|(_, word)| &*word.text).collect();
+        if pieces.is_empty() {
+            return;
+        }
+        let script = pieces.join("\n").replace(wild::NUMBER, "1");
+        let Some(effects) =
+            Some(&script).filter(|script| wild::is_known(script)).and_then(|script| scripts::sed_effects(script))
+        else {
+            self.effects.is_harmless = false;
+            return;
+        };
+        for effect in effects {
+            self.effects.is_harmless &=
+                matches!(effect, SedEffect::Read(_) | SedEffect::Write("/dev/stdout" | "/dev/stderr"));
+            match effect {
+                SedEffect::Read(path) => self.file(Access::Read, &path.into()),
+                SedEffect::Write(path) => self.file(Access::Write, &path.into()),
+                SedEffect::Run("") => self.effects.payloads.push(Payload::Script(UNKNOWN.into())),
+                SedEffect::Run(script) => self.effects.payloads.push(Payload::Script(script.into())),
+            }
+        }
+    }
+
+    fn payload(&mut self, start: usize, form: &Form) {
+        let (before, words) = self.command.words.split_at_checked(start).unwrap_or_default();
+        if before.iter().any(|word| word.splits) {
+            self.walker
+                .operations
+                .unreadable(format!("it cannot be told which command {} runs", quoted(&self.command.name)));
+        }
+        if form.operands.iter().any(|(role, _)| *role == Role::Line) {
+            let line: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
+            self.effects.payloads.push(Payload::Script(line.join(" ").into()));
+        } else if !words.iter().all(|word| assignment(word).is_some()) {
+            self.effects.payloads.push(Payload::Words(words.to_vec()));
+        }
+    }
+}

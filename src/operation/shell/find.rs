@@ -1,0 +1,79 @@
+//! What `find` does to the files that it finds.
+
+use super::{
+    Command, Flag, effects::Effects, programs::Role, run::Payload, tree::Word, walk::Walker, whereabouts::Whereabouts,
+};
+use crate::operation::{
+    Access, Standing,
+    wild::{self, DEEP, NAME, UNKNOWN},
+};
+
+const MOST_ROOTS: usize = 16;
+/// Flags that leave no file out.
+const UNSELECTIVE: [&str; 9] = ["-delete", "-depth", "-xdev", "-mount", "-print", "-mindepth", "-H", "-L", "-P"];
+
+pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
+    if command.words.iter().any(|word| word.splits) {
+        walker.operations.unreadable("an unquoted variable may add any action to `find`");
+    }
+    let is_operator = |word: &&Word| matches!(&*word.text, "(" | ")" | "!" | ",");
+    let operands = || command.operands.iter().filter_map(|operand| command.word(operand));
+    let mut roots: Vec<_> = operands().filter(|word| !is_operator(word)).cloned().collect();
+    if roots.is_empty() {
+        roots.push(".".into());
+    }
+    roots.iter().for_each(|root| walker.file(Access::List, root, &effects.at, Standing::Implied));
+    if roots.len() > MOST_ROOTS {
+        roots = vec![UNKNOWN.into()];
+    }
+
+    // The name test holds for all that follows it only while the expression is one plain "and".
+    let turns = |word: &&Word| matches!(&*word.text, "-o" | "-or" | "," | "!" | "-not");
+    let first_turn = command.words.iter().position(|word| turns(&word)).unwrap_or(usize::MAX);
+    let has_alternative = command.words.iter().filter(turns).any(|word| !matches!(&*word.text, "!" | "-not"));
+    let name_test =
+        command.flags.iter().find(|flag| flag.name == "-name" && flag.span.start < first_turn && !has_alternative);
+    let is_selective =
+        command.flags.iter().any(|flag| !UNSELECTIVE.contains(&&*flag.name) && flag.role != Some(Role::Exec));
+
+    for action in command.flags.iter().filter(|flag| flag.name == "-delete" || flag.role == Some(Role::Exec)) {
+        let pattern = name_test.filter(|test| test.span.start < action.span.start).and_then(|test| test.value.as_ref());
+        let name = pattern
+            .filter(|word| !word.text.contains([UNKNOWN, '/']))
+            .map_or(NAME.into(), |word| wild::of_pattern(&word.text));
+        let below = roots.iter().map(|root| root.with_text(format!("{}/{DEEP}/{name}", root.text)));
+        // A root is tested too, and only a name test is known to leave it out.
+        let may_pass = |root: &&Word| !is_selective || (!matches!(&*root.text, "." | "/") && root.text.contains('.'));
+        let found: Vec<_> = roots.iter().filter(may_pass).cloned().chain(below).collect();
+        if action.role == Some(Role::Exec) {
+            exec(walker, command, action, &found, effects);
+        } else {
+            found.iter().for_each(|path| walker.file(Access::Delete, path, &effects.at, Standing::Implied));
+        }
+        if walker.operations.is_full() {
+            return;
+        }
+    }
+}
+
+fn exec(walker: &mut Walker, command: &Command, action: &Flag, found: &[Word], effects: &mut Effects) {
+    let words = command.words.get(action.span.start + 1..action.span.end).unwrap_or_default();
+    let words = words.split_last().filter(|(last, _)| matches!(&*last.text, ";" | "+")).map_or(words, |(_, rest)| rest);
+    // Such a word may be the `;`, and the rest then more actions.
+    effects.is_harmless &= !words.iter().any(|word| word.text.starts_with(UNKNOWN));
+    let at = if action.name.ends_with("dir") { Whereabouts::unknown() } else { effects.at.clone() };
+    let uses_path = words.iter().any(|word| word.text.contains("{}"));
+    for path in found.iter().take(if uses_path { found.len() } else { 1 }) {
+        let marks: usize = words.iter().map(|word| word.text.matches("{}").count()).sum();
+        if !walker.budget.spend(marks.saturating_mul(path.text.len()) + words.len()) {
+            return walker.operations.unreadable(super::syntax::TOO_MUCH);
+        }
+        let fill = |word: &Word| match word.text.contains("{}") {
+            true => {
+                Word { written: Some(word.text.as_str().into()), ..word.with_text(word.text.replace("{}", &path.text)) }
+            }
+            false => word.clone(),
+        };
+        effects.payloads.push(Payload::Found(words.iter().map(fill).collect(), at.clone()));
+    }
+}

@@ -1,0 +1,221 @@
+//! One command: what it is to allow rules, and the commands that it runs in turn.
+
+use super::{
+    Command,
+    command::Reading,
+    effects::Effects,
+    programs::{self, ReadOnly, Role, Trait},
+    syntax::TOO_MUCH,
+    tree::{Assignment, Word},
+    variables::is_name,
+    walk::{Input, Scene, Walker},
+    whereabouts::{Flow, Whereabouts},
+};
+use crate::{
+    operation::{
+        Action, Standing,
+        wild::{self, HOME, ONE, STAR, UNKNOWN},
+    },
+    text::quoted,
+};
+
+/// A command that another one runs.
+pub enum Payload {
+    Words(Vec<Word>),
+    Script(Word),
+    /// A script that runs at some later time.
+    Later(Word),
+    /// A command for `find -exec`, in the folders given.
+    Found(Vec<Word>, Whereabouts),
+}
+
+impl Walker<'_> {
+    pub fn run(&mut self, assignments: &[Assignment], words: Vec<Word>, scene: &Scene) -> Flow {
+        let Some(program) = words.first() else { return Flow::at(&scene.at) };
+        if scene.depth > self.budget.max_depth {
+            self.operations.unreadable(self.budget.too_deep());
+            return Flow::at(&scene.at);
+        }
+        if scene.depth > 0 && !self.budget.spend(words.iter().map(|word| word.text.len() + 1).sum()) {
+            self.operations.unreadable(TOO_MUCH);
+            return Flow::at(&scene.at);
+        }
+        if !program.is_known() {
+            self.operations.unreadable(format!("the program {} is not known yet", quoted(&program.to_string())));
+        }
+        let is_system = programs::is_system_program(&program.text) && !program.text.contains(HOME);
+        let is_builtin = !program.text.contains('/');
+        let locations = if is_system { Vec::new() } else { self.paths(program, &scene.at, false) };
+        let is_exact = is_system && !program.text.contains(char::is_uppercase) && !program.text.ends_with(".exe");
+
+        let (mut command, reading) = Command::parse(words);
+        command.locations = locations;
+        for Assignment { name, value } in assignments {
+            // Before a command, it lasts only for that command, which is the usual way to write `read`.
+            command.is_plain &= (name == "IFS" && command.name == "read") || self.assign(name, value.is_number(), true);
+            command.phrases.extend(phrases(value));
+        }
+        let slot = self.operations.all.len();
+        let effects = self.effects(&command, &reading, scene);
+        let is_understood = is_exact
+            && command.is_plain
+            && effects.is_plain
+            && effects.is_harmless
+            && has_clear_flags(&command, &reading);
+        command.is_plain &= effects.is_plain;
+        command.is_read_only = is_understood && reading.form.is_some_and(|form| form.read_only != ReadOnly::Never);
+        command.phrases.extend(effects.settings.iter().flat_map(phrases));
+        if command.may_wrap {
+            command.phrases.extend(command.words.iter().skip(1).flat_map(phrases).collect::<Vec<_>>());
+        }
+
+        let is = |wanted| reading.program.is_some_and(|program| program.is(wanted));
+        let flow = match self.own_flow(&command, &reading, scene) {
+            Some(flow) if is_builtin && is_exact => flow,
+            _ => Flow::at(&scene.at),
+        };
+        let mut payloads = effects.payloads.as_slice();
+        let fed;
+        if is(Trait::RunsInput) && payloads.is_empty() && (!effects.has_script || effects.runs_input) {
+            fed = self.commands_on_input(&command, scene);
+            payloads = fed.as_slice();
+        }
+        let is_transparent = is_understood && is(Trait::Transparent) && !payloads.is_empty();
+        let shows_secret = command.words.iter().any(|word| word.is_secret)
+            || matches!(scene.input, Input::Text(text) if text.is_secret);
+        let alone = reading.program.and_then(|program| program.alone.as_deref()).filter(|_| payloads.is_empty());
+        let amounts_to =
+            alone.or((effects.prints_environment || (command.is_read_only && shows_secret)).then_some("printenv"));
+
+        self.operations
+            .add(Action::Run(command.into()), if is_transparent { Standing::Implied } else { Standing::Own });
+        // A reader wants the command before what it touches.
+        self.operations
+            .all
+            .get_mut(slot..)
+            .filter(|added| !added.is_empty())
+            .into_iter()
+            .for_each(|added| added.rotate_right(1));
+        if let Some(name) = amounts_to {
+            self.operations.add(Action::Run(Command::suspected(&[name.into()]).into()), Standing::Implied);
+        }
+
+        let inner = Scene {
+            at: if is(Trait::Elsewhere) { Whereabouts::unknown() } else { effects.at.clone() },
+            ..scene.clone()
+        };
+        let is_fed = effects.payloads.is_empty() || is(Trait::AppendsInput);
+        let inner = if is_fed { inner.with_input(&Input::Hidden) } else { inner };
+        let last = payloads.iter().map(|payload| self.payload(payload, &inner)).last();
+        last.filter(|_| is(Trait::SameShell) && is_builtin).unwrap_or(flow)
+    }
+
+    fn payload(&mut self, payload: &Payload, scene: &Scene) -> Flow {
+        let deeper = Scene { depth: scene.depth + 1, ..scene.clone() };
+        match payload {
+            Payload::Script(script) => self.script(script, scene),
+            Payload::Later(script) => {
+                self.defers = true;
+                self.script(script, &scene.with_input(&Input::Hidden))
+            }
+            Payload::Found(words, at) => self.run(&[], words.clone(), &deeper.at(at.clone())),
+            Payload::Words(words) => {
+                let assignments: Vec<_> = words.iter().map_while(assignment).collect();
+                self.run(&assignments, words.get(assignments.len()..).unwrap_or_default().to_vec(), &deeper)
+            }
+        }
+    }
+
+    fn commands_on_input(&mut self, command: &Command, scene: &Scene) -> Option<Payload> {
+        match scene.input {
+            Input::Text(text) => return Some(Payload::Script((*text).clone())),
+            Input::File => {}
+            Input::None if !self.input_is_replaced => {}
+            Input::None | Input::Hidden => {
+                self.operations.unreadable(format!("{} runs whatever is piped to it", quoted(&command.name)));
+            }
+        }
+        None
+    }
+
+    /// For the builtins that move or end the shell.
+    fn own_flow(&mut self, command: &Command, reading: &Reading, scene: &Scene) -> Option<Flow> {
+        let program = reading.program?;
+        self.doubts.expansion |= program.is(Trait::ChangesExpansion);
+        if program.is(Trait::Exits) && command.flags.is_empty() && command.words.len() <= 2 && !command.may_hide_flags()
+        {
+            return Some(Flow::at(&Whereabouts::default()));
+        }
+        if !program.is(Trait::ChangesFolder) {
+            return None;
+        }
+        self.changes_folder = true;
+        let home = Word::from(HOME);
+        let target = match command.operands.as_slice() {
+            _ if self.doubts.expansion || command.flags.iter().any(|flag| !flag.is_known) => None,
+            [] => Some(&home).filter(|_| command.name == "cd"),
+            [only] => command.word(only).filter(|word| !word.text.starts_with(['-', '+'])),
+            _ => None,
+        };
+        let success =
+            target.map_or_else(Whereabouts::unknown, |word| self.paths(word, &scene.at, false).into_iter().collect());
+        Some(Flow { success, failure: scene.at.clone() })
+    }
+}
+
+/// Whether every flag is listed, and no word can turn out to be another.
+fn has_clear_flags(command: &Command, reading: &Reading) -> bool {
+    let is_listed = |flag: &super::Flag| {
+        flag.is_wrapped || flag.is_known || (command.words.len() == 2 && matches!(&*flag.name, "--help" | "--version"))
+    };
+    // A file can be called `--output=x`.
+    let may_match_flag = || {
+        let mut among_flags = command.operands.iter().filter(|operand| operand.is_among_flags);
+        among_flags.any(|operand| command.word(operand).is_some_and(|word| word.text.starts_with([STAR, ONE])))
+            || command.flags.iter().any(|flag| {
+                flag.role != Some(Role::Exec)
+                    && flag.value.as_ref().is_some_and(|value| value.text.starts_with([STAR, ONE]))
+            })
+    };
+    let takes_any_word = reading.form.is_some_and(|form| form.read_only == ReadOnly::Always);
+    command.flags.iter().all(is_listed) && (takes_any_word || !(command.may_hide_flags() || may_match_flag()))
+}
+
+/// `NAME=value` as `env` and `sudo` take it.
+pub fn assignment(word: &Word) -> Option<Assignment> {
+    let (name, value) = word.text.split_once('=').filter(|_| !word.splits)?;
+    let is_settable = is_name(name) || (wild::is_known(name) && name.starts_with("BASH_FUNC_"));
+    is_settable.then(|| Assignment { name: name.into(), value: word.with_text(value) })
+}
+
+/// The commands that a value would hold if something ran it. This is a guess, and can only lead to a question.
+fn phrases(word: &Word) -> Vec<Vec<Word>> {
+    const MOST: usize = 64;
+    let is_separator = |character| matches!(character, ';' | '&' | '|' | '\n' | '(' | '`' | '=' | '!');
+    let words = |phrase: &str| {
+        phrase.split_whitespace().take(MOST).map(|word| Word::from(word.trim_matches(['\'', '"', ')']))).collect()
+    };
+    word.text
+        .split(is_separator)
+        .take(MOST)
+        .map(words)
+        .filter(|words: &Vec<Word>| words.first().is_some_and(|first| !first.text.contains(UNKNOWN)))
+        .collect()
+}
+
+impl Effects {
+    /// Adds the words that `xargs` reads to the command that it runs.
+    pub(super) fn feed(&mut self, placeholder: Option<&Word>) {
+        for payload in &mut self.payloads {
+            let Payload::Words(words) = payload else { continue };
+            match placeholder {
+                Some(mark) if mark.is_known() && !mark.text.is_empty() => {
+                    let marked = words.iter_mut().filter(|word| word.text.contains(&mark.text));
+                    marked.for_each(|word| word.text = word.text.replace(&mark.text, &UNKNOWN.to_string()));
+                }
+                Some(_) => words.fill(Word::anything()),
+                None => words.push(Word::anything()),
+            }
+        }
+    }
+}

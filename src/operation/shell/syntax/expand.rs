@@ -1,0 +1,136 @@
+//! Brace, tilde and bracket expansion, on a word whose unquoted special characters are marked.
+
+use super::Budget;
+use crate::operation::{
+    shell::{tree::Word, variables::is_name},
+    wild::{self, HOME, NAME, NUMBER, ONE, STAR, UNKNOWN},
+};
+
+pub const BRACE_OPEN: char = '\u{fde0}';
+pub const BRACE_COMMA: char = '\u{fde1}';
+pub const BRACE_CLOSE: char = '\u{fde2}';
+pub const CLASS_OPEN: char = '\u{fde3}';
+pub const CLASS_CLOSE: char = '\u{fde4}';
+pub const TILDE: char = '\u{fde5}';
+
+const MOST_STEPS: usize = 256;
+
+pub fn fields(word: &Word, budget: &mut Budget, fields: &mut Vec<Word>) {
+    let (mut open, mut done) = (vec![word.text.clone()], Vec::new());
+    let mut steps = 0;
+    while let Some(text) = open.pop() {
+        let Some((start, choices, end)) = first_group(&text) else {
+            // Braces drop the empty words that they make.
+            done.extend((!text.is_empty()).then(|| Word { text: finish(&text), ..word.clone() }));
+            continue;
+        };
+        steps += choices.len();
+        // `{$,}HOME` makes a variable.
+        if steps > MOST_STEPS || !budget.spend(text.len() * choices.len()) || text.contains('$') {
+            return fields.push(Word::anything());
+        }
+        open.extend(choices.iter().rev().map(|choice| [start, choice, end].concat()));
+    }
+    fields.append(&mut done);
+}
+
+/// The first group to close that is a list or a range: what precedes it, its choices, and what follows.
+fn first_group(text: &str) -> Option<(&str, Vec<String>, &str)> {
+    let mut open: Vec<(usize, Vec<usize>)> = Vec::new();
+    let width = BRACE_OPEN.len_utf8();
+    for (at, character) in text.char_indices() {
+        match character {
+            BRACE_OPEN => open.push((at, Vec::new())),
+            BRACE_COMMA => open.last_mut().into_iter().for_each(|(_, commas)| commas.push(at)),
+            BRACE_CLOSE => {
+                let Some((start, commas)) = open.pop() else { continue };
+                let choices = if commas.is_empty() {
+                    range(text.get(start + width..at)?)
+                } else {
+                    let ends = commas.iter().chain([&at]);
+                    let bounds = [&start].into_iter().chain(&commas).zip(ends);
+                    bounds.map(|(from, to)| text.get(from + width..*to).map(str::to_owned)).collect()
+                };
+                if let Some(choices) = choices {
+                    return Some((text.get(..start)?, choices, text.get(at + width..)?));
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+fn range(text: &str) -> Option<Vec<String>> {
+    const LONGEST: usize = 64;
+    let mut parts = Some(text).filter(|text| text.len() <= LONGEST)?.split("..");
+    let (first, last, has_step) = (parts.next()?, parts.next()?, parts.next().is_some());
+    let is_plain = |number: &str| number.parse::<u16>().is_ok_and(|read| read.to_string() == number);
+    match (first.parse::<i64>(), last.parse::<i64>(), first.as_bytes(), last.as_bytes()) {
+        (Ok(from), Ok(to), ..) if is_plain(first) && is_plain(last) && !has_step && (0..16).contains(&(to - from)) => {
+            Some((from..=to).map(|number| number.to_string()).collect())
+        }
+        (Ok(_), Ok(_), ..) => Some(vec![NUMBER.into(); 2]),
+        (.., [from], [to]) if from.is_ascii_alphabetic() && to.is_ascii_alphabetic() => {
+            // Between the cases lie a backslash and a backtick.
+            let is_simple = from <= to && from.is_ascii_lowercase() == to.is_ascii_lowercase() && !has_step;
+            Some(if is_simple {
+                (*from..=*to).map(|byte| char::from(byte).into()).collect()
+            } else {
+                vec![UNKNOWN.into(); 2]
+            })
+        }
+        _ => None,
+    }
+}
+
+fn finish(text: &str) -> String {
+    // Bash reads `{a},b}` and its kin as lists too.
+    if text
+        .split_once(BRACE_OPEN)
+        .and_then(|(_, rest)| rest.split_once(BRACE_COMMA))
+        .is_some_and(|(_, rest)| rest.contains(BRACE_CLOSE))
+    {
+        return UNKNOWN.into();
+    }
+    let text = match text.split_once('=').filter(|(name, _)| is_name(name)) {
+        Some((name, value)) => format!("{name}={}", tilde(value)),
+        None => tilde(text),
+    };
+    let names: Vec<_> = text.split('/').map(classes).collect();
+    let plain = |character| match character {
+        BRACE_OPEN => '{',
+        BRACE_COMMA => ',',
+        BRACE_CLOSE => '}',
+        CLASS_OPEN => '[',
+        CLASS_CLOSE => ']',
+        TILDE => '~',
+        other => other,
+    };
+    names.join("/").chars().map(plain).collect()
+}
+
+fn tilde(text: &str) -> String {
+    let Some(rest) = text.strip_prefix(TILDE) else { return text.into() };
+    match rest.find('/').map_or((rest, ""), |slash| rest.split_at(slash)) {
+        ("", rest) => format!("{HOME}{rest}"),
+        (_, rest) => format!("/{}/{NAME}{rest}", wild::DEEP),
+    }
+}
+
+/// A class stands for one character. Where there may be several, `*` covers them.
+fn classes(name: &str) -> String {
+    let Some((start, (inside, end))) =
+        name.split_once(CLASS_OPEN).and_then(|(start, rest)| Some((start, rest.rsplit_once(CLASS_CLOSE)?)))
+    else {
+        return name.into();
+    };
+    let hole = if inside.contains(UNKNOWN) {
+        UNKNOWN
+    } else if inside.contains(CLASS_CLOSE) {
+        STAR
+    } else {
+        ONE
+    };
+    format!("{start}{hole}{end}")
+}

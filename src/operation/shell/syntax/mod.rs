@@ -1,0 +1,304 @@
+//! Lowers shuck's syntax tree to ours. shuck is a linter's parser and forgives much, so whatever it may have read
+//! otherwise than bash does is unreadable.
+
+mod arithmetic;
+mod expand;
+mod parameters;
+mod redirects;
+mod words;
+
+use std::{mem, panic::catch_unwind};
+
+use shuck_ast as ast;
+use shuck_parser::parser::Parser;
+
+use super::tree::{Assignment, Node, Status, Word};
+use crate::{
+    operation::{
+        Limits,
+        wild::{self, NUMBER, UNKNOWN},
+    },
+    text::quoted,
+};
+
+/// Nested scripts are parsed again, and braces multiply words. This keeps the total linear in the limit.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    bytes: usize,
+    pub max_depth: usize,
+}
+
+impl Budget {
+    pub fn new(limits: Limits) -> Self {
+        Self { bytes: limits.bytes.saturating_mul(4).max(1 << 16), max_depth: limits.depth }
+    }
+
+    pub fn spend(&mut self, bytes: usize) -> bool {
+        self.bytes = self.bytes.saturating_sub(bytes);
+        self.bytes > 0
+    }
+
+    pub fn too_deep(self) -> String {
+        format!("it is nested past the limit of {} (--max-nesting)", self.max_depth)
+    }
+}
+
+pub const TOO_MUCH: &str = "its nested commands are too long in all";
+
+pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Node {
+    if depth > budget.max_depth {
+        return Node::Unreadable(budget.too_deep());
+    }
+    if !budget.spend(source.len()) {
+        return Node::Unreadable(TOO_MUCH.into());
+    }
+    let Ok(parsed) = catch_unwind(|| Parser::new(source).parse()) else {
+        return Node::Unreadable("the parser failed on it".into());
+    };
+    let mut lowerer = Lowerer { source, depth, budget, before: Vec::new() };
+    if !parsed.is_ok() {
+        lowerer
+            .unreadable(format!("it is not valid bash: {}", quoted(&wild::shown(&parsed.strict_error().to_string()))));
+    } else if source.contains('\r') {
+        lowerer.unreadable("it holds a carriage return, which bash takes for part of a word");
+    } else if ["$\\\n", "<\\\n", ">\\\n", "(\\\n(", "&\\\n&", "|\\\n|"].iter().any(|split| source.contains(split)) {
+        lowerer.unreadable("a line break splits one of its operators");
+    }
+    // Bash runs the lines before a syntax error, so what could be read still counts.
+    let body = lowerer.sequence(&parsed.file.body);
+    after(lowerer.before, body)
+}
+
+fn after(mut before: Vec<Node>, node: Node) -> Node {
+    if before.is_empty() {
+        return node;
+    }
+    before.push(node);
+    Node::Sequence(before)
+}
+
+struct Lowerer<'a> {
+    source: &'a str,
+    depth: usize,
+    budget: &'a mut Budget,
+    /// What runs while the current statement's words are expanded.
+    before: Vec<Node>,
+}
+
+impl<'a> Lowerer<'a> {
+    fn unreadable(&mut self, why: impl Into<String>) {
+        self.before.push(Node::Unreadable(why.into()));
+    }
+
+    fn unhandled(&mut self, span: ast::Span) {
+        self.unreadable(format!("{} is syntax that the gate does not follow", quoted(&wild::shown(self.text(span)))));
+    }
+
+    fn text(&self, span: ast::Span) -> &'a str {
+        self.source.get(span.start.offset()..span.end.offset()).unwrap_or_default()
+    }
+
+    fn sets(&mut self, name: &str, value: Word) {
+        self.before.push(Node::Simple { assignments: vec![Assignment { name: name.into(), value }], words: vec![] });
+    }
+
+    fn sequence(&mut self, statements: &ast::StmtSeq) -> Node {
+        match statements.as_slice() {
+            [only] => self.statement(only),
+            all => Node::Sequence(all.iter().map(|statement| self.statement(statement)).collect()),
+        }
+    }
+
+    fn statement(&mut self, statement: &ast::Stmt) -> Node {
+        let outer = mem::take(&mut self.before);
+        let mut node = self.command(&statement.command);
+        if !statement.redirects.is_empty() {
+            node = Node::Redirected(self.redirects(&statement.redirects), node.into());
+        }
+        node = after(mem::replace(&mut self.before, outer), node);
+        match statement.terminator {
+            Some(ast::StmtTerminator::Background(_)) => Node::Subshell(node.into()),
+            _ if statement.negated => Node::Branches(vec![node]),
+            _ => node,
+        }
+    }
+
+    fn command(&mut self, command: &ast::Command) -> Node {
+        use ast::BuiltinCommand::{Break, Continue, Exit, Return};
+        match command {
+            ast::Command::Simple(simple) => {
+                let is_nameless = simple.name.span.start == simple.name.span.end && simple.args.is_empty();
+                let name = (!is_nameless).then_some(&simple.name);
+                self.simple(&simple.assignments, None, name.into_iter().chain(&simple.args))
+            }
+            ast::Command::Builtin(builtin) => {
+                let (name, assignments, first, rest) = match builtin {
+                    Break(it) => ("break", &it.assignments, &it.depth, &it.extra_args),
+                    Continue(it) => ("continue", &it.assignments, &it.depth, &it.extra_args),
+                    Return(it) => ("return", &it.assignments, &it.code, &it.extra_args),
+                    Exit(it) => ("exit", &it.assignments, &it.code, &it.extra_args),
+                };
+                self.simple(assignments, Some(name), first.iter().chain(rest))
+            }
+            ast::Command::Decl(declaration) => self.declaration(declaration),
+            ast::Command::Binary(binary) => self.chain(binary),
+            ast::Command::Compound(compound) => self.nested(|lowerer| lowerer.compound(compound)),
+            ast::Command::Function(function) => {
+                let name = function.static_names().next().map(ToString::to_string).unwrap_or_default();
+                Node::Function(name, self.statement(&function.body).into())
+            }
+            ast::Command::AnonymousFunction(_) => Node::Unreadable("it is not bash".into()),
+        }
+    }
+
+    fn nested(&mut self, lower: impl FnOnce(&mut Self) -> Node) -> Node {
+        if self.depth >= self.budget.max_depth {
+            return Node::Unreadable(self.budget.too_deep());
+        }
+        self.depth += 1;
+        let node = lower(self);
+        self.depth -= 1;
+        node
+    }
+
+    fn simple<'w>(
+        &mut self,
+        assignments: &[ast::Assignment],
+        name: Option<&str>,
+        rest: impl Iterator<Item = &'w ast::Word>,
+    ) -> Node {
+        let assignments = assignments.iter().map(|assignment| self.assignment(assignment)).collect();
+        let mut words = Vec::with_capacity(rest.size_hint().0 + 1);
+        words.extend(name.map(Word::from));
+        rest.for_each(|word| self.fields(word, &mut words));
+        Node::Simple { assignments, words }
+    }
+
+    fn assignment(&mut self, assignment: &ast::Assignment) -> Assignment {
+        self.subscript(assignment.target.subscript.as_deref());
+        let value = match &assignment.value {
+            ast::AssignmentValue::Scalar(word) => self.word(word),
+            ast::AssignmentValue::Compound(array) => {
+                for element in &array.elements {
+                    if let ast::ArrayElem::Keyed { key, .. } | ast::ArrayElem::KeyedAppend { key, .. } = element {
+                        self.subscript(Some(key));
+                    }
+                    self.word(&element.value().word);
+                }
+                UNKNOWN.into()
+            }
+        };
+        Assignment { name: assignment.target.name.to_string(), value }
+    }
+
+    fn declaration(&mut self, declaration: &ast::DeclClause) -> Node {
+        let assignments = declaration.assignments.iter().map(|assignment| self.assignment(assignment)).collect();
+        let mut words = vec![Word::from(declaration.variant.as_str())];
+        for operand in &declaration.operands {
+            match operand {
+                ast::DeclOperand::Flag(word) | ast::DeclOperand::Dynamic(word) => self.fields(word, &mut words),
+                ast::DeclOperand::Name(reference) => {
+                    self.subscript(reference.subscript.as_deref());
+                    words.push(reference.name.as_str().into());
+                }
+                ast::DeclOperand::Assignment(assignment) => {
+                    let Assignment { name, value } = self.assignment(assignment);
+                    words.push(value.with_text(format!("{name}={}", value.text)));
+                }
+            }
+        }
+        Node::Simple { assignments, words }
+    }
+
+    /// The tree leans left, and is as deep as the chain is long, so it is flattened without recursion.
+    fn chain(&mut self, last: &ast::BinaryCommand) -> Node {
+        let is_pipe = |link: &ast::BinaryCommand| matches!(link.op, ast::BinaryOp::Pipe | ast::BinaryOp::PipeAll);
+        let (mut links, mut first) = (vec![last], &*last.left);
+        while let ast::Command::Binary(link) = &first.command
+            && is_pipe(link) == is_pipe(last)
+            && first.redirects.is_empty()
+            && !first.negated
+            && first.terminator.is_none()
+        {
+            links.push(link);
+            first = &link.left;
+        }
+        let first = self.statement(first);
+        let rest = links.into_iter().rev().map(|link| {
+            let status = if link.op == ast::BinaryOp::Or { Status::Failure } else { Status::Success };
+            (status, self.statement(&link.right))
+        });
+        if is_pipe(last) {
+            Node::Pipeline([first].into_iter().chain(rest.map(|(_, node)| node)).collect())
+        } else {
+            Node::Chain(first.into(), rest.collect())
+        }
+    }
+
+    fn compound(&mut self, compound: &ast::CompoundCommand) -> Node {
+        use ast::CompoundCommand as Compound;
+        match compound {
+            Compound::If(it) => {
+                let others = it.elif_branches.iter().flat_map(|(condition, branch)| [condition, branch]);
+                let all = [&it.condition, &it.then_branch].into_iter().chain(others).chain(&it.else_branch);
+                Node::Branches(all.map(|part| self.sequence(part)).collect())
+            }
+            Compound::For(it) => {
+                let names: Vec<_> =
+                    it.targets.iter().map(|target| target.name.as_deref().unwrap_or_default()).collect();
+                self.for_each(&names, it.words.as_deref(), &it.body)
+            }
+            Compound::Select(it) => self.for_each(&[&it.variable], Some(&it.words), &it.body),
+            Compound::ArithmeticFor(it) => {
+                let parts = [
+                    (it.init_span, &it.init_ast),
+                    (it.condition_span, &it.condition_ast),
+                    (it.step_span, &it.step_ast),
+                ];
+                for (span, expression) in parts {
+                    self.arithmetic(span.unwrap_or_default(), expression.as_ref());
+                }
+                Node::Loop(vec![self.sequence(&it.body)])
+            }
+            Compound::While(it) => Node::Loop(vec![self.sequence(&it.condition), self.sequence(&it.body)]),
+            Compound::Until(it) => Node::Loop(vec![self.sequence(&it.condition), self.sequence(&it.body)]),
+            Compound::Case(it) => {
+                self.word(&it.word);
+                let branch = |case: &ast::CaseItem| {
+                    // A later pattern is expanded after an earlier branch has run.
+                    let outer = mem::take(&mut self.before);
+                    case.patterns.iter().for_each(|pattern| self.pattern(pattern));
+                    let body = self.sequence(&case.body);
+                    after(mem::replace(&mut self.before, outer), body)
+                };
+                Node::Branches(it.cases.iter().map(branch).collect())
+            }
+            Compound::Subshell(body) => Node::Subshell(self.sequence(body).into()),
+            Compound::BraceGroup(body) => self.sequence(body),
+            Compound::Time(it) => Node::Sequence(it.command.iter().map(|command| self.statement(command)).collect()),
+            Compound::Arithmetic(it) => {
+                self.arithmetic(it.expr_span.unwrap_or_default(), it.expr_ast.as_ref());
+                Node::Sequence(vec![])
+            }
+            Compound::Conditional(it) => {
+                self.condition(&it.expression);
+                Node::Sequence(vec![])
+            }
+            Compound::Coproc(it) => {
+                self.unreadable("it starts a coprocess");
+                Node::Substitution(self.statement(&it.body).into())
+            }
+            Compound::Repeat(_) | Compound::Foreach(_) | Compound::Always(_) => {
+                Node::Unreadable("it is not bash".into())
+            }
+        }
+    }
+
+    fn for_each(&mut self, names: &[&str], list: Option<&[ast::Word]>, body: &ast::StmtSeq) -> Node {
+        let mut values = Vec::new();
+        list.into_iter().flatten().for_each(|word| self.fields(word, &mut values));
+        let value = if list.is_some() && values.iter().all(Word::is_number) { NUMBER } else { UNKNOWN };
+        names.iter().for_each(|name| self.sets(name, value.into()));
+        Node::Loop(vec![self.sequence(body)])
+    }
+}

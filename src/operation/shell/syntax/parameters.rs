@@ -1,0 +1,99 @@
+//! `$name` and `${…}`.
+
+use shuck_ast::{self as ast, BourneParameterExpansion as Expansion, ParameterOp};
+
+use super::{
+    Lowerer,
+    words::{Quoting, unknown},
+};
+use crate::{
+    detect::is_secret_name,
+    operation::{
+        shell::{tree::Word, variables::is_always_number},
+        wild::{HOME, NUMBER, UNKNOWN},
+    },
+};
+
+impl Lowerer<'_> {
+    pub(super) fn variable(&mut self, name: &str, quoting: Quoting, word: &mut Word) {
+        if name == "HOME" {
+            word.text.push(HOME);
+        } else if is_always_number(name) {
+            word.text.push(NUMBER);
+        } else {
+            unknown(quoting, word);
+            word.splits |= name == "@";
+            word.is_secret |= name != "PWD" && !name.contains(char::is_lowercase) && is_secret_name(name);
+        }
+    }
+
+    pub(super) fn parameter(&mut self, parameter: &ast::ParameterExpansion, quoting: Quoting, word: &mut Word) {
+        let text = self.text(parameter.span);
+        // shuck reads no deeper, and quotes in here mean different things in different places.
+        let is_murky =
+            text.matches("${").count() > 2 || (text.contains('\'') && (text.contains("$(") || text.contains('`')));
+        let Some(expansion) = parameter.bourne().filter(|_| !is_murky) else {
+            self.unhandled(parameter.span);
+            return unknown(quoting, word);
+        };
+        let reference = match expansion {
+            Expansion::Access { reference } if reference.subscript.is_none() && is_parameter(&reference.name) => {
+                return self.variable(&reference.name, quoting, word);
+            }
+            Expansion::Length { reference } if is_parameter(&reference.name) => {
+                self.subscript(reference.subscript.as_deref());
+                return word.text.push(NUMBER);
+            }
+            Expansion::Access { reference } | Expansion::Indices { reference } => Some(reference),
+            Expansion::Transformation { reference, operator } => (*operator != 'P').then_some(reference),
+            Expansion::Slice { reference, offset, offset_ast, length, length_ast, .. } => {
+                self.arithmetic(offset.span(), offset_ast.as_deref());
+                length.iter().for_each(|length| self.arithmetic(length.span(), length_ast.as_deref()));
+                Some(reference)
+            }
+            Expansion::Operation { reference, operator, operand, operand_word_ast, .. } => {
+                self.operator(&reference.name, operator);
+                match (operand_word_ast, operand) {
+                    (Some(operand), _) => word.is_secret |= self.word(operand).is_secret,
+                    (None, Some(text)) => self.literal(text.slice(self.source), Quoting::Bare, &mut Word::default()),
+                    (None, None) => {}
+                }
+                Some(reference)
+            }
+            _ => None,
+        };
+        match reference.filter(|reference| is_parameter(&reference.name)) {
+            Some(reference) => {
+                self.subscript(reference.subscript.as_deref());
+                let mut value = Word::default();
+                self.variable(&reference.name, quoting, &mut value);
+                word.is_secret |= value.is_secret;
+            }
+            None => self.unhandled(parameter.span),
+        }
+        unknown(quoting, word);
+        word.splits |= text.contains('@');
+    }
+
+    fn operator(&mut self, name: &str, operator: &ParameterOp) {
+        match operator {
+            ParameterOp::AssignDefault => self.sets(name, UNKNOWN.into()),
+            ParameterOp::RemovePrefixShort { pattern }
+            | ParameterOp::RemovePrefixLong { pattern }
+            | ParameterOp::RemoveSuffixShort { pattern }
+            | ParameterOp::RemoveSuffixLong { pattern } => self.pattern(pattern),
+            ParameterOp::ReplaceFirst { pattern, replacement_word_ast, .. }
+            | ParameterOp::ReplaceAll { pattern, replacement_word_ast, .. } => {
+                self.pattern(pattern);
+                self.word(replacement_word_ast);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// shuck takes whatever it cannot read, such as `${ cmd; }`, for a name.
+fn is_parameter(name: &str) -> bool {
+    let is_word = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_word || matches!(name, "@" | "*" | "#" | "?" | "$" | "!" | "-")
+}

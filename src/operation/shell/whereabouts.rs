@@ -1,0 +1,65 @@
+//! The folders in which a script may be at one point. A `cd` can fail, so there may be several.
+
+use std::rc::Rc;
+
+use crate::operation::Path;
+
+const MOST_FOLDERS: usize = 8;
+
+/// The likeliest first. Empty where the script cannot get to.
+#[derive(Clone, Default, PartialEq)]
+pub struct Whereabouts(Rc<[Path]>);
+
+impl Whereabouts {
+    pub fn of(folder: Path) -> Self {
+        Self([folder].into())
+    }
+
+    pub fn unknown() -> Self {
+        Self::of(Path::unknown())
+    }
+
+    pub fn folders(&self) -> &[Path] {
+        &self.0
+    }
+
+    pub fn or(&self, other: &Self) -> Self {
+        if Rc::ptr_eq(&self.0, &other.0) {
+            self.clone()
+        } else {
+            self.0.iter().chain(other.folders()).cloned().collect()
+        }
+    }
+}
+
+impl FromIterator<Path> for Whereabouts {
+    fn from_iter<T: IntoIterator<Item = Path>>(folders: T) -> Self {
+        let mut distinct = Vec::new();
+        for folder in folders {
+            if distinct.len() == MOST_FOLDERS && !distinct.contains(&folder) {
+                distinct.pop();
+                distinct.push(Path::unknown());
+                break;
+            } else if !distinct.contains(&folder) {
+                distinct.push(folder);
+            }
+        }
+        Self(distinct.into())
+    }
+}
+
+/// Where the script is after a command, by the command's status.
+pub struct Flow {
+    pub success: Whereabouts,
+    pub failure: Whereabouts,
+}
+
+impl Flow {
+    pub fn at(whereabouts: &Whereabouts) -> Self {
+        Self { success: whereabouts.clone(), failure: whereabouts.clone() }
+    }
+
+    pub fn either(&self) -> Whereabouts {
+        self.success.or(&self.failure)
+    }
+}

@@ -1,0 +1,152 @@
+//! Parses SQL as several databases would, and notices where they would part ways.
+
+use std::collections::BTreeSet;
+
+use sqlparser::{
+    ast::Statement,
+    dialect::{
+        BigQueryDialect, Dialect, DuckDbDialect, MsSqlDialect, MySqlDialect, OracleDialect, PostgreSqlDialect,
+        SQLiteDialect, SnowflakeDialect,
+    },
+    parser::Parser,
+    tokenizer::{Location, Token, TokenWithSpan, Tokenizer},
+};
+
+use crate::text::quoted;
+
+/// A chain such as `1+1+…` becomes a tree as deep as it is long.
+const MOST_TOKENS: usize = 50_000;
+/// Without these, all databases see the same strings and comments.
+const DIVISIVE: [&str; 12] = ["\\", "#", "$", "--", "/*", "//", "`", "[", "q'", "Q'", "'''", "\"\"\""];
+/// Words that start a change. SQL Server needs no `;` before them, and a lenient parser takes them for aliases.
+const VERBS: [&str; 22] = [
+    "alter",
+    "backup",
+    "call",
+    "create",
+    "dbcc",
+    "delete",
+    "deny",
+    "drop",
+    "exec",
+    "execute",
+    "grant",
+    "insert",
+    "into",
+    "kill",
+    "merge",
+    "reconfigure",
+    "restore",
+    "revoke",
+    "shutdown",
+    "truncate",
+    "update",
+    "waitfor",
+];
+
+pub struct Readings {
+    pub parsed: Vec<Parsed>,
+    pub doubt: Option<String>,
+}
+
+pub struct Parsed {
+    pub statements: Vec<Statement>,
+    /// The first word that starts a change.
+    pub verb: Option<String>,
+}
+
+pub fn read(text: &str, max_depth: usize) -> Readings {
+    let dialects: [&dyn Dialect; 8] = [
+        &PostgreSqlDialect {},
+        &MySqlDialect {},
+        &SQLiteDialect {},
+        &MsSqlDialect {},
+        &BigQueryDialect,
+        &SnowflakeDialect,
+        &OracleDialect,
+        &DuckDbDialect,
+    ];
+    let is_divisive = DIVISIVE.iter().any(|mark| text.contains(mark));
+    let (mut parsed, mut first_error) = (Vec::new(), None);
+    let (mut all_marks, mut understood_marks) = (BTreeSet::new(), BTreeSet::new());
+    for dialect in dialects {
+        let mut tokens = Vec::new();
+        let lexed = Tokenizer::new(dialect, text).tokenize_with_location_into_buf(&mut tokens);
+        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+        if let Err(why) = check_size(&tokens, max_depth) {
+            return Readings { parsed, doubt: Some(why) };
+        }
+        // A database runs the statements before a syntax error, so even a failed reading counts.
+        let marks = if is_divisive { marks(&tokens) } else { BTreeSet::new() };
+        all_marks.extend(marks.iter().copied());
+        match lexed.map_err(|error| error.to_string()).and_then(|()| parse(dialect, tokens, max_depth)) {
+            Ok(reading) if !is_divisive => return Readings { parsed: vec![reading], doubt: None },
+            Ok(reading) => {
+                parsed.push(reading);
+                understood_marks.extend(marks);
+            }
+            Err(error) => _ = first_error.get_or_insert(error),
+        }
+    }
+    let doubt = if parsed.is_empty() {
+        let error = first_error.unwrap_or_default();
+        Some(format!("it is not valid SQL: {}", quoted(error.trim_start_matches("sql parser error: "))))
+    } else if all_marks != understood_marks || text.contains("/*!") || text.contains("/*M!") {
+        Some("databases would not agree on where its strings, comments or statements end".into())
+    } else {
+        None
+    };
+    Readings { parsed, doubt }
+}
+
+fn check_size(tokens: &[TokenWithSpan], max_depth: usize) -> Result<(), String> {
+    if tokens.len() > MOST_TOKENS {
+        return Err(format!("it has more than {MOST_TOKENS} words"));
+    }
+    let mut depth = 0_usize;
+    for token in tokens {
+        match token.token {
+            Token::LParen | Token::LBracket | Token::LBrace => depth += 1,
+            Token::RParen | Token::RBracket | Token::RBrace => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > max_depth {
+            return Err(format!("it is nested past the limit of {max_depth} (--max-nesting)"));
+        }
+    }
+    Ok(())
+}
+
+/// Where something could start to act: a new statement, a function's arguments, or a verb.
+fn marks(tokens: &[TokenWithSpan]) -> BTreeSet<Location> {
+    let acts =
+        |token: &&TokenWithSpan| matches!(token.token, Token::SemiColon | Token::LParen) || verb(token).is_some();
+    let last = tokens.len().saturating_sub(1);
+    tokens.iter().take(last).filter(acts).map(|token| token.span.start).collect()
+}
+
+fn verb(token: &TokenWithSpan) -> Option<&str> {
+    match &token.token {
+        Token::Word(word) if word.quote_style.is_none() => {
+            VERBS.iter().find(|verb| word.value.eq_ignore_ascii_case(verb)).copied()
+        }
+        _ => None,
+    }
+}
+
+fn parse(dialect: &dyn Dialect, tokens: Vec<TokenWithSpan>, max_depth: usize) -> Result<Parsed, String> {
+    let verb = tokens.iter().enumerate().find_map(|(at, token)| {
+        let beside = |step| at.checked_add_signed(step).and_then(|at| tokens.get(at)).map(|token| &token.token);
+        let is_function = |verb: &&str| matches!(*verb, "insert" | "truncate") && beside(1) == Some(&Token::LParen);
+        let is_column = beside(-1) == Some(&Token::Period) || beside(1) == Some(&Token::Period);
+        verb(token).filter(|verb| !is_function(verb) && !is_column).map(str::to_owned)
+    });
+    let mut parser = Parser::new(dialect).with_recursion_limit(max_depth * 4).with_tokens_with_locations(tokens);
+    let statements = parser.parse_statements().map_err(|error| error.to_string())?;
+    // The parser stops quietly at a stray `END`, where PostgreSQL goes on.
+    match &parser.peek_token_ref().token {
+        Token::EOF if statements.is_empty() => Err("it holds no statement".into()),
+        Token::EOF => Ok(Parsed { statements, verb }),
+        token => Err(format!("unexpected {token}")),
+    }
+}

@@ -1,0 +1,40 @@
+//! Reads SQL into its statements. The database is not known, so the text must mean the same to all the usual ones.
+
+mod dialects;
+mod statements;
+
+use strum::{Display, EnumString};
+
+use super::{Limits, Operations};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum SqlKind {
+    Select,
+    Insert,
+    Update,
+    Delete,
+    Create,
+    Alter,
+    Drop,
+    Truncate,
+    Grant,
+    Other,
+}
+
+pub fn read(text: &str, limits: Limits, operations: &mut Operations) {
+    let readings = dialects::read(text, limits.depth);
+    let mut found = Vec::new();
+    for parsed in &readings.parsed {
+        let own = statements::classify(parsed);
+        if !found.contains(&own) {
+            found.push(own);
+        }
+    }
+    for statement in found.into_iter().flatten() {
+        statement.add_to(operations);
+    }
+    if let Some(why) = readings.doubt {
+        operations.unreadable(why);
+    }
+}

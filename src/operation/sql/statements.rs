@@ -1,0 +1,195 @@
+//! Gives each statement its kind, nested ones too.
+
+use std::{collections::HashSet, convert::Infallible, ops::ControlFlow, sync::LazyLock};
+
+use sqlparser::ast::{
+    BinaryOperator, Expr, FromTable, Insert, MergeAction, ObjectName, OnConflictAction, OnInsert, Query, Select,
+    SetExpr, SqliteOnConflict, Statement, TableFactor, Visit, Visitor, visit_expressions,
+};
+
+use super::{SqlKind, dialects::Parsed};
+use crate::operation::{Action, Operations, Standing};
+
+static HARMLESS_FUNCTIONS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    let lines = include_str!("../../../config/sql-functions.txt").lines();
+    lines.filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect()
+});
+
+#[derive(PartialEq)]
+pub struct Classified {
+    kind: SqlKind,
+    reach: Reach,
+    detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Bounded,
+    /// Its `WHERE` may hold for every row.
+    Doubtful,
+    Unbounded,
+}
+
+impl Classified {
+    pub fn add_to(self, operations: &mut Operations) {
+        let Self { kind, reach, detail } = self;
+        let doubt = (reach == Reach::Doubtful).then(|| Action::Sql { kind, unbounded: true, detail: detail.clone() });
+        operations.add(Action::Sql { kind, unbounded: reach == Reach::Unbounded, detail }, Standing::Own);
+        if let Some(action) = doubt {
+            operations.add(action, Standing::Suspected);
+        }
+    }
+}
+
+pub fn classify(parsed: &Parsed) -> Vec<Classified> {
+    let mut classifier = Classifier(Vec::new());
+    let ControlFlow::Continue(()) = parsed.statements.visit(&mut classifier);
+    if let Some(verb) = &parsed.verb
+        && classifier.0.iter().all(|statement| statement.kind == SqlKind::Select)
+    {
+        classifier.add(SqlKind::Other, verb.to_uppercase());
+    }
+    classifier.0
+}
+
+struct Classifier(Vec<Classified>);
+
+type Walk = ControlFlow<Infallible>;
+
+impl Classifier {
+    fn add(&mut self, kind: SqlKind, detail: String) {
+        self.0.push(Classified { kind, reach: Reach::Bounded, detail });
+    }
+
+    fn change(&mut self, kind: SqlKind, table: String, condition: Option<&Expr>) {
+        let reach = match condition {
+            None => Reach::Unbounded,
+            Some(condition) if may_always_hold(condition) => Reach::Doubtful,
+            Some(_) => Reach::Bounded,
+        };
+        self.0.push(Classified { kind, reach, detail: table });
+    }
+
+    fn insert(&mut self, insert: &Insert) {
+        let table = insert.table.to_string();
+        let updates = match &insert.on {
+            Some(OnInsert::OnConflict(conflict)) => !matches!(conflict.action, OnConflictAction::DoNothing),
+            other => other.is_some(),
+        };
+        if insert.overwrite {
+            self.change(SqlKind::Delete, table.clone(), None);
+        } else if insert.replace_into || insert.or == Some(SqliteOnConflict::Replace) {
+            self.add(SqlKind::Delete, table.clone());
+        } else if updates {
+            self.add(SqlKind::Update, table.clone());
+        }
+        self.add(SqlKind::Insert, table);
+    }
+
+    fn function(&mut self, name: &ObjectName) {
+        let name = name.to_string().to_ascii_lowercase();
+        if !HARMLESS_FUNCTIONS.contains(name.strip_prefix("pg_catalog.").unwrap_or(&name)) {
+            self.add(SqlKind::Other, format!("{name}(…)"));
+        }
+    }
+}
+
+impl Visitor for Classifier {
+    type Break = Infallible;
+
+    fn pre_visit_statement(&mut self, statement: &Statement) -> Walk {
+        match statement {
+            // What these hold is visited next.
+            Statement::Explain { .. } => {}
+            Statement::Query(query) => match *query.body {
+                SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => {}
+                _ => self.add(SqlKind::Select, String::new()),
+            },
+            Statement::Insert(insert) => self.insert(insert),
+            Statement::Update(update) => {
+                self.change(SqlKind::Update, update.table.relation.to_string(), update.selection.as_ref());
+            }
+            Statement::Delete(delete) => {
+                let (FromTable::WithFromKeyword(tables) | FromTable::WithoutKeyword(tables)) = &delete.from;
+                let table = tables.first().map(|table| table.relation.to_string()).unwrap_or_default();
+                self.change(SqlKind::Delete, table, delete.selection.as_ref());
+            }
+            Statement::Merge(merge) => {
+                for clause in &merge.clauses {
+                    let table = merge.table.to_string();
+                    match clause.action {
+                        MergeAction::Insert(_) => self.add(SqlKind::Insert, table),
+                        MergeAction::Update(_) => self.change(SqlKind::Update, table, Some(&merge.on)),
+                        MergeAction::Delete { .. } => self.change(SqlKind::Delete, table, Some(&merge.on)),
+                        MergeAction::DoNothing { .. } => self.add(SqlKind::Other, table),
+                    }
+                }
+            }
+            Statement::AlterDefaultPrivileges(_) => self.add(SqlKind::Grant, statement.to_string()),
+            _ => {
+                let text = statement.to_string();
+                let kind = match text.split(' ').next().unwrap_or_default() {
+                    "CREATE" => SqlKind::Create,
+                    "ALTER" | "RENAME" => SqlKind::Alter,
+                    "DROP" => SqlKind::Drop,
+                    "TRUNCATE" => SqlKind::Truncate,
+                    "GRANT" | "REVOKE" | "DENY" => SqlKind::Grant,
+                    _ => SqlKind::Other,
+                };
+                self.add(kind, text);
+            }
+        }
+        Walk::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &Query) -> Walk {
+        if let Some(lock) = query.locks.first() {
+            self.add(SqlKind::Other, lock.to_string());
+        }
+        Walk::Continue(())
+    }
+
+    fn pre_visit_select(&mut self, select: &Select) -> Walk {
+        if let Some(into) = &select.into {
+            self.add(SqlKind::Other, format!("SELECT … {into}"));
+        }
+        Walk::Continue(())
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &TableFactor) -> Walk {
+        if let TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } = table {
+            self.function(name);
+        }
+        Walk::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expression: &Expr) -> Walk {
+        match expression {
+            Expr::Function(function) => self.function(&function.name),
+            Expr::CompoundIdentifier(names) if names.iter().any(|name| name.value.eq_ignore_ascii_case("nextval")) => {
+                self.add(SqlKind::Other, expression.to_string());
+            }
+            _ => {}
+        }
+        Walk::Continue(())
+    }
+}
+
+/// Sees the usual stand-ins for a missing `WHERE`: `true`, `1 = 1`, `id = id`, and any of them after an `OR`.
+fn may_always_hold(condition: &Expr) -> bool {
+    let mut alternatives = vec![condition];
+    while let Some(condition) = alternatives.pop() {
+        let varies = |part: &Expr| match part {
+            Expr::Identifier(_) | Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        match condition {
+            Expr::Nested(inner) => alternatives.push(inner),
+            Expr::BinaryOp { left, op: BinaryOperator::Or, right } => alternatives.extend([&**left, &**right]),
+            Expr::BinaryOp { left, op: BinaryOperator::Eq, right } if left == right => return true,
+            _ if visit_expressions(condition, varies).is_continue() => return true,
+            _ => {}
+        }
+    }
+    false
+}

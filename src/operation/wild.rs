@@ -1,0 +1,63 @@
+//! Text with holes in it. Each hole is a Unicode noncharacter, so words and paths stay plain strings, and a hole
+//! keeps its meaning when a word is parsed again as a script.
+
+/// Any text at all, such as a variable's value.
+pub const UNKNOWN: char = '\u{fdd0}';
+/// A shell's `*`: any part of one name, but not its leading dot.
+pub const STAR: char = '\u{fdd1}';
+/// A shell's `?` or `[…]`: one character, but not a leading dot.
+pub const ONE: char = '\u{fdd2}';
+/// Any part of one name, a leading dot too.
+pub const NAME: char = '\u{fdd3}';
+/// Some digits.
+pub const NUMBER: char = '\u{fdd4}';
+/// Alone between slashes: any number of names.
+pub const DEEP: char = '\u{fdd5}';
+/// The home folder. Unlike the holes above, it has one value.
+pub const HOME: char = '\u{fdd6}';
+/// The workspace, when the call does not say where it is.
+pub const WORKSPACE: char = '\u{fdd7}';
+
+pub fn is_hole(character: char) -> bool {
+    (UNKNOWN..=DEEP).contains(&character)
+}
+
+pub fn is_known(text: &str) -> bool {
+    text.is_ascii() || !text.contains(is_hole)
+}
+
+/// Whether text from outside holds a character that would be taken for one of ours.
+pub fn is_reserved(text: &str) -> bool {
+    text.contains('\0') || (!text.is_ascii() && text.contains(|c| ('\u{fdd0}'..='\u{fdef}').contains(&c)))
+}
+
+/// As a person would write it.
+pub fn shown(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            UNKNOWN | NUMBER => shown.push('…'),
+            STAR | NAME => shown.push('*'),
+            ONE => shown.push('?'),
+            DEEP => shown.push_str("**"),
+            HOME => shown.push('~'),
+            WORKSPACE => shown.push('.'),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// Reads a pattern that a program matches by itself, in which wildcards match a leading dot too.
+pub fn of_pattern(pattern: &str) -> String {
+    let name = |name: &str| match name.split_once(['[', '\\']) {
+        _ if name == "**" => DEEP.to_string(),
+        Some((start, _)) if name.contains(']') && !name.contains('\\') => {
+            let end = name.rsplit(']').next().unwrap_or_default();
+            format!("{start}*{end}").replace(['*', '?'], &NAME.to_string())
+        }
+        Some((start, _)) => format!("{start}*").replace(['*', '?'], &NAME.to_string()),
+        None => name.replace(['*', '?'], &NAME.to_string()),
+    };
+    pattern.replace([STAR, ONE], "*").split('/').map(name).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,62 @@
+//! Why a call gets what it gets, operation by operation.
+
+use serde::Serialize;
+
+use super::{
+    Effect, Policy,
+    finding::{Finding, Source},
+};
+use crate::{call::Call, operation::Standing};
+
+#[derive(Serialize)]
+pub struct Step {
+    pub operation: String,
+    /// Nothing for what comes with another operation, and meets no rule.
+    pub effect: Option<Effect>,
+    pub met: Vec<Met>,
+}
+
+/// A rule, or something that acts like one.
+#[derive(Serialize)]
+pub struct Met {
+    pub effect: Effect,
+    pub what: String,
+    /// The file and line.
+    pub origin: Option<String>,
+    /// It has the effect that the call gets.
+    pub decides: bool,
+}
+
+impl Policy {
+    pub fn explain(&self, call: &Call) -> Vec<Step> {
+        let reading = self.read(call);
+        let mut findings = self.findings(&reading);
+        findings.retain(|finding| !(finding.is_doubt() && finding.is_on_unreadable(&reading)));
+        let strictest = findings.iter().map(|finding| finding.effect).max();
+        let met = |finding: &Finding| Met {
+            effect: finding.effect,
+            what: match finding.source {
+                Source::Rule(rule) => format!("rule `{}`", rule.id),
+                Source::PossibleRule(rule) => format!("rule `{}`, which may or may not apply", rule.id),
+                Source::Pattern(text) => format!("blocked pattern `{text}`"),
+                Source::Unreadable => "what cannot be read is never allowed".into(),
+                Source::Tier => format!("no rule decides, and the tool is {} risk", reading.subject.tier.raised),
+            },
+            origin: finding.rule().map(|rule| rule.origin.to_string()),
+            decides: Some(finding.effect) == strictest,
+        };
+        let mut findings = findings.iter().peekable();
+        let mut step = |position, operation| {
+            let met: Vec<_> =
+                std::iter::from_fn(|| findings.next_if(|finding| finding.operation == position)).map(met).collect();
+            Step { operation, effect: met.iter().map(|met| met.effect).max(), met }
+        };
+        let mut steps =
+            Vec::from_iter(Some(step(None, "holds blocked text".into())).filter(|step| step.effect.is_some()));
+        for (position, operation) in reading.operations.iter().enumerate() {
+            let step = step(Some(position), operation.to_string());
+            steps.extend((step.effect.is_some() || operation.standing != Standing::Suspected).then_some(step));
+        }
+        steps
+    }
+}

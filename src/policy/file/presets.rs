@@ -1,0 +1,42 @@
+//! The policy files that are built into the binary.
+
+pub struct Preset {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! presets {
+    ($($name:literal),+) => {
+        &[$(Preset { name: $name, text: include_str!(concat!("../../../config/presets/", $name, ".toml")) }),+]
+    };
+}
+
+pub const PRESETS: &[Preset] = presets![
+    "recommended",
+    "praisonai",
+    "coding-agents",
+    "mcp-filesystem",
+    "read-only",
+    "destructive",
+    "secrets",
+    "self-protection",
+    "workspace"
+];
+
+impl Preset {
+    pub fn named(name: &str) -> Result<&'static Self, String> {
+        PRESETS.iter().find(|preset| preset.name == name).ok_or_else(|| {
+            let names = || PRESETS.iter().map(|preset| preset.name);
+            let advice = match crate::text::closest(name, names()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None => format!("the presets are {}", names().collect::<Vec<_>>().join(", ")),
+            };
+            format!("there is no preset {}; {advice}", crate::text::quoted(name))
+        })
+    }
+
+    /// The comment on its first line.
+    pub fn summary(&self) -> &'static str {
+        self.text.lines().next().unwrap_or_default().trim_start_matches("# ")
+    }
+}

@@ -1,0 +1,141 @@
+//! `run`: a program, then words, then flags.
+
+mod exact;
+mod loose;
+
+use super::{Fit, Glob, PathPattern, Side};
+use crate::{
+    operation::{Command, Folders, program_name},
+    text::{fold, quoted},
+};
+
+pub struct CommandPattern {
+    side: Side,
+    programs: Vec<Program>,
+    parts: Vec<Part>,
+    /// It ends in `*`, which stands for one or more of anything.
+    needs_more: bool,
+    /// The rule permits no further words.
+    is_whole: bool,
+}
+
+enum Program {
+    Named(Glob),
+    /// Only on the permissive side, where `./gradlew` is not any `gradlew`.
+    At(Vec<PathPattern>),
+}
+
+/// Each holds alternatives.
+enum Part {
+    Word(Vec<Glob>),
+    Flag(Vec<FlagPattern>),
+}
+
+struct FlagPattern {
+    /// With its dashes.
+    name: Glob,
+    value: Option<Glob>,
+}
+
+impl FlagPattern {
+    /// `-rf` as `-r` and `-f`, unless it is one flag to the program.
+    fn letters(&self, command: &Command) -> Option<impl Iterator<Item = char> + Clone> {
+        let letters = self.name.text().strip_prefix('-').filter(|letters| !letters.starts_with('-'))?;
+        (self.name.is_literal() && !command.has_whole_flags).then(|| letters.chars())
+    }
+}
+
+impl CommandPattern {
+    pub fn parse(text: &str, side: Side, is_whole: bool) -> Result<Self, String> {
+        let mut words: Vec<_> = text.split_whitespace().collect();
+        let is_shell_syntax = |word: &&&str| {
+            word.contains(['&', ';', '<', '>', '\'', '"', '`', '$']) || word.split('|').any(str::is_empty)
+        };
+        if let Some(word) = words.iter().find(is_shell_syntax) {
+            return Err(format!(
+                "{} is shell syntax; a pattern is one program with its words and flags, unquoted",
+                quoted(word)
+            ));
+        }
+        let needs_more = words.len() > 1 && !is_whole && words.pop_if(|last| *last == "*").is_some();
+        let (program, rest) = words.split_first().ok_or("a command pattern cannot be empty")?;
+        if program.starts_with('-') || program.contains(['=', '(', ':']) {
+            return Err("a pattern is a program and its words, such as `git push --force|-f`".into());
+        }
+        let programs = program.split('|').map(|program| Program::parse(program, side)).collect::<Result<_, _>>()?;
+        let parts = rest.iter().map(|part| Part::parse(part, side)).collect::<Result<_, _>>()?;
+        Ok(Self { side, programs, parts, needs_more, is_whole })
+    }
+
+    /// For an index: the `name` of each command that it could match, or nothing where that may be any.
+    pub fn keys(&self) -> impl Iterator<Item = Option<String>> {
+        self.programs.iter().map(|program| match program {
+            Program::Named(name) if name.is_literal() => Some(program_name(name.text())),
+            _ => None,
+        })
+    }
+
+    /// Whether it names every program.
+    pub fn is_catch_all(&self) -> bool {
+        self.programs.iter().any(|program| matches!(program, Program::Named(name) if name.text() == "*"))
+    }
+
+    /// On the strict side.
+    pub fn names(&self, name: &str) -> bool {
+        self.programs.iter().any(|program| matches!(program, Program::Named(own) if own.fit(name) == Fit::Yes))
+    }
+
+    pub fn fit(&self, command: &Command, folders: &Folders) -> Fit {
+        match self.side {
+            Side::Strict if self.names(&command.name) => self.fit_loosely(command),
+            Side::Strict => Fit::No,
+            Side::Permissive => self.matches_exactly(command, folders).into(),
+        }
+    }
+
+    /// True only if this pattern, in a strict rule, matches all that `permissive` does.
+    pub fn covers(&self, permissive: &Self) -> bool {
+        let covers = |wide: &Part, narrow: &Part| match (wide, narrow) {
+            (Part::Word(wide), Part::Word(narrow)) => narrow.iter().all(|it| wide.iter().any(|own| own.covers(it))),
+            _ => false,
+        };
+        let is_named = |program: &Program| matches!(program, Program::Named(name) if name.is_literal() && self.names(&program_name(name.text())));
+        !self.is_whole
+            && permissive.programs.iter().all(is_named)
+            && self.parts.len() + usize::from(self.needs_more)
+                <= permissive.parts.len() + usize::from(permissive.needs_more)
+            && self.parts.len() <= permissive.parts.len()
+            && self.parts.iter().zip(&permissive.parts).all(|(wide, narrow)| covers(wide, narrow))
+    }
+}
+
+impl Program {
+    fn parse(text: &str, side: Side) -> Result<Self, String> {
+        match side {
+            Side::Strict => Glob::new(&program_name(text)).map(Self::Named),
+            Side::Permissive if text.starts_with(['/', '~']) || text.starts_with("./") => {
+                PathPattern::parse(text, side).map(Self::At)
+            }
+            Side::Permissive if text.contains('/') => PathPattern::parse(&format!("./{text}"), side).map(Self::At),
+            Side::Permissive => Glob::new(text).map(Self::Named),
+        }
+    }
+}
+
+impl Part {
+    fn parse(text: &str, side: Side) -> Result<Self, String> {
+        let word = |text: &str| if side == Side::Strict { Glob::new(&fold(text)) } else { Glob::new(text) };
+        let is_flag = |text: &str| text.starts_with('-') && !text.trim_matches('-').is_empty();
+        let flag = |text: &str| {
+            let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
+            Ok(FlagPattern { name: Glob::new(name)?, value: value.map(word).transpose()? })
+        };
+        if text.split('|').all(is_flag) {
+            text.split('|').map(flag).collect::<Result<_, _>>().map(Self::Flag)
+        } else if text.split('|').any(is_flag) {
+            Err(format!("{} mixes flags and words; write a pattern for each", quoted(text)))
+        } else {
+            text.split('|').map(word).collect::<Result<_, _>>().map(Self::Word)
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `hosts`: names, their subdomains, and ranges of addresses.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::{Fit, Side};
+use crate::operation::Host;
+
+#[derive(PartialEq)]
+pub enum HostPattern {
+    Any,
+    Name(String),
+    /// With its leading dot.
+    Below(String),
+    Range(IpNet),
+}
+
+impl HostPattern {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        if let Ok(range) = text.parse::<IpNet>() {
+            return Ok(Self::Range(range));
+        }
+        match (text, text.strip_prefix("*.").map(Host::parse), Host::parse(text)) {
+            ("*", ..) => Ok(Self::Any),
+            (_, Some(Host::Name(name)), _) => Ok(Self::Below(format!(".{name}"))),
+            (_, None, Host::Name(name)) if !name.starts_with('.') && !name.is_empty() => Ok(Self::Name(name)),
+            (_, None, Host::Address(address)) => Ok(Self::Range(address.into())),
+            _ => Err(
+                "write `example.com`, `*.example.com`, `*`, an address or a CIDR range, with no scheme, port or path",
+            ),
+        }
+    }
+
+    pub fn fit(&self, host: &Host, side: Side) -> Fit {
+        match (self, host) {
+            (Self::Any, _) => Fit::Yes,
+            (_, Host::Unknown) => Fit::Maybe,
+            (Self::Name(own), Host::Name(name)) => (own == name).into(),
+            (Self::Below(ending), Host::Name(name)) => name.ends_with(ending).into(),
+            (Self::Range(range), Host::Address(address)) => {
+                let is_inside = |address: IpAddr| range.contains(&address);
+                (is_inside(*address) || (side == Side::Strict && other_spelling(*address).is_some_and(is_inside)))
+                    .into()
+            }
+            _ => Fit::No,
+        }
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Below(ending), Self::Name(name) | Self::Below(name)) => name.ends_with(ending),
+            (Self::Range(wide), Self::Range(narrow)) => wide.contains(narrow),
+            _ => *self == Self::Any || self == other,
+        }
+    }
+}
+
+/// The same IPv4 address, in or out of an IPv6 one.
+fn other_spelling(address: IpAddr) -> Option<IpAddr> {
+    match address {
+        IpAddr::V4(address) => Some(address.to_ipv6_mapped().into()),
+        IpAddr::V6(address) => match (address.segments(), address.octets()) {
+            ([0, 0, 0, 0, 0, 0, 1..=u16::MAX, _] | [0x64, 0xff9b, 0, 0, 0, 0, ..], [.., a, b, c, d]) => {
+                Some([a, b, c, d].into())
+            }
+            _ => None,
+        },
+    }
+}

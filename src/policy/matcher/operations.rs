@@ -1,0 +1,78 @@
+//! The matchers that pick among a call's operations. Any one of them will do.
+
+use super::{CommandPattern, Fit, HostPattern, PathPattern, Side, path_pattern::Place};
+use crate::{
+    operation::{Access, Action, Command, Folders, Operation, SqlKind, Standing},
+    policy::index::Index,
+};
+
+#[derive(Default)]
+pub struct OperationMatchers {
+    run: Vec<CommandPattern>,
+    by_program: Index,
+    pub read_only: bool,
+    pub read: Vec<PathPattern>,
+    pub write: Vec<PathPattern>,
+    pub delete: Vec<PathPattern>,
+    pub hosts: Vec<HostPattern>,
+    pub sql: Vec<SqlKind>,
+    pub unbounded: bool,
+}
+
+impl OperationMatchers {
+    pub fn set_run(&mut self, patterns: Vec<CommandPattern>) {
+        for (position, pattern) in patterns.iter().enumerate() {
+            let keys: Vec<_> = pattern.keys().collect();
+            self.by_program.insert(position, keys.iter().map(Option::as_deref));
+        }
+        self.run = patterns;
+    }
+
+    pub fn run(&self) -> &[CommandPattern] {
+        &self.run
+    }
+
+    pub fn for_program(&self, name: &str) -> impl Iterator<Item = &CommandPattern> + use<'_> {
+        self.by_program.candidates(name).filter_map(|position| self.run.get(position))
+    }
+
+    pub fn has_paths(&self) -> bool {
+        !(self.read.is_empty() && self.write.is_empty() && self.delete.is_empty())
+    }
+
+    pub fn fit(&self, operation: &Operation, folders: &Folders, side: Side) -> Fit {
+        let fit = match &operation.action {
+            Action::Call => Fit::No,
+            Action::Unreadable(_) => Fit::Maybe,
+            Action::Run(command) if self.read_only && command.is_read_only => {
+                (operation.standing == Standing::Own).into()
+            }
+            Action::Run(command) => self.fit_command(command, operation.standing, folders),
+            Action::File(access, path) => {
+                let (first, second) = match access {
+                    Access::List | Access::Read => (&self.read, &[][..]),
+                    Access::Write => (&self.write, &[][..]),
+                    Access::Delete => (&self.write, &self.delete[..]),
+                };
+                if first.is_empty() && second.is_empty() {
+                    return Fit::No;
+                }
+                let place = Place::new(path, *access, folders, side);
+                Fit::any(first.iter().chain(second).map(|pattern| pattern.fit(&place)))
+            }
+            Action::Contact(host) => Fit::any(self.hosts.iter().map(|pattern| pattern.fit(host, side))),
+            Action::Sql { kind, unbounded, .. } => ((self.sql.contains(kind)
+                && operation.standing != Standing::Suspected)
+                || (self.unbounded && *unbounded))
+                .into(),
+        };
+        side.settle(if operation.standing == Standing::Suspected { fit.min(Fit::Maybe) } else { fit })
+    }
+
+    fn fit_command(&self, command: &Command, standing: Standing, folders: &Folders) -> Fit {
+        let patterns = self.for_program(&command.name);
+        // "Deny all but `ls`" is not about the `timeout` in `timeout 5 ls`.
+        let patterns = patterns.filter(|pattern| standing == Standing::Own || !pattern.is_catch_all());
+        Fit::any(patterns.map(|pattern| pattern.fit(command, folders)))
+    }
+}

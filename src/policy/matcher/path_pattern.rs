@@ -1,0 +1,216 @@
+//! `read`, `write` and `delete`: globs over paths.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::{
+    Fit, Glob, Side,
+    glob::SPECIAL,
+    wildcard::{Element, Progress, Wildcard, expand_braces},
+};
+use crate::{
+    operation::{
+        Access, Folders, Path,
+        wild::{self, DEEP, HOME, NAME, STAR, WORKSPACE},
+    },
+    text::fold,
+};
+
+/// Where homes are, for a call that does not say which is its own.
+const HOMES: [&str; 3] = ["/home/\u{fdd3}", "/users/\u{fdd3}", "/root"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Anchor {
+    Root,
+    Home,
+    Workspace,
+}
+
+pub struct PathPattern {
+    anchor: Anchor,
+    /// In lower case on the strict side. Nothing stands for `**`.
+    names: Vec<Option<Glob>>,
+    /// Text that every plain path that matches must hold.
+    needle: String,
+}
+
+/// A path as the patterns of one side compare it.
+pub struct Place<'a> {
+    pub side: Side,
+    pub access: Access,
+    text: Cow<'a, str>,
+    home: Cow<'a, str>,
+    workspace: Cow<'a, str>,
+    /// It has no holes, and does not depend on where the home is.
+    is_plain: bool,
+}
+
+impl<'a> Place<'a> {
+    pub fn new(path: &'a Path, access: Access, folders: &'a Folders, side: Side) -> Self {
+        let spell = |path: &'a Path| if side == Side::Strict { fold(path.text()) } else { path.text().into() };
+        let is_plain = wild::is_known(path.text());
+        Self {
+            side,
+            access,
+            text: spell(path),
+            home: spell(&folders.home),
+            workspace: spell(&folders.workspace),
+            is_plain,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Part<'a> {
+    /// From the call's own folders.
+    Literal(&'a str),
+    Name(&'a Glob),
+    Any,
+}
+
+impl Element for Part<'_> {
+    fn repeats(&self) -> bool {
+        matches!(self, Self::Any)
+    }
+}
+
+impl Part<'_> {
+    fn fit(&self, name: &str) -> Fit {
+        match *self {
+            Self::Any => Fit::Yes,
+            Self::Name(glob) => glob.fit(name),
+            Self::Literal(own) if own == name || own.starts_with(NAME) => Fit::Yes,
+            Self::Literal(own) if wild::is_known(name) || own.starts_with([HOME, WORKSPACE]) => Fit::No,
+            Self::Literal(own) => Wildcard::literal(own).fit(name),
+        }
+    }
+}
+
+impl PathPattern {
+    /// One for each choice of its braces.
+    pub fn parse(text: &str, side: Side) -> Result<Vec<Self>, String> {
+        expand_braces(text)?.iter().map(|text| Self::parse_one(text, side)).collect()
+    }
+
+    fn parse_one(text: &str, side: Side) -> Result<Self, String> {
+        let (anchor, rest) = match text.split_once('/').unwrap_or((text, "")) {
+            ("", rest) if !text.is_empty() => (Anchor::Root, rest),
+            ("~", rest) => (Anchor::Home, rest),
+            (".", rest) => (Anchor::Workspace, rest),
+            ("**", _) => (Anchor::Root, text),
+            _ => {
+                return Err(format!(
+                    "a path starts with `/`, `~/`, `./` or `**/`: write `./{text}` for the workspace's, or `**/{text}` for any"
+                ));
+            }
+        };
+        let rest = if side == Side::Strict { fold(rest) } else { rest.into() };
+        let name = |name: &str| match name {
+            "**" => Ok(None),
+            "." | ".." => Err("a path cannot hold `.` or `..` as a folder; write where it leads".to_owned()),
+            _ if name.contains("**") => Err("`**` stands alone between slashes, as in `./**/*.log`".to_owned()),
+            _ => Glob::within_segments(name).map(Some),
+        };
+        let names = rest.split('/').filter(|name| !name.is_empty()).map(name).collect::<Result<_, _>>()?;
+        let before_class = rest.split(['[', '\\']).next().unwrap_or_default();
+        let needle = before_class.split(|c| c == '/' || SPECIAL.contains(&c)).max_by_key(|piece| piece.len());
+        Ok(Self { anchor, names, needle: needle.unwrap_or_default().into() })
+    }
+
+    pub fn fit(&self, place: &Place) -> Fit {
+        let is_strict = place.side == Side::Strict;
+        let is_homeless = first_is(&place.text, HOME);
+        let may_be_above = is_strict && place.access == Access::Delete && !self.floats();
+        if place.is_plain && !is_homeless && !may_be_above && !place.text.contains(&self.needle) {
+            return Fit::No;
+        }
+        let base = match self.anchor {
+            Anchor::Root => "",
+            Anchor::Home => &place.home,
+            Anchor::Workspace => &place.workspace,
+        };
+        let fit = self.fit_below(base, &place.text, place);
+        if fit == Fit::Yes || !is_strict || self.floats() {
+            return fit;
+        }
+        let elsewhere = if is_homeless && !first_is(base, HOME) && !first_is(base, WORKSPACE) {
+            let below_home = place.text.get(1 + HOME.len_utf8()..).unwrap_or_default();
+            let fit = |home: &&str| self.fit_below(base, &format!("{home}{below_home}"), place);
+            Fit::any(
+                HOMES
+                    .iter()
+                    .enumerate()
+                    .map(|(rank, home)| fit(home).min(if rank == 0 { Fit::Yes } else { Fit::Maybe })),
+            )
+        } else if first_is(base, HOME) {
+            let below_home = base.get(1 + HOME.len_utf8()..).unwrap_or_default();
+            Fit::any(HOMES.iter().map(|home| self.fit_below(&format!("{home}{below_home}"), &place.text, place)))
+        } else if first_is(base, WORKSPACE) && !first_is(&place.text, WORKSPACE) {
+            // The workspace may be any folder.
+            self.fit_below(&format!("/{DEEP}"), &place.text, place).min(Fit::Maybe)
+        } else {
+            Fit::No
+        };
+        fit.max(elsewhere)
+    }
+
+    fn floats(&self) -> bool {
+        self.anchor == Anchor::Root && matches!(self.names.first(), Some(None))
+    }
+
+    fn fit_below(&self, base: &str, path: &str, place: &Place) -> Fit {
+        let is_strict = place.side == Side::Strict;
+        let base =
+            base.split('/').skip(1).map(|name| if name.starts_with(DEEP) { Part::Any } else { Part::Literal(name) });
+        let parts: SmallVec<[Part; 16]> =
+            base.chain(self.names.iter().map(|name| name.as_ref().map_or(Part::Any, Part::Name))).collect();
+        // A folder that could not be resolved is matched loosely, and so must not help to permit.
+        if !is_strict
+            && parts.len() > self.names.len()
+            && !wild::is_known(if self.anchor == Anchor::Home { &place.home } else { &place.workspace })
+        {
+            return Fit::No;
+        }
+        let deletes = is_strict && place.access == Access::Delete;
+        let outcome =
+            |progress: &Progress<Part>| if deletes { progress.whole().max(progress.start()) } else { progress.whole() };
+        let mut progress = Progress::new(&parts);
+        let mut emptied = Fit::No;
+        let mut names = path.split('/').skip(1).peekable();
+        while let Some(name) = names.next() {
+            let is_everything = names.peek().is_none() && name.chars().eq([STAR]);
+            if is_everything && deletes {
+                emptied = outcome(&progress);
+            } else if is_everything && is_strict && place.access == Access::List {
+                // `ls *` shows what `ls .` does.
+                return outcome(&progress);
+            }
+            if name.starts_with(DEEP) {
+                progress.many(|part| if part.repeats() { Fit::Yes } else { Fit::Maybe });
+            } else if !progress.one(|part| part.fit(name)) {
+                return emptied;
+            }
+        }
+        outcome(&progress).max(emptied)
+    }
+
+    /// True only if this pattern, in a strict rule, matches all that `permissive` does.
+    pub fn covers(&self, permissive: &Self) -> bool {
+        let parts: Vec<_> = self.names.iter().map(|name| name.as_ref().map_or(Part::Any, Part::Name)).collect();
+        let mut progress = Progress::new(&parts);
+        for name in &permissive.names {
+            match name.as_ref().map(|name| Glob::within_segments(&fold(name.text()))) {
+                Some(Ok(name)) => {
+                    _ = progress.one(|part| (!matches!(part, Part::Name(own) if !own.covers(&name))).into())
+                }
+                _ => progress.many(|part| part.repeats().into()),
+            }
+        }
+        (self.anchor == permissive.anchor || self.floats()) && progress.whole() == Fit::Yes
+    }
+}
+
+fn first_is(path: &str, marker: char) -> bool {
+    path.strip_prefix('/').is_some_and(|names| names.starts_with(marker))
+}

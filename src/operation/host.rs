@@ -51,13 +51,20 @@ impl Target {
     pub fn of_url(text: &str) -> Result<Self, &'static str> {
         let url = Url::parse(text).map_err(|_| "it is not a whole URL, such as `https://example.com/`")?;
         if url.scheme() == "file" {
+            // Some clients read `file:name` as a relative path, and take `\`, `?` and `#` for part of a name.
+            let is_absolute = text.split_once(':').is_some_and(|(_, path)| path.starts_with('/'));
+            let ending = text.split_once(['?', '#']).map_or("", |(_, ending)| ending).to_ascii_lowercase();
+            if !is_absolute || text.contains('\\') || ending.replace("%2e", ".").contains("..") {
+                return Err("clients would not agree on its path");
+            }
             let path = url.to_file_path().map_err(|()| "it names a file on another host")?;
             let path = path.into_os_string().into_string().ok().filter(|path| !wild::is_reserved(path));
             return path.map(Self::File).ok_or("its path is not text");
         }
         let after_scheme = text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case(url.scheme()));
         let authority = after_scheme.and_then(|(_, rest)| rest.split(['/', '?', '#']).next()).unwrap_or_default();
-        let is_odd = |character: char| character == '\\' || character.is_whitespace() || character.is_control();
+        // The two standards for international names spell `ß` and `ς` differently.
+        let is_odd = |c: char| matches!(c, '\\' | 'ß' | 'ẞ' | 'ς') || c.is_whitespace() || c.is_control();
         if authority.is_empty() || authority.contains(is_odd) || authority.matches('@').count() > 1 {
             return Err("clients would not agree on its host");
         }
@@ -80,6 +87,19 @@ impl Target {
             _ => Self::Host(Host::Unknown),
         }
     }
+}
+
+/// In other schemes the host may be a mere label, as in `javascript://`, or yield to a parameter, as in `postgres://`.
+pub fn has_network_scheme(url: &str) -> bool {
+    const SCHEMES: [&str; 11] =
+        ["http", "https", "ws", "wss", "ftp", "ftps", "sftp", "ssh", "git", "git+https", "git+ssh"];
+    url.split_once(':').is_some_and(|(scheme, _)| SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(scheme)))
+}
+
+/// The further URLs that a tool would find if it took the text for a list.
+pub fn further_urls(text: &str) -> impl Iterator<Item = &str> {
+    let starts_url = |word: &&str| word.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '=', '?']));
+    text.split(|c: char| c == ',' || c.is_whitespace()).skip(1).filter(starts_url)
 }
 
 impl fmt::Display for Host {

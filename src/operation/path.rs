@@ -6,7 +6,7 @@ use super::wild::{self, DEEP, HOME, NAME, ONE, STAR, UNKNOWN, WORKSPACE};
 use crate::call::Caller;
 
 /// No system opens a longer one. It is taken as unknown, which keeps the cost of an operation bounded.
-const LONGEST: usize = 4096;
+pub const LONGEST: usize = 4096;
 
 /// Absolute, with no `.`, `..` or empty name, and empty for the root. A folder that the call does not locate is a
 /// first name of its own, `HOME` or `WORKSPACE`, and an unknown place starts with `DEEP`.

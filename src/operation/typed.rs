@@ -5,9 +5,11 @@ use strum::{EnumString, VariantNames};
 
 use super::{
     Access, Action, Folders, Limits, Operation, Operations, Path, Standing,
-    host::Target,
-    patch, shell, sql,
-    wild::{self, UNKNOWN},
+    host::{self, Host, Target},
+    patch,
+    path::LONGEST,
+    shell, sql,
+    wild::{self, ONE, UNKNOWN},
 };
 use crate::{
     call::{ArgumentPath, Arguments, Found},
@@ -47,7 +49,12 @@ pub fn read_call(
     let (folder_arguments, others) = (typed.iter(), typed.iter());
     let is_folder = |(argument, _): &&(&TypedArgument, Standing)| argument.kind == ArgumentKind::Cwd;
     for (argument, standing) in folder_arguments.filter(is_folder).chain(others.filter(|typed| !is_folder(typed))) {
-        reader.operations.firmest = *standing;
+        // A file that is moved is read on the way, and the allow to move it covers that.
+        let is_moved = |(other, firmness): &(&TypedArgument, Standing)| {
+            other.kind == ArgumentKind::Delete && other.path == argument.path && *firmness == Standing::Own
+        };
+        let is_implied = argument.kind == ArgumentKind::Read && typed.iter().any(is_moved);
+        reader.operations.firmest = if is_implied { Standing::Implied } else { *standing };
         argument.path.visit(arguments, &mut |found| match found {
             Found::Value { value: Value::Null, .. } | Found::Absent | Found::OnlyInOtherCase | Found::Nothing => {}
             Found::Value { value, exact } => {
@@ -73,6 +80,31 @@ pub fn read_call(
 
 fn is_action(argument: &TypedArgument) -> bool {
     !matches!(argument.kind, ArgumentKind::Read | ArgumentKind::Cwd)
+}
+
+/// What the braces and brackets of a glob may stand for, unless that is too much.
+fn choices(glob: &str) -> Option<Vec<String>> {
+    const MOST_STEPS: usize = 128;
+    let (mut open, mut done) = (vec![glob.to_owned()], Vec::new());
+    for _ in 0..MOST_STEPS {
+        let Some(text) = open.pop() else { return Some(done) };
+        let group = |start, end| {
+            let (before, rest) = text.rsplit_once(start)?;
+            rest.split_once(end).map(|(inside, after)| (before, inside, after))
+        };
+        if text.len() > LONGEST {
+            return None;
+        } else if let Some((before, inside, after)) = group('{', '}') {
+            open.extend(inside.split(',').map(|choice| format!("{before}{choice}{after}")));
+        } else if let Some((before, inside, after)) = group('[', ']') {
+            // `ONE` does not stand for a leading dot.
+            let dot = inside.contains(['.', '!', '^', '-']).then_some('.');
+            open.extend([ONE].into_iter().chain(dot).map(|choice| format!("{before}{choice}{after}")));
+        } else {
+            done.push(text);
+        }
+    }
+    None
 }
 
 struct Reader<'a> {
@@ -105,10 +137,10 @@ impl Reader<'_> {
         }
         for text in texts {
             match argument.kind {
-                ArgumentKind::Read => self.file(Access::Read, text, Standing::Own),
+                ArgumentKind::Read => self.read(text),
                 ArgumentKind::Write => self.file(Access::Write, text, Standing::Own),
                 ArgumentKind::Delete => self.file(Access::Delete, text, Standing::Own),
-                ArgumentKind::Url => self.url(text),
+                ArgumentKind::Url => [text].into_iter().chain(host::further_urls(text)).for_each(|url| self.url(url)),
                 ArgumentKind::Sql => sql::read(text, self.limits, &mut self.operations),
                 ArgumentKind::Patch => self.patch(text),
                 ArgumentKind::Cwd => self.folder(text, is_certain),
@@ -134,7 +166,8 @@ impl Reader<'_> {
     fn path(&mut self, text: &str) -> Path {
         let is_odd =
             text.trim() != text || text.contains(|c: char| c == '\\' || c.is_control()) || text.contains("://");
-        if is_odd || wild::is_reserved(text) || text.starts_with("file:") {
+        let is_url = text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("file:"));
+        if is_odd || is_url || wild::is_reserved(text) {
             self.operations.unreadable(format!("tools would not agree on the path {}", quoted(text)));
         }
         let mut text = text.trim().replace('\\', "/");
@@ -153,6 +186,19 @@ impl Reader<'_> {
         self.operations.add(Action::File(access, path), standing);
     }
 
+    /// A search tool may take the text for a glob, where another reads a file such as `[id].tsx`.
+    fn read(&mut self, text: &str) {
+        self.file(Access::Read, text, Standing::Own);
+        if !text.contains(['{', '[']) {
+            return;
+        }
+        for choice in choices(text).unwrap_or_else(|| vec![UNKNOWN.into()]) {
+            let choice = if choice.contains(['*', '?']) { wild::of_pattern(&choice) } else { choice };
+            let path = self.folders.resolve(self.cwd.as_ref().unwrap_or(&self.folders.cwd), &choice, true);
+            self.operations.add(Action::File(Access::Read, path), Standing::Suspected);
+        }
+    }
+
     fn url(&mut self, text: &str) {
         let (target, standing) = match Target::of_url(text) {
             Ok(target) => (target, Standing::Own),
@@ -162,6 +208,10 @@ impl Reader<'_> {
             }
         };
         let action = match target {
+            Target::Host(host) if standing == Standing::Own && !host::has_network_scheme(text) => {
+                self.operations.add(Action::Contact(host), Standing::Implied);
+                Action::Contact(Host::Unknown)
+            }
             Target::Host(host) => Action::Contact(host),
             Target::File(path) => Action::File(Access::Read, self.folders.cwd.join(&path)),
         };

@@ -134,3 +134,51 @@ fn a_policy_that_lets_everything_through_warns_at_every_load() {
         daemon.expect_log(word, || daemon.reload(&format!("max_actions = 5\n{policy}")));
     }
 }
+
+#[test]
+fn an_operation_matcher_that_could_be_misread_is_refused() {
+    for (matcher, expected) in [
+        ("write = ['src/**']", "./src/**"),
+        ("read = ['./a/../b']", "`..`"),
+        ("delete = ['/a/**.log']", "stands alone"),
+        ("read = ['/a/[b']", "policy.toml:4"),
+        ("read = ['@sate']", "policy.toml:4"),
+        ("write = []", "write"),
+        ("hosts = ['https://a.example']", "no scheme"),
+        ("hosts = ['a.example:443']", "no scheme"),
+        ("hosts = ['a*.example']", "*.example.com"),
+        ("hosts = ['192.0.2.0/33']", "CIDR"),
+        ("sql = ['selct']", "did you mean `select`"),
+        ("run = ['']", "policy.toml:4"),
+        ("read_only = false", "can only be `true`"),
+        ("exact = true\ntools = ['a']", "no `run`"),
+    ] {
+        assert_mentions(&errors_in(&format!("[[rule]]\nid = 'r'\neffect = 'deny'\n{matcher}")), &[expected]);
+    }
+    assert_mentions(&errors_in("tools.sh.args.line = 'shel'"), &["did you mean `shell`"]);
+    assert_mentions(&errors_in("include = ['preset:secret']"), &["secrets"]);
+}
+
+#[test]
+fn validate_warns_of_operations_that_a_deny_always_takes() {
+    for (allowed, denied, is_dead) in [
+        ("write = ['~/tools/**']", "write = ['~/**']", true),
+        ("write = ['~/**']", "write = ['~/tools/**']", false),
+        ("delete = ['./a/*.log']", "write = ['**/*.log']", true),
+        ("read = ['/a/**']", "write = ['/a/**']", false),
+        ("hosts = ['a.b.example']", "hosts = ['*.b.example']", true),
+        ("hosts = ['b.example']", "hosts = ['*.b.example']", false),
+        ("hosts = ['192.0.2.7']", "hosts = ['192.0.2.0/24']", true),
+        ("run = ['git push origin']", "run = ['git push']", true),
+        ("run = ['git push']", "run = ['git push --force']", false),
+        ("sql = ['delete']", "sql = ['drop', 'delete']", true),
+        ("sql = ['delete']", "sql = ['unbounded']", false),
+    ] {
+        let allow = format!("[[rule]]\nid = 'yes'\neffect = 'allow'\n{allowed}\n");
+        let deny = format!("[[rule]]\nid = 'no'\neffect = 'deny'\n{denied}\n");
+        for policy in [format!("{allow}{deny}"), format!("{deny}{allow}")] {
+            let warnings = Sandbox::with_policy(&policy).validate().assert_exit(0).stderr;
+            assert_eq!(warnings.contains("this allow is dead"), is_dead, "{policy}{warnings}");
+        }
+    }
+}

@@ -6,6 +6,7 @@ use std::{
     os::unix::fs::symlink,
     sync::atomic::{AtomicBool, Ordering},
     thread,
+    time::Instant,
 };
 
 use crate::support::*;
@@ -157,4 +158,18 @@ fn counts_approvals_and_waiting_calls_outlast_a_reload() {
     assert_eq!([daemon.verdict(&call("ship")), daemon.verdict(&call("ship"))], [Verdict::Allow, Verdict::Pending]);
     owner.approve(&id);
     waiting.answer().assert(Verdict::Allow, Cause::Approved);
+}
+
+#[test]
+fn a_reload_wakes_a_waiting_call() {
+    let daemon = Daemon::start(POLICY);
+    let waiting = daemon.hold(&call("ship"));
+    let id = daemon.owner().next_pending();
+    daemon.reload(SHUT);
+    // Left alone, a waiting call looks at the policy again only after as long as `PATIENCE`.
+    let give_up = Instant::now() + PATIENCE / 2;
+    wait_until("the call is answered", || waiting.is_answered() || Instant::now() > give_up);
+    assert!(waiting.is_answered());
+    assert_eq!(waiting.answer().verdict(), Verdict::Deny);
+    assert_eq!(daemon.owner().state(&id), ApprovalState::Cancelled);
 }

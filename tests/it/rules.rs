@@ -221,3 +221,19 @@ fn random_call(random: &mut fastrand::Rng) -> Value {
         "arguments": random.choice([json!({}), json!({"kg": size}), json!({"kg": size}), json!({"kg": "5"})]),
     })
 }
+
+#[test]
+fn an_agent_inherits_the_tiers_and_cannot_lift_one_that_is_denied() {
+    assert_judged(
+        "autonomy = { medium = 'allow', critical = 'deny' }
+        tools = { sort = 'medium', melt = 'critical' }
+        agents.bold.autonomy = 'full'
+        agents.keen.autonomy = { high = 'allow', critical = 'allow' }",
+        "deny  melt agent=bold
+        allow ship agent=bold
+        deny  melt agent=keen
+        allow sort agent=keen
+        allow ship agent=keen
+        ask   ship",
+    );
+}

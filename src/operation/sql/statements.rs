@@ -3,8 +3,9 @@
 use std::{collections::HashSet, convert::Infallible, ops::ControlFlow, sync::LazyLock};
 
 use sqlparser::ast::{
-    BinaryOperator, Expr, FromTable, Insert, MergeAction, ObjectName, OnConflictAction, OnInsert, Query, Select,
-    SetExpr, SqliteOnConflict, Statement, TableFactor, Visit, Visitor, visit_expressions,
+    AccessExpr, BinaryOperator, Expr, FromTable, Ident, Insert, MergeAction, ObjectName, OnConflictAction, OnInsert,
+    PipeOperator, Query, Select, SelectItem, SetExpr, SqliteOnConflict, Statement, TableFactor, Visit, Visitor,
+    visit_expressions,
 };
 
 use super::{SqlKind, dialects::Parsed};
@@ -86,7 +87,28 @@ impl Classifier {
         self.add(SqlKind::Insert, table);
     }
 
-    fn function(&mut self, name: &ObjectName) {
+    /// SQL Server needs no `;` before these, and the parser takes them for aliases.
+    fn alias(&mut self, alias: &Ident) {
+        let word = alias.to_string().to_ascii_uppercase();
+        if matches!(&*word, "SHUTDOWN" | "RECONFIGURE") {
+            self.add(SqlKind::Other, word);
+        }
+    }
+
+    fn table(&mut self, name: &ObjectName, hints: &[Expr]) {
+        // DuckDB reads the file or the URL that a table's name spells.
+        let is_file = |part: &Ident| {
+            part.quote_style == Some('\'') || (part.quote_style == Some('"') && part.value.contains(['/', '.']))
+        };
+        if name.0.iter().filter_map(|part| part.as_ident()).any(is_file) {
+            self.add(SqlKind::Other, name.to_string());
+        }
+        if let Some(hint) = hints.iter().find(|hint| !hint.to_string().eq_ignore_ascii_case("nolock")) {
+            self.add(SqlKind::Other, format!("WITH ({hint})"));
+        }
+    }
+
+    fn function(&mut self, name: &impl ToString) {
         let name = name.to_string().to_ascii_lowercase();
         if !HARMLESS_FUNCTIONS.contains(name.strip_prefix("pg_catalog.").unwrap_or(&name)) {
             self.add(SqlKind::Other, format!("{name}(…)"));
@@ -136,6 +158,9 @@ impl Visitor for Classifier {
                     "GRANT" | "REVOKE" | "DENY" => SqlKind::Grant,
                     _ => SqlKind::Other,
                 };
+                if let Some(further) = further_kind(statement) {
+                    self.add(further, text.clone());
+                }
                 self.add(kind, text);
             }
         }
@@ -143,6 +168,11 @@ impl Visitor for Classifier {
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> Walk {
+        for operator in &query.pipe_operators {
+            if let PipeOperator::Call { function, .. } = operator {
+                self.function(&function.name);
+            }
+        }
         if let Some(lock) = query.locks.first() {
             self.add(SqlKind::Other, lock.to_string());
         }
@@ -150,6 +180,9 @@ impl Visitor for Classifier {
     }
 
     fn pre_visit_select(&mut self, select: &Select) -> Walk {
+        if let Some(SelectItem::ExprWithAlias { alias, .. }) = select.projection.last() {
+            self.alias(alias);
+        }
         if let Some(into) = &select.into {
             self.add(SqlKind::Other, format!("SELECT … {into}"));
         }
@@ -159,6 +192,16 @@ impl Visitor for Classifier {
     fn pre_visit_table_factor(&mut self, table: &TableFactor) -> Walk {
         if let TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } = table {
             self.function(name);
+            // In this place it is DuckDB's, which lists files.
+            if name.to_string().eq_ignore_ascii_case("glob") {
+                self.add(SqlKind::Other, "glob(…)".into());
+            }
+        }
+        if let TableFactor::Table { name, with_hints, .. } = table {
+            self.table(name, with_hints);
+        }
+        if let TableFactor::Table { alias: Some(alias), .. } | TableFactor::Derived { alias: Some(alias), .. } = table {
+            self.alias(&alias.name);
         }
         Walk::Continue(())
     }
@@ -166,8 +209,16 @@ impl Visitor for Classifier {
     fn pre_visit_expr(&mut self, expression: &Expr) -> Walk {
         match expression {
             Expr::Function(function) => self.function(&function.name),
-            Expr::CompoundIdentifier(names) if names.iter().any(|name| name.value.eq_ignore_ascii_case("nextval")) => {
+            Expr::CompoundIdentifier(names) if names.last().is_some_and(is_acting_function) => {
                 self.add(SqlKind::Other, expression.to_string());
+            }
+            // PostgreSQL reads `(x).f` as `f(x)`.
+            Expr::CompoundFieldAccess { access_chain, .. } => {
+                for access in access_chain {
+                    if let AccessExpr::Dot(field @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_))) = access {
+                        self.function(field);
+                    }
+                }
             }
             _ => {}
         }
@@ -175,21 +226,43 @@ impl Visitor for Classifier {
     }
 }
 
-/// Sees the usual stand-ins for a missing `WHERE`: `true`, `1 = 1`, `id = id`, and any of them after an `OR`.
-fn may_always_hold(condition: &Expr) -> bool {
-    let mut alternatives = vec![condition];
-    while let Some(condition) = alternatives.pop() {
-        let varies = |part: &Expr| match part {
-            Expr::Identifier(_) | Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
-            _ => ControlFlow::Continue(()),
-        };
-        match condition {
-            Expr::Nested(inner) => alternatives.push(inner),
-            Expr::BinaryOp { left, op: BinaryOperator::Or, right } => alternatives.extend([&**left, &**right]),
-            Expr::BinaryOp { left, op: BinaryOperator::Eq, right } if left == right => return true,
-            _ if visit_expressions(condition, varies).is_continue() => return true,
-            _ => {}
+/// What a `CREATE` or an `ALTER` does besides: it hands out rights, discards a table, or installs code that is not read.
+fn further_kind(statement: &Statement) -> Option<SqlKind> {
+    use Statement as S;
+    match statement {
+        S::CreateRole { .. } | S::AlterRole { .. } | S::CreateUser { .. } | S::AlterUser { .. } => Some(SqlKind::Grant),
+        S::CreateTable(table) if table.or_replace => Some(SqlKind::Other),
+        S::CreateFunction { .. } | S::CreateProcedure { .. } | S::CreateTrigger { .. } | S::CreateExtension { .. } => {
+            Some(SqlKind::Other)
         }
+        _ => None,
     }
-    false
+}
+
+/// `x.f` is a column, unless `f` is a function: Oracle's `nextval`, or in PostgreSQL any that takes one argument.
+fn is_acting_function(name: &Ident) -> bool {
+    let name = name.value.to_ascii_lowercase();
+    ["nextval", "pg_", "dblink", "lo_creat", "lo_get", "lo_import", "lo_unlink", "setseed", "ts_stat"]
+        .iter()
+        .any(|start| name.starts_with(start))
+}
+
+/// Sees the usual stand-ins for a missing `WHERE`: `true`, `1 = 1`, `id = id`, and what `AND` and `OR` make of them.
+fn may_always_hold(condition: &Expr) -> bool {
+    use BinaryOperator::{And, Eq, GtEq, LtEq, Or, Spaceship};
+    let varies = |part: &Expr| match part {
+        Expr::Identifier(_) | Expr::CompoundIdentifier(_) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    match condition {
+        Expr::Nested(inner) => may_always_hold(inner),
+        Expr::BinaryOp { left, op: Or, right } => may_always_hold(right) || may_always_hold(left),
+        Expr::BinaryOp { left, op: And, right } => may_always_hold(right) && may_always_hold(left),
+        Expr::BinaryOp { left, op: Eq | GtEq | LtEq | Spaceship, right } | Expr::IsNotDistinctFrom(left, right)
+            if left == right =>
+        {
+            true
+        }
+        _ => visit_expressions(condition, varies).is_continue(),
+    }
 }

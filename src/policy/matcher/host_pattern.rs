@@ -1,6 +1,6 @@
 //! `hosts`: names, their subdomains, and ranges of addresses.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
@@ -33,6 +33,19 @@ impl HostPattern {
     }
 
     pub fn fit(&self, host: &Host, side: Side) -> Fit {
+        let fit = self.fit_as_spelled(host, side);
+        if side == Side::Permissive || !is_this_machine(host) {
+            return fit;
+        }
+        let usual_names = [
+            Host::Name("localhost".into()),
+            Host::Address(Ipv4Addr::LOCALHOST.into()),
+            Host::Address(Ipv6Addr::LOCALHOST.into()),
+        ];
+        fit.max(Fit::any(usual_names.iter().map(|name| self.fit_as_spelled(name, side))))
+    }
+
+    fn fit_as_spelled(&self, host: &Host, side: Side) -> Fit {
         match (self, host) {
             (Self::Any, _) => Fit::Yes,
             (_, Host::Unknown) => Fit::Maybe,
@@ -56,6 +69,15 @@ impl HostPattern {
     }
 }
 
+/// These need no DNS to lead to the loopback interface.
+fn is_this_machine(host: &Host) -> bool {
+    match host {
+        Host::Name(name) => name.rsplit('.').next() == Some("localhost"),
+        Host::Address(address) => address.is_loopback() || address.is_unspecified(),
+        Host::Unknown => false,
+    }
+}
+
 /// The same IPv4 address, in or out of an IPv6 one.
 fn other_spelling(address: IpAddr) -> Option<IpAddr> {
     match address {
@@ -64,6 +86,7 @@ fn other_spelling(address: IpAddr) -> Option<IpAddr> {
             ([0, 0, 0, 0, 0, 0, 1..=u16::MAX, _] | [0x64, 0xff9b, 0, 0, 0, 0, ..], [.., a, b, c, d]) => {
                 Some([a, b, c, d].into())
             }
+            ([0x2002, ..], [_, _, a, b, c, d, ..]) => Some([a, b, c, d].into()),
             _ => None,
         },
     }

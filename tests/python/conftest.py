@@ -1,3 +1,4 @@
+import importlib
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_sessionstart() -> None:
     # The test modules import the client, so it must exist before they are collected.
     generate_client()
+    # Python may have noted that the folder was missing.
+    importlib.invalidate_caches()
 
 
 @pytest.fixture(scope="session")

@@ -100,13 +100,14 @@ impl Command {
             is_lost: false,
         };
         splitter.split();
+        let has_whole_flags = splitter.has_whole_flags();
         let Splitter { flags, operands, reading, is_lost, .. } = splitter;
         let runs_module = flags.iter().any(|flag| flag.role == Some(Role::Module));
         let command = Self {
             name,
             flags,
             operands,
-            has_whole_flags: program.is_some_and(|program| program.is(Trait::WholeFlags)),
+            has_whole_flags,
             has_plain_operands: program
                 .is_some_and(|program| program.subcommands.is_empty() && !program.usual.operands.is_empty())
                 && reading.payload.is_none(),
@@ -160,6 +161,10 @@ impl Splitter<'_> {
         self.reading.program.is_some_and(|program| program.is(wanted))
     }
 
+    fn has_whole_flags(&self) -> bool {
+        self.is(Trait::WholeFlags) || self.root.is_some_and(|root| root.is(Trait::WholeFlags))
+    }
+
     fn split(&mut self) {
         while let Some(word) = self.words.get(self.next) {
             let position = self.next;
@@ -172,7 +177,7 @@ impl Splitter<'_> {
                 // It ends `find`'s options, and the expression goes on.
                 Some("-") if self.is(Trait::Finds) => {}
                 Some("-") => self.reads_flags = false,
-                Some(long) if long.starts_with('-') || self.root.is_some_and(|root| root.is(Trait::WholeFlags)) => {
+                Some(long) if long.starts_with('-') || self.has_whole_flags() => {
                     self.long_flag(position, word);
                 }
                 Some(letters) => self.cluster(position, word, letters),
@@ -208,7 +213,7 @@ impl Splitter<'_> {
             let rest = letters.get(at + letter.len_utf8()..).unwrap_or_default();
             let ends_here =
                 self.role(&name).map_or_else(|| rest.starts_with(|c: char| c.is_ascii_punctuation()), Role::takes_rest);
-            if ends_here && !rest.is_empty() {
+            if ends_here && !rest.is_empty() && !self.is(Trait::SeparateValues) {
                 return self.flag(position, name, Some(word.with_text(rest)));
             }
             self.flag(position, name, None);

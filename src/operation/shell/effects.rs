@@ -95,16 +95,31 @@ impl Walker<'_> {
             reader.patch(text);
         }
         let mut effects = reader.effects;
+        effects.prints_environment |=
+            form.operands.first().is_some_and(|(role, _)| *role == Role::Ps) && scripts::ps_shows_environment(command);
         if program.is(Trait::AppendsInput) {
             let default = Word::from("{}");
             let mark = parts.iter().rfind(|(role, _)| matches!(role, Role::Placeholder | Role::AttachedPlaceholder));
             effects.feed(mark.map(|(_, word)| if word.text.is_empty() { &default } else { word }));
+            if mark.is_some() && cancels_placeholder(command) {
+                effects.feed(None);
+            }
         }
         if program.is(Trait::Finds) {
             find::read(self, command, &mut effects);
         }
         effects
     }
+}
+
+/// In `xargs`, a later count of lines or words overrides `-I`.
+fn cancels_placeholder(command: &Command) -> bool {
+    let own = command.flags.iter().filter(|flag| !flag.is_wrapped);
+    own.skip_while(|flag| !matches!(flag.role, Some(Role::Placeholder | Role::AttachedPlaceholder))).any(|flag| {
+        matches!(&*flag.name, "-L" | "-l" | "-n")
+            || flag.name.starts_with("--max-l")
+            || flag.name.starts_with("--max-a")
+    })
 }
 
 /// Says whether the form has a role for each operand.
@@ -169,7 +184,12 @@ impl Reader<'_, '_> {
         self.effects.is_harmless &= role.is_harmless();
         match role {
             Role::Opaque => self.opaque(),
-            Role::Setting => self.effects.settings.push(word.clone()),
+            Role::Setting | Role::RiskyAttached => self.effects.settings.push(word.clone()),
+            Role::Definition => {
+                self.effects.settings.extend(word.text.split_once('=').map(|(_, value)| word.with_text(value)));
+            }
+            Role::ShellOption if !scripts::is_plain_shell_option(&word.text) => self.opaque(),
+            Role::Printf if scripts::printf_assigns(&word.text) => self.opaque(),
             Role::Config => {
                 self.effects.is_plain = false;
                 self.effects.settings.push(word.clone());
@@ -179,7 +199,15 @@ impl Reader<'_, '_> {
                 }
             }
             Role::Format => self.effects.is_harmless &= word.text.starts_with('+'),
-            Role::Awk => self.effects.is_harmless &= word.is_known() && scripts::is_plain_awk(&word.text),
+            Role::Awk if word.is_known() && scripts::is_plain_awk(&word.text) => {
+                // gawk opens `/inet/tcp/…` as a connection.
+                self.effects.is_harmless &=
+                    !self.parts.iter().any(|(_, file)| file.text.starts_with("/inet") && file.text.contains("p/"));
+            }
+            Role::Awk => {
+                self.effects.is_harmless = false;
+                self.effects.settings.push(word.clone());
+            }
             Role::Jq => self.effects.is_harmless &= word.is_known() && scripts::is_plain_jq(&word.text),
             Role::List => self.file(Access::List, word),
             Role::Read | Role::NamedRead | Role::PatternFile | Role::Program => self.file(Access::Read, word),

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::operation::{
     Access, Standing,
-    wild::{self, DEEP, NAME, UNKNOWN},
+    wild::{self, DEEP, HOME, NAME, ONE, UNKNOWN},
 };
 
 const MOST_ROOTS: usize = 16;
@@ -42,9 +42,8 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
             .filter(|word| !word.text.contains([UNKNOWN, '/']))
             .map_or(NAME.into(), |word| wild::of_pattern(&word.text));
         let below = roots.iter().map(|root| root.with_text(format!("{}/{DEEP}/{name}", root.text)));
-        // A root is tested too, and only a name test is known to leave it out.
-        let may_pass = |root: &&Word| !is_selective || (!matches!(&*root.text, "." | "/") && root.text.contains('.'));
-        let found: Vec<_> = roots.iter().filter(may_pass).cloned().chain(below).collect();
+        let tested = |root: &Word| if is_selective { doubted(root) } else { Some(root.clone()) };
+        let found: Vec<_> = roots.iter().filter_map(tested).chain(below).collect();
         if action.role == Some(Role::Exec) {
             exec(walker, command, action, &found, effects);
         } else {
@@ -54,6 +53,13 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
             return;
         }
     }
+}
+
+/// A root is tested too, and may be a file that passes. As a glob it meets a strict rule with a question, not a denial.
+fn doubted(root: &Word) -> Option<Word> {
+    let last = root.text.chars().next_back().filter(|last| !matches!(*last, '.' | '/' | HOME))?;
+    let start = root.text.strip_suffix(last).filter(|_| last.is_alphanumeric());
+    Some(start.map_or_else(|| root.clone(), |start| root.with_text(format!("{start}{ONE}"))))
 }
 
 fn exec(walker: &mut Walker, command: &Command, action: &Flag, found: &[Word], effects: &mut Effects) {

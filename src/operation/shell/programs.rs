@@ -61,7 +61,11 @@ pub enum Role {
     Pair,
     Setting,
     Config,
+    Definition,
     Format,
+    ShellOption,
+    Printf,
+    Ps,
     Pattern,
     PatternFile,
     Code,
@@ -136,6 +140,9 @@ impl Role {
                 | Text
                 | Pair
                 | Format
+                | ShellOption
+                | Printf
+                | Ps
                 | Pattern
                 | PatternFile
                 | Sed
@@ -193,6 +200,7 @@ pub enum Trait {
     PlusCommands,
     BundledFlags,
     SharedFlags,
+    SeparateValues,
     Transparent,
     SameShell,
     Elsewhere,

@@ -178,7 +178,19 @@ fn has_clear_flags(command: &Command, reading: &Reading) -> bool {
             })
     };
     let takes_any_word = reading.form.is_some_and(|form| form.read_only == ReadOnly::Always);
-    command.flags.iter().all(is_listed) && (takes_any_word || !(command.may_hide_flags() || may_match_flag()))
+    // Versions of a program differ in which flags take a value, so a value that looks like a flag may be one.
+    let swallows_flag = |flag: &super::Flag| {
+        let is_flag = |word: &Word| {
+            word.text.strip_prefix('-').is_some_and(|name| name.starts_with(|c: char| c == '-' || c.is_alphabetic()))
+        };
+        flag.role == Some(Role::Text) && flag.span.len() > 1 && flag.value.as_ref().is_some_and(is_flag)
+    };
+    let may_swallow_flag = || !command.has_whole_flags && command.flags.iter().any(swallows_flag);
+    // `git stash -- list` stashes a file.
+    let has_clear_subcommands = command.operands.iter().take(reading.subcommands).all(|word| word.is_among_flags);
+    command.flags.iter().all(is_listed)
+        && has_clear_subcommands
+        && (takes_any_word || !(command.may_hide_flags() || may_match_flag() || may_swallow_flag()))
 }
 
 /// `NAME=value` as `env` and `sudo` take it.

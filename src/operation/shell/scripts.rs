@@ -1,9 +1,10 @@
-//! Whether a sed, awk or jq script plainly neither writes nor runs anything.
+//! Whether a word in a small language, such as a sed, awk or jq script, plainly neither writes nor runs anything.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::Command;
 use crate::text::built_in_regex;
 
 pub enum SedEffect<'a> {
@@ -150,6 +151,46 @@ fn prints_to_output(statement: &str) -> bool {
         }
     }
     true
+}
+
+/// Others, such as `keyword` and `dotglob`, change what later words mean.
+pub fn is_plain_shell_option(name: &str) -> bool {
+    [
+        "",
+        "pipefail",
+        "errexit",
+        "nounset",
+        "xtrace",
+        "verbose",
+        "noglob",
+        "noclobber",
+        "errtrace",
+        "functrace",
+        "vi",
+        "emacs",
+    ]
+    .contains(&name)
+}
+
+/// In bash, `%n` sets the variable that its argument names.
+pub fn printf_assigns(format: &str) -> bool {
+    let is_modifier = |character: char| character.is_ascii_digit() || "-+ #'.*hjlLtz".contains(character);
+    format.replace("%%", "").split('%').skip(1).any(|rest| rest.trim_start_matches(is_modifier).starts_with('n'))
+}
+
+/// An `e` among the options with no dash. With `-x`, those with a dash are read the same way.
+pub fn ps_shows_environment(command: &Command) -> bool {
+    let has = |name: &str| command.flags.iter().any(|flag| flag.name == name);
+    let mut is_value = false;
+    (has("-e") && has("-x"))
+        || command.operands.iter().filter_map(|operand| command.word(operand)).any(|word| {
+            if std::mem::take(&mut is_value) {
+                return false;
+            }
+            let (options, value) = word.text.split_once(['o', 'O', 'U', 'k']).unwrap_or((&word.text, "none"));
+            is_value = value.is_empty();
+            options.contains('e')
+        })
 }
 
 pub fn is_plain_jq(filter: &str) -> bool {

@@ -32,6 +32,28 @@ pub fn assert_judged(policy: impl Into<Sandbox>, table: &str) {
     assert!(wrong.is_empty(), "\n{wrong}");
 }
 
+/// Judges each command of `table` as a `Bash` call in `/srv/app`, whose user's home is `/home/agent`. A row is
+/// `EFFECT[:CAUSE] COMMAND`, where `⏎` is a line break and the effect `stop` is either ask or deny.
+#[track_caller]
+pub fn assert_commands(policy: impl Into<Sandbox>, table: &str) {
+    let rows = table.lines().map(str::trim).filter(|row| !row.is_empty() && !row.starts_with('#'));
+    let rows: Vec<_> = rows.map(first_word).collect();
+    assert!(!rows.is_empty());
+    let call = |command: &str| json!({"tool": "Bash", "arguments": {"command": command.replace('⏎', "\n")}, "cwd": "/srv/app", "home": "/home/agent"});
+    let calls: Vec<_> = rows.iter().map(|(_, command)| call(command)).collect();
+    let mut wrong = String::new();
+    for ((expected, command), answer) in rows.iter().zip(eval(&policy.into(), &calls)) {
+        let holds = |(value, field): (&str, &str)| match value {
+            "stop" => answer[field] == "ask" || answer[field] == "deny",
+            _ => answer[field] == value,
+        };
+        if !expected.split(':').zip(["effect", "cause"]).all(holds) {
+            wrong += &format!("{expected} {command}\n    got {} {}\n", answer["effect"], answer["reason"]);
+        }
+    }
+    assert!(wrong.is_empty(), "\n{wrong}");
+}
+
 fn parse_row(row: &str) -> (&str, Value) {
     let (expected, rest) = first_word(row);
     let (tool, mut rest) = first_word(rest);

@@ -16,7 +16,7 @@ use std::{
 
 pub use call::{Answer, Call, call};
 pub use daemon::{Daemon, Waiting};
-pub use eval::{assert_judged, eval};
+pub use eval::{assert_commands, assert_judged, eval};
 pub use pb::{ApprovalState, Cause, Risk, Verdict};
 pub use process::{Finished, Process};
 pub use reviewer::Reviewer;

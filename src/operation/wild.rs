@@ -48,10 +48,23 @@ pub fn shown(text: &str) -> String {
     shown
 }
 
-/// Reads a pattern that a program matches by itself, in which wildcards match a leading dot too.
+fn is_source_ending(ending: &str) -> bool {
+    let endings = "c cc cpp cs css cxx dart ex exs go h hpp hs htm html java js jsx kt lua md mjs php pl proto py rb rs rst \
+                   scala scss sh sql svelte swift ts tsx vue zig";
+    endings.split(' ').any(|source| source == ending)
+}
+
+/// Reads a pattern that a program matches by itself, in which wildcards match a leading dot too. A search of source
+/// files, such as `*.py`, is read as a shell reads it: otherwise each one would ask about `.env.py`.
 pub fn of_pattern(pattern: &str) -> String {
     let name = |name: &str| match name.split_once(['[', '\\']) {
         _ if name == "**" => DEEP.to_string(),
+        _ if name.starts_with("*.")
+            && name.rsplit('.').next().is_some_and(is_source_ending)
+            && !name.contains(['[', '\\', '?']) =>
+        {
+            name.replace('*', &STAR.to_string())
+        }
         Some((start, _)) if name.contains(']') && !name.contains('\\') => {
             let end = name.rsplit(']').next().unwrap_or_default();
             format!("{start}*{end}").replace(['*', '?'], &NAME.to_string())

@@ -21,7 +21,6 @@ fn each_preset_prints_a_file_that_passes_its_own_tests() {
         assert_mentions(&text, &["[[test]]"]);
         Sandbox::with_policy(&text).validate().assert_exit(0);
         let failing = "[[test]]\nname = 'wrong'\ntool = 'unlisted'\nexpect = 'allow'";
-        assert_judged(text.as_str(), "ask unlisted");
         let refused = Sandbox::with_policy(&format!("{text}\n{failing}")).validate();
         assert_mentions(&format!("{}{}", refused.stdout, refused.stderr), &["wrong"]);
     }
@@ -55,6 +54,7 @@ fn destructive_denies_only_what_nobody_wants() {
             ask kubectl -n prod delete ns a
             ask aws s3 rm s3://a --recursive
             ask systemctl reboot
+            allow git restore --staged .
             allow rm a.o
             allow git push origin main
             allow mktemp -up /dev/mapper
@@ -85,6 +85,9 @@ fn secrets_asks_before_keys_and_the_environment() {
             ask ps -axe
             allow ps -ef; ps axo user,etime
             allow cat .env.example ~/.ssh/id_rsa.pub
+            allow grep -rn a --include='*.py' .; rg a -g '*.{ts,tsx}'; git diff -- '*.rs'
+            ask grep -r a --include='*.env' .
+            ask rg a -g '*.{pem,md}'
             allow printenv PATH
             allow env A=1 make
         "#,

@@ -223,10 +223,12 @@ impl Reader<'_, '_> {
             }
             Role::Filter if word.text.starts_with('!') => {}
             Role::Filter => {
-                let names = word.with_text(wild::of_pattern(&word.text));
                 // `*` narrows nothing, and what a folder holds is not seen.
                 if word.text.contains(|character: char| character.is_alphanumeric() || character == UNKNOWN) {
-                    self.walker.file(Access::Read, &names, &self.effects.at, Standing::Suspected);
+                    for pattern in scripts::alternatives(&word.text) {
+                        let names = word.with_text(wild::of_pattern(&pattern));
+                        self.walker.file(Access::Read, &names, &self.effects.at, Standing::Suspected);
+                    }
                 }
             }
             Role::Archive => {
@@ -301,7 +303,9 @@ impl Reader<'_, '_> {
         self.file(Access::Write, target);
         let sources =
             self.parts.iter().filter(|(role, _)| matches!(role, Role::Read | Role::Move | Role::Remote | Role::List));
-        let is_folder = target.text.ends_with(['/', '.', HOME]) || sources.clone().count() > 1;
+        let is_folder = self.command.flags.iter().any(|flag| flag.role == Some(Role::Into))
+            || target.text.ends_with(['/', '.', HOME])
+            || sources.clone().count() > 1;
         let standing = if is_folder { Standing::Implied } else { Standing::Suspected };
         let name = |(position, (_, source)): (usize, &(Role, &Word))| match source
             .text

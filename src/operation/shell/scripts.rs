@@ -193,6 +193,16 @@ pub fn ps_shows_environment(command: &Command) -> bool {
         })
 }
 
+/// The patterns that `*.{a,b}` stands for. With more braces than one short list, it may name anything.
+pub fn alternatives(pattern: &str) -> Vec<String> {
+    const MOST: usize = 32;
+    let Some((start, rest)) = pattern.split_once('{') else { return vec![pattern.into()] };
+    match rest.split_once('}').filter(|_| !rest.contains('{') && rest.matches(',').count() < MOST) {
+        Some((list, end)) => list.split(',').map(|entry| format!("{start}{entry}{end}")).collect(),
+        None => vec!["**/*".into()],
+    }
+}
+
 pub fn is_plain_jq(filter: &str) -> bool {
     !reads_environment(filter) && !has_word(filter, "import") && !has_word(filter, "include")
 }

@@ -54,6 +54,14 @@ fn destructive_denies_only_what_nobody_wants() {
             ask kubectl -n prod delete ns a
             ask aws s3 rm s3://a --recursive
             ask systemctl reboot
+            ask find /usr/* -size 0 -exec rm {} +
+            ask chmod -R 777 /
+            ask cryptsetup luksFormat /dev/vdb
+            ask git worktree remove -f old
+            ask psql -U web -d shop -c 'DROP TABLE orders'
+            ask sqlite3 a.db 'drop table orders'
+            allow psql -d shop -c 'select 1'
+            allow chmod -R u+w out
             allow git restore --staged .
             allow rm a.o
             allow git push origin main
@@ -80,6 +88,7 @@ fn secrets_asks_before_keys_and_the_environment() {
             ask set
             ask echo "$API_TOKEN"
             ask jq -n env
+            ask gh auth token
             ask ps aeux
             ask ps x we
             ask ps -axe

@@ -24,7 +24,7 @@ fn commands_that_only_look_are_read_only() {
         allow xxd -ps -l 16 a
         allow tar tzf a.tgz; gzip -dc a.gz; xz -t a.xz
         allow printf '%s%%n\n' a
-        allow ls | xargs -I{} echo {}
+        allow ls | xargs -I{} -n 1 echo {}
         allow go version; python3 --version; cmp -l a b
     "#,
     );

@@ -112,9 +112,10 @@ impl Walker<'_> {
     }
 }
 
-/// In `xargs`, a later count of lines or words overrides `-I`.
+/// In `xargs`, a later count of lines or words overrides `-I`, except `-n 1`.
 fn cancels_placeholder(command: &Command) -> bool {
-    let own = command.flags.iter().filter(|flag| !flag.is_wrapped);
+    let is_one_word = |flag: &super::Flag| flag.name == "-n" && flag.value.as_ref().is_some_and(|it| it.text == "1");
+    let own = command.flags.iter().filter(|flag| !flag.is_wrapped && !is_one_word(flag));
     own.skip_while(|flag| !matches!(flag.role, Some(Role::Placeholder | Role::AttachedPlaceholder))).any(|flag| {
         matches!(&*flag.name, "-L" | "-l" | "-n")
             || flag.name.starts_with("--max-l")

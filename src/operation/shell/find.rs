@@ -5,7 +5,7 @@ use super::{
 };
 use crate::operation::{
     Access, Standing,
-    wild::{self, DEEP, HOME, NAME, ONE, UNKNOWN},
+    wild::{self, DEEP, HOME, NAME, ONE, STAR, UNKNOWN},
 };
 
 const MOST_ROOTS: usize = 16;
@@ -58,6 +58,9 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
 /// A root is tested too, and may be a file that passes. As a glob it meets a strict rule with a question, not a denial.
 fn doubted(root: &Word) -> Option<Word> {
     let last = root.text.chars().next_back().filter(|last| !matches!(*last, '.' | '/' | HOME))?;
+    if last == STAR {
+        return Some(root.with_text(format!("{}{ONE}", root.text)));
+    }
     let start = root.text.strip_suffix(last).filter(|_| last.is_alphanumeric());
     Some(start.map_or_else(|| root.clone(), |start| root.with_text(format!("{start}{ONE}"))))
 }

@@ -106,6 +106,7 @@ fn a_write_rule_meets_each_program_that_writes() {
         stop find /etc/hosts -type f -delete
         stop find /etc/hosts -type f -exec rm {} +
         stop tee /etc/host?
+        ask ls | xargs sed -i s/a/b/
         allow cp /etc/hosts a
         allow sed s/a/b/ /etc/hosts
     "#,

@@ -13,7 +13,7 @@ pub fn open(rules: &str) -> String {
 }
 
 pub fn rule(effect: &str, matchers: &str) -> String {
-    format!("[[rule]]\nid = '{effect}-{}'\neffect = '{effect}'\n{matchers}\n", &sha256_hex(matchers)[..8])
+    format!("[[rule]]\nid = '{effect}'\neffect = '{effect}'\n{matchers}\n")
 }
 
 fn forbidding() -> String {

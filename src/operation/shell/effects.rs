@@ -223,13 +223,13 @@ impl Reader<'_, '_> {
                 self.file(Access::Read, &word.with_text(path));
             }
             Role::Filter if word.text.starts_with('!') => {}
-            Role::Filter => {
-                // `*` narrows nothing, and what a folder holds is not seen.
-                if word.text.contains(|character: char| character.is_alphanumeric() || character == UNKNOWN) {
-                    for pattern in scripts::alternatives(&word.text) {
-                        let names = word.with_text(wild::of_pattern(&pattern));
-                        self.walker.file(Access::Read, &names, &self.effects.at, Standing::Suspected);
-                    }
+            // `*` narrows nothing, and what a folder holds is not seen.
+            Role::Filter
+                if word.text.contains(|character: char| character.is_alphanumeric() || character == UNKNOWN) =>
+            {
+                for pattern in scripts::alternatives(&word.text) {
+                    let names = word.with_text(wild::of_pattern(&pattern));
+                    self.walker.file(Access::Read, &names, &self.effects.at, Standing::Suspected);
                 }
             }
             Role::Archive => {

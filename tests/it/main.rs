@@ -11,6 +11,7 @@ mod crash;
 mod examples;
 mod explain;
 mod hosts;
+mod differential;
 mod includes;
 mod listeners;
 mod matchers;

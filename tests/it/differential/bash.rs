@@ -1,0 +1,79 @@
+//! Real bash, fenced in. It runs restricted (`-r`), so it cannot redirect output to a file, leave its folder, change
+//! `PATH` or run a program by its path. `PATH` holds only the stand-ins, and wrappers that run other programs from it.
+
+use std::{
+    collections::BTreeSet,
+    env, fs,
+    io::{self, Read},
+    os::unix::{
+        fs::{PermissionsExt, symlink},
+        process::CommandExt,
+    },
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::grammar::stand_ins;
+use crate::support::Sandbox;
+
+/// A damaged loop may never end. What it has run by then still counts.
+const LONGEST_RUN: Duration = Duration::from_millis(500);
+const WRAPPERS: [&str; 7] = ["cat", "env", "find", "nice", "nohup", "timeout", "xargs"];
+
+pub struct Bash(Sandbox);
+
+impl Bash {
+    pub fn new() -> Self {
+        let sandbox = Sandbox::new().file("work/file", "line\n");
+        let script = |name: &str, text: String| {
+            sandbox.write(&format!("bin/{name}"), text);
+            fs::set_permissions(sandbox.path("bin").join(name), fs::Permissions::from_mode(0o500)).unwrap();
+        };
+        // Descriptor 9 is the record. Odd stand-ins fail, so that both sides of a branch are taken.
+        for (number, name) in stand_ins().enumerate() {
+            script(&name, format!("#!/bin/sh\necho {name} >&9\nexit {}\n", number % 2));
+        }
+        let bash = installed("bash").expect("this test needs bash");
+        let bash = bash.display();
+        for name in ["bash", "sh"] {
+            script(name, format!("#!{bash}\nexec -a bash '{bash}' --norc -r \"$@\"\n"));
+        }
+        for name in WRAPPERS {
+            installed(name).into_iter().for_each(|real| symlink(real, sandbox.path("bin").join(name)).unwrap());
+        }
+        Self(sandbox)
+    }
+
+    /// The stand-ins that the program runs.
+    pub fn run(&self, program: &str) -> BTreeSet<String> {
+        let mut child = Command::new("/bin/sh")
+            .args(["-c", r#"exec bash -c -- "$1" 9>&1 >/dev/null"#, "sh", program])
+            .env_clear()
+            .envs([("PATH", self.0.path("bin")), ("HOME", self.0.path("work")), ("TMPDIR", self.0.path("work"))])
+            .envs([("FUNCNEST", "4"), ("v", "ab")])
+            .current_dir(self.0.path("work"))
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        // The record ends when the last background job does.
+        let (record, (ended, end)) = (child.stdout.take().unwrap(), mpsc::channel());
+        thread::spawn(move || ended.send(io::read_to_string(record.take(1 << 16)).unwrap()));
+        let in_time = end.recv_timeout(LONGEST_RUN);
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+        child.wait().unwrap();
+        let record = in_time.or_else(|_| end.recv_timeout(crate::support::PATIENCE)).unwrap();
+        stand_ins().filter(|name| record.contains(name)).collect()
+    }
+}
+
+fn installed(name: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}

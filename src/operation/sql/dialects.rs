@@ -8,6 +8,7 @@ use sqlparser::{
         BigQueryDialect, Dialect, DuckDbDialect, MsSqlDialect, MySqlDialect, OracleDialect, PostgreSqlDialect,
         SQLiteDialect, SnowflakeDialect,
     },
+    keywords::Keyword,
     parser::Parser,
     tokenizer::{Location, Token, TokenWithSpan, Tokenizer},
 };
@@ -16,6 +17,8 @@ use crate::text::quoted;
 
 /// A chain such as `1+1+…` becomes a tree as deep as it is long.
 const MOST_TOKENS: usize = 50_000;
+/// The parser recurses for each join that has no `ON` yet, and its own limit does not count those.
+const MOST_JOINS: usize = 256;
 /// Without these, all databases see the same strings and comments.
 const DIVISIVE: [&str; 12] = ["\\", "#", "$", "--", "/*", "//", "`", "[", "q'", "Q'", "'''", "\"\"\""];
 /// Words that start a change. SQL Server needs no `;` before them, and a lenient parser takes them for aliases.
@@ -102,6 +105,13 @@ pub fn read(text: &str, max_depth: usize) -> Readings {
 fn check_size(tokens: &[TokenWithSpan], max_depth: usize) -> Result<(), String> {
     if tokens.len() > MOST_TOKENS {
         return Err(format!("it has more than {MOST_TOKENS} words"));
+    }
+    let is_join = |token: &&TokenWithSpan| matches!(&token.token, Token::Word(word) if matches!(word.keyword, Keyword::JOIN | Keyword::STRAIGHT_JOIN));
+    if tokens
+        .split(|token| token.token == Token::SemiColon)
+        .any(|part| part.iter().filter(is_join).count() > MOST_JOINS)
+    {
+        return Err(format!("it has more than {MOST_JOINS} joins"));
     }
     let mut depth = 0_usize;
     for token in tokens {

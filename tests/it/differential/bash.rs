@@ -35,8 +35,9 @@ impl Bash {
             fs::set_permissions(sandbox.path("bin").join(name), fs::Permissions::from_mode(0o500)).unwrap();
         };
         // Descriptor 9 is the record. Odd stand-ins fail, so that both sides of a branch are taken.
+        // `bash s00` reads one as a script, which is not a command that the gate could see.
         for (number, name) in stand_ins().enumerate() {
-            script(&name, format!("#!/bin/sh\necho {name} >&9\nexit {}\n", number % 2));
+            script(&name, format!("#!/bin/sh\ncase $- in *r*) exit;; esac\necho {name} >&9\nexit {}\n", number % 2));
         }
         let bash = installed("bash").expect("this test needs bash");
         let bash = bash.display();

@@ -126,5 +126,7 @@ impl Writer<'_> {
 }
 
 fn escaped(text: &str, special: &str) -> String {
-    text.chars().flat_map(|character| special.contains(character).then_some('\\').into_iter().chain([character])).collect()
+    text.chars()
+        .flat_map(|character| special.contains(character).then_some('\\').into_iter().chain([character]))
+        .collect()
 }

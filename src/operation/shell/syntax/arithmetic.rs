@@ -19,6 +19,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn arithmetic(&mut self, span: ast::Span, expression: Option<&ast::ArithmeticExprNode>) {
+        self.has_read(span);
         if expression.is_none() && !self.text(span).trim().is_empty() {
             self.unhandled(span);
         }
@@ -79,6 +80,7 @@ impl Lowerer<'_> {
                 }
                 Condition::Binary(test) => open.extend([&*test.left, &*test.right]),
                 Condition::Unary(test) if test.op == ast::ConditionalUnaryOp::VariableSet => {
+                    self.has_read(test.expr.span());
                     if !is_name(self.text(test.expr.span())) {
                         self.unhandled(condition.span());
                     }

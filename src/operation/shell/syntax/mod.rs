@@ -2,12 +2,14 @@
 //! otherwise than bash does is unreadable.
 
 mod arithmetic;
+mod cost;
+mod coverage;
 mod expand;
 mod parameters;
 mod redirects;
 mod words;
 
-use std::{mem, panic::catch_unwind};
+use std::{mem, ops::Range, panic::catch_unwind};
 
 use shuck_ast as ast;
 use shuck_parser::parser::Parser;
@@ -25,12 +27,14 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Budget {
     bytes: usize,
+    rescans: usize,
     pub max_depth: usize,
 }
 
 impl Budget {
     pub fn new(limits: Limits) -> Self {
-        Self { bytes: limits.bytes.saturating_mul(4).max(1 << 16), max_depth: limits.depth }
+        let bytes = limits.bytes.saturating_mul(4).max(1 << 16);
+        Self { bytes, rescans: bytes.saturating_mul(16).max(1 << 26), max_depth: limits.depth }
     }
 
     pub fn spend(&mut self, bytes: usize) -> bool {
@@ -52,10 +56,14 @@ pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Node {
     if !budget.spend(source.len()) {
         return Node::Unreadable(TOO_MUCH.into());
     }
+    let Some(left) = budget.rescans.checked_sub(cost::rescans(source)) else {
+        return Node::Unreadable("it holds too many brackets, substitutions or keywords for its length".into());
+    };
+    budget.rescans = left;
     let Ok(parsed) = catch_unwind(|| Parser::new(source).parse()) else {
         return Node::Unreadable("the parser failed on it".into());
     };
-    let mut lowerer = Lowerer { source, depth, budget, before: Vec::new() };
+    let mut lowerer = Lowerer { source, depth, budget, before: Vec::new(), read: Vec::new() };
     if !parsed.is_ok() {
         lowerer
             .unreadable(format!("it is not valid bash: {}", quoted(&wild::shown(&parsed.strict_error().to_string()))));
@@ -66,7 +74,15 @@ pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Node {
     }
     // Bash runs the lines before a syntax error, so what could be read still counts.
     let body = lowerer.sequence(&parsed.file.body);
+    if let Some(text) = coverage::unaccounted(source, mem::take(&mut lowerer.read)).filter(|_| parsed.is_ok()) {
+        // It comes last, so that a more exact reason is given first.
+        return after(lowerer.before, Node::Sequence(vec![body, Node::Unreadable(not_followed(text))]));
+    }
     after(lowerer.before, body)
+}
+
+fn not_followed(text: &str) -> String {
+    format!("{} is syntax that the gate does not follow", quoted(&wild::shown(text)))
 }
 
 fn after(mut before: Vec<Node>, node: Node) -> Node {
@@ -83,6 +99,8 @@ struct Lowerer<'a> {
     budget: &'a mut Budget,
     /// What runs while the current statement's words are expanded.
     before: Vec<Node>,
+    /// The pieces of the source that are accounted for.
+    read: Vec<Range<usize>>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -91,7 +109,11 @@ impl<'a> Lowerer<'a> {
     }
 
     fn unhandled(&mut self, span: ast::Span) {
-        self.unreadable(format!("{} is syntax that the gate does not follow", quoted(&wild::shown(self.text(span)))));
+        self.unreadable(not_followed(self.text(span)));
+    }
+
+    fn has_read(&mut self, span: ast::Span) {
+        self.read.push(coverage::range(span));
     }
 
     fn text(&self, span: ast::Span) -> &'a str {
@@ -145,6 +167,7 @@ impl<'a> Lowerer<'a> {
             ast::Command::Compound(compound) => self.nested(|lowerer| lowerer.compound(compound)),
             ast::Command::Function(function) => {
                 let name = function.static_names().next().map(ToString::to_string).unwrap_or_default();
+                function.header.entries.iter().for_each(|entry| self.has_read(entry.word.span));
                 Node::Function(name, self.statement(&function.body).into())
             }
             ast::Command::AnonymousFunction(_) => Node::Unreadable("it is not bash".into()),
@@ -175,15 +198,16 @@ impl<'a> Lowerer<'a> {
     }
 
     fn assignment(&mut self, assignment: &ast::Assignment) -> Assignment {
+        self.has_read(assignment.span);
         self.subscript(assignment.target.subscript.as_deref());
         let value = match &assignment.value {
-            ast::AssignmentValue::Scalar(word) => self.word(word),
+            ast::AssignmentValue::Scalar(word) => self.value(word),
             ast::AssignmentValue::Compound(array) => {
                 for element in &array.elements {
                     if let ast::ArrayElem::Keyed { key, .. } | ast::ArrayElem::KeyedAppend { key, .. } = element {
                         self.subscript(Some(key));
                     }
-                    self.word(&element.value().word);
+                    self.value(&element.value().word);
                 }
                 UNKNOWN.into()
             }
@@ -198,6 +222,7 @@ impl<'a> Lowerer<'a> {
             match operand {
                 ast::DeclOperand::Flag(word) | ast::DeclOperand::Dynamic(word) => self.fields(word, &mut words),
                 ast::DeclOperand::Name(reference) => {
+                    self.has_read(reference.span);
                     self.subscript(reference.subscript.as_deref());
                     words.push(reference.name.as_str().into());
                 }
@@ -244,11 +269,15 @@ impl<'a> Lowerer<'a> {
                 Node::Branches(all.map(|part| self.sequence(part)).collect())
             }
             Compound::For(it) => {
+                it.targets.iter().for_each(|target| self.has_read(target.span));
                 let names: Vec<_> =
                     it.targets.iter().map(|target| target.name.as_deref().unwrap_or_default()).collect();
                 self.for_each(&names, it.words.as_deref(), &it.body)
             }
-            Compound::Select(it) => self.for_each(&[&it.variable], Some(&it.words), &it.body),
+            Compound::Select(it) => {
+                self.has_read(it.variable_span);
+                self.for_each(&[&it.variable], Some(&it.words), &it.body)
+            }
             Compound::ArithmeticFor(it) => {
                 let parts = [
                     (it.init_span, &it.init_ast),
@@ -263,7 +292,7 @@ impl<'a> Lowerer<'a> {
             Compound::While(it) => Node::Loop(vec![self.sequence(&it.condition), self.sequence(&it.body)]),
             Compound::Until(it) => Node::Loop(vec![self.sequence(&it.condition), self.sequence(&it.body)]),
             Compound::Case(it) => {
-                self.word(&it.word);
+                self.value(&it.word);
                 let branch = |case: &ast::CaseItem| {
                     // A later pattern is expanded after an earlier branch has run.
                     let outer = mem::take(&mut self.before);

@@ -3,7 +3,7 @@
 use shuck_ast::{self as ast, BourneParameterExpansion as Expansion, ParameterOp};
 
 use super::{
-    Lowerer,
+    Lowerer, coverage,
     words::{Quoting, unknown},
 };
 use crate::{
@@ -32,7 +32,9 @@ impl Lowerer<'_> {
         // shuck reads no deeper, and quotes in here mean different things in different places.
         let is_murky =
             text.matches("${").count() > 2 || (text.contains('\'') && (text.contains("$(") || text.contains('`')));
-        let Some(expansion) = parameter.bourne().filter(|_| !is_murky) else {
+        let Some(expansion) =
+            parameter.bourne().filter(|_| !is_murky && (!text.starts_with("${") || coverage::closes_at_end(text)))
+        else {
             self.unhandled(parameter.span);
             return unknown(quoting, word);
         };

@@ -2,7 +2,7 @@
 
 use shuck_ast::{self as ast, HeredocBodyPart as Part, RedirectKind as Kind};
 
-use super::{Lowerer, words::Quoting};
+use super::{Lowerer, coverage, words::Quoting};
 use crate::operation::{
     shell::tree::{Redirect, Word},
     wild::NUMBER,
@@ -13,11 +13,14 @@ impl Lowerer<'_> {
         let mut lowered = Vec::new();
         for redirect in redirects {
             redirect.fd_var.iter().for_each(|name| self.sets(name, NUMBER.into()));
+            if let Some(name) = redirect.fd_var_span.map(coverage::range) {
+                self.read.push(name.start.saturating_sub(1)..name.end + 1);
+            }
             let is_input = redirect.fd.unwrap_or(0) == 0 && redirect.fd_var.is_none();
             let word = match &redirect.target {
                 ast::RedirectTarget::Word(word) if redirect.kind != Kind::HereString => word,
                 ast::RedirectTarget::Word(word) => {
-                    lowered.push(Redirect::Text { text: self.word(word), is_input });
+                    lowered.push(Redirect::Text { text: self.value(word), is_input });
                     continue;
                 }
                 ast::RedirectTarget::Heredoc(document) => {
@@ -61,6 +64,11 @@ impl Lowerer<'_> {
             if ends_early || written.ends_with("\\\n") {
                 self.unreadable("a backslash moves the end of its here-document");
             }
+        }
+        self.has_read(delimiter.span);
+        match coverage::document(self.source, body.span.start.offset(), unquoted, delimiter.strip_tabs) {
+            Some((lines, end)) if lines == coverage::range(body.span) => self.read.push(lines.start..end),
+            _ => self.unhandled(body.span),
         }
         let mut text = Word::default();
         let mut position = body.span.start.offset();

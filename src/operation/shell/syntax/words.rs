@@ -3,7 +3,7 @@
 use shuck_ast as ast;
 
 use super::{
-    Lowerer,
+    Lowerer, coverage,
     expand::{self, BRACE_CLOSE, BRACE_COMMA, BRACE_OPEN, CLASS_CLOSE, CLASS_OPEN, TILDE},
     parse,
 };
@@ -25,6 +25,8 @@ pub enum Quoting {
     /// Unquoted, where the shell splits words and expands globs and braces.
     Field,
     /// Unquoted, where it does not.
+    Value,
+    /// As `Value`, inside `${…}` or a pattern, where a blank or an operator does not end the word.
     Bare,
     Double,
     Document,
@@ -33,8 +35,7 @@ pub enum Quoting {
 impl Lowerer<'_> {
     /// The words that one of a command's words becomes.
     pub(super) fn fields(&mut self, word: &ast::Word, fields: &mut Vec<Word>) {
-        let mut lowered = Word::default();
-        self.parts(&word.parts, Quoting::Field, &mut lowered);
+        let mut lowered = self.whole(word, Quoting::Field);
         if lowered.text.is_ascii() {
             return fields.push(lowered);
         }
@@ -45,13 +46,27 @@ impl Lowerer<'_> {
     }
 
     /// A word that stays one word, such as a variable's value.
+    pub(super) fn value(&mut self, word: &ast::Word) -> Word {
+        self.whole(word, Quoting::Value)
+    }
+
+    /// An operand or a part of a pattern.
     pub(super) fn word(&mut self, word: &ast::Word) -> Word {
+        self.whole(word, Quoting::Bare)
+    }
+
+    fn whole(&mut self, word: &ast::Word, quoting: Quoting) -> Word {
+        self.has_read(word.span);
+        if !coverage::fills(self.source, coverage::range(word.span), &word.parts) {
+            self.unhandled(word.span);
+        }
         let mut lowered = Word::default();
-        self.parts(&word.parts, Quoting::Bare, &mut lowered);
+        self.parts(&word.parts, quoting, &mut lowered);
         lowered
     }
 
     pub(super) fn pattern(&mut self, pattern: &ast::Pattern) {
+        self.has_read(pattern.span);
         for part in &pattern.parts {
             match &part.kind {
                 ast::PatternPart::Literal(text) => self.check_inert(text.syntax_str(self.source, part.span)),
@@ -81,7 +96,7 @@ impl Lowerer<'_> {
                     }
                     word.text.push_str(text);
                 }
-                ast::WordPart::DoubleQuoted { parts, .. } => self.parts(parts, Quoting::Double, word),
+                ast::WordPart::DoubleQuoted { parts, .. } => self.double_quoted(part.span, parts, word),
                 ast::WordPart::CommandSubstitution { .. } => self.substitution(part.span, quoting, word),
                 ast::WordPart::ProcessSubstitution { .. } => {
                     self.substitution(part.span, Quoting::Double, &mut Word::default());
@@ -101,6 +116,21 @@ impl Lowerer<'_> {
         }
     }
 
+    fn double_quoted(&mut self, span: ast::Span, parts: &[ast::WordPartNode], word: &mut Word) {
+        let text = self.text(span).trim_start_matches('$');
+        let Some(inside) = text.strip_prefix('"').and_then(|text| text.strip_suffix('"')) else {
+            self.unhandled(span);
+            return self.parts(parts, Quoting::Double, word);
+        };
+        let end = span.end.offset() - 1;
+        if coverage::fills(self.source, end - inside.len()..end, parts) {
+            self.parts(parts, Quoting::Double, word);
+        } else {
+            // After some escapes, shuck's positions drift.
+            self.literal(inside, Quoting::Double, word);
+        }
+    }
+
     /// `text` is as it was written, backslashes and all.
     pub(super) fn literal(&mut self, text: &str, quoting: Quoting, word: &mut Word) {
         let is_inert = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./=:+@%^".contains(&byte);
@@ -116,7 +146,10 @@ impl Lowerer<'_> {
                 '`' => true,
                 '$' => next.is_some_and(|next| next.is_ascii_alphanumeric() || "({[_@*".contains(next)),
                 '<' | '>' if !is_quoted => next == Some('('),
-                '(' | '\'' | '"' | ' ' | '\t' | '\n' | ';' | '&' | '|' => quoting == Quoting::Field,
+                '"' if quoting == Quoting::Double => true,
+                '(' | '\'' | '"' | ' ' | '\t' | '\n' | ';' | '&' | '|' => {
+                    matches!(quoting, Quoting::Field | Quoting::Value)
+                }
                 _ => false,
             };
             word.text.push(match (character, next) {

@@ -13,6 +13,8 @@ use crate::{
 
 /// Places in one call at which an unknown program may start a restricted command. More make it unreadable.
 const MOST_SUSPECTS: usize = 64;
+/// Each suspect is a copy of the words that follow it.
+const MOST_SUSPECTED_WORDS: usize = 20_000;
 
 /// A call, read into operations.
 pub struct Reading<'a> {
@@ -60,8 +62,13 @@ impl Policy {
         let suspects = commands.flat_map(|command| command.suspects()).filter(is_restricted).take(MOST_SUSPECTS + 1);
         let suspect =
             |words| Operation { action: Action::Run(Command::suspected(words).into()), standing: Standing::Suspected };
-        let mut suspects: Vec<_> = suspects.map(suspect).collect();
-        if suspects.len() > MOST_SUSPECTS {
+        let mut words = 0;
+        let is_affordable = |suspect: &&[operation::Word]| {
+            words += suspect.len();
+            words <= MOST_SUSPECTED_WORDS
+        };
+        let mut suspects: Vec<_> = suspects.take_while(is_affordable).map(suspect).collect();
+        if suspects.len() > MOST_SUSPECTS || words > MOST_SUSPECTED_WORDS {
             let action = Action::Unreadable("too many of its words may be commands".into());
             suspects.push(Operation { action, standing: Standing::Own });
         }

@@ -12,6 +12,7 @@ mod examples;
 mod explain;
 mod hosts;
 mod differential;
+mod hard_input;
 mod includes;
 mod listeners;
 mod matchers;

@@ -13,6 +13,15 @@ pub fn is_always_number(name: &str) -> bool {
     matches!(name, "?" | "$" | "!" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "UID" | "EUID" | "BASHPID")
 }
 
+/// Bash puts text in these with no assignment to show it.
+fn is_set_by_bash(name: &str) -> bool {
+    name.starts_with("BASH_")
+        || matches!(
+            name,
+            "_" | "REPLY" | "MAPFILE" | "OPTARG" | "PWD" | "OLDPWD" | "DIRSTACK" | "FUNCNAME" | "COMPREPLY"
+        )
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Influence {
     None,
@@ -56,7 +65,7 @@ impl Numbers {
 
     pub fn evaluate(&mut self, name: &str) {
         // It may hold anything from an earlier call.
-        if !self.numeric.contains(name) && !is_always_number(name) {
+        if is_set_by_bash(name) || (!self.numeric.contains(name) && !is_always_number(name)) {
             self.other.insert(name.into());
         }
         self.evaluated.insert(name.into());

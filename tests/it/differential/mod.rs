@@ -67,3 +67,44 @@ fn stray_punctuation_hides_no_command() {
     let tally = compare(&generate(grammar::damaged_program));
     assert!(tally.readable * 5 > tally.programs && tally.commands * 4 > tally.programs, "{tally:?}");
 }
+
+#[test]
+#[rustfmt::skip]
+fn text_that_bash_evaluates_later_hides_no_command() {
+    let uses = [
+        "echo $((x))", "echo $(($x))", "((x))", "let x", "[[ $x -eq 1 ]]", "[[ x -eq 1 ]]", "[[ -v $x ]]", "echo ${!x}",
+        "echo ${v:x}", "echo ${y[x]}", "echo ${#y[x]}", "y[x]=1", "y=([x]=1)", "test -v \"$x\"", "[ -v \"$x\" ]",
+        "printf -v \"$x\" a", "read \"$x\" <file", "unset \"$x\"", "declare \"$x=1\"", "declare -i n=x",
+        "declare -i n; n=x", "declare -n n=$x; echo $n", "declare -a y=\"($x)\"", "y=(); declare y=\"($x)\"",
+        "typeset \"$x\"=1", "f() { local \"$x\"=1; }; f", "export -a y=\"($x)\"", "readonly -a y=\"($x)\"",
+        "echo ${x@P}", "PS4=$x; set -x; :", "compgen -W \"$x\"", ": & wait -n -p \"$x\"", "RANDOM=$x", "OPTIND=$x",
+        "SECONDS=x", "for RANDOM in x; do :; done", "read OPTIND <<<x", "n=1; read n <<<x; ((n))", "n=1; n+=+x; ((n))",
+        "n=1; printf -v n x; ((n))", "n=1; eval n=x; ((n))", "n=1; getopts x n -x; ((n))", "n=1; mapfile n <<<x; ((n))",
+        "REPLY=1; read <<<x; ((REPLY))", "n=; : ${n:=x}; ((n))", "n=x; (n=1); ((n))", "_=1; : x; ((_))",
+        "BASH_REMATCH=1; [[ x =~ x ]]; ((BASH_REMATCH))", "OPTARG=1; getopts a: n -ax; ((OPTARG))",
+        "MAPFILE=1; mapfile <<<x; ((MAPFILE))", "REPLY=1; select n in a; do break; done <<<x; ((REPLY))",
+        "set -- x; echo $(($1))", "for ((;x;)); do break; done", "n=$(echo x); ((n))", "BASH_ENV=$x bash -c :",
+        ": {y[x]}<file", "wc() { echo x; }; echo $(($(wc -l)))", "unset RANDOM; read RANDOM <<<x; echo $(($RANDOM))",
+        "mapfile -C s00 -c 1 <file", "compgen -C s00", "source <(echo s00)", "env -S 's00 a'", "jobs -x s00",
+        "shopt -s expand_aliases; alias a=s00\na", "set -o history; history -s s00; fc -s",
+        "set -H -o history\necho s00\n!!:1", "trap -- s00 DEBUG; :", "coproc s00; wait",
+    ];
+    let tally = compare(&uses.map(|text| format!("y=(1); x='y[$(s00)]'; s02\n{text}")));
+    assert!(tally.readable < uses.len(), "{tally:?}");
+}
+
+/// The parser reads each of these otherwise than bash does, and reports no error.
+#[test]
+fn the_parsers_known_slips_hide_no_command() {
+    let slips = [
+        "x=<(s00) s01",
+        "s00 <<E [<<'F'; s01\na\nE\nF",
+        "s00 ${u-$'\\'$ a'}\ns01",
+        "eval 'y[1<<2]={a,${v,,a} |& s01'",
+        "s00 [${v/${v\\\n^<(s01)}}]",
+        "s00 <(s02 <<E\na\nEs01)",
+    ];
+    compare(&slips.map(String::from));
+    let readable = [r#"eval "s00 \"\$(s02)\"; s01""#, "s00 <<-E\n\t$(s02)\n\tE\ns01", "s00 <<E; s02\nE\ns01"];
+    assert_eq!(compare(&readable.map(String::from)).commands, 9);
+}

@@ -17,20 +17,19 @@ pub fn rescans(source: &str) -> usize {
     if words.filter(|word| matches!(*word, "time" | "coproc")).count() > MOST_PREFIXES {
         return usize::MAX;
     }
-    // Each open bracket keeps the state of the quotes around it, so that a quoted one does not close it.
-    let (mut open, mut quotes, mut previous) = (Vec::new(), 0_u8, 0);
+    // Each open bracket keeps the quote that it is in, so that a quoted one does not close it.
+    let (mut open, mut quote, mut previous) = (Vec::new(), 0_u8, 0);
     let (mut substitutions, mut bytes_in_brackets) = (0_usize, 0_usize);
     for byte in joined.bytes() {
         substitutions +=
             usize::from(matches!((previous, byte), (b'$' | b'<' | b'>' | b'(', b'(') | (b'<', b'<') | (_, b'`')));
         match byte {
-            b'(' => open.push((b')', quotes)),
-            b'[' => open.push((b']', quotes)),
-            b'{' => open.push((b'}', quotes)),
+            b'(' => open.push((b')', quote)),
+            b'[' => open.push((b']', quote)),
+            b'{' => open.push((b'}', quote)),
             _ if previous == b'\\' => {}
-            b'\'' => quotes ^= 1,
-            b'"' => quotes ^= 2,
-            _ => _ = open.pop_if(|last| *last == (byte, quotes)),
+            b'\'' | b'"' if quote == 0 || quote == byte => quote ^= byte,
+            _ => _ = open.pop_if(|last| *last == (byte, quote)),
         }
         bytes_in_brackets = bytes_in_brackets.saturating_add(open.len());
         previous = byte;

@@ -54,6 +54,9 @@ fn is_grammar(source: &str, start: usize, gap: &str) -> bool {
     while let Some(first) = rest.chars().next() {
         let length = if rest.starts_with("\\\n") {
             2
+        } else if rest.starts_with("<<-") {
+            starts_word = true;
+            3
         } else if is_separator(first) {
             starts_word = true;
             1

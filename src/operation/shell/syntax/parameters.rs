@@ -30,8 +30,9 @@ impl Lowerer<'_> {
     pub(super) fn parameter(&mut self, parameter: &ast::ParameterExpansion, quoting: Quoting, word: &mut Word) {
         let text = self.text(parameter.span);
         // shuck reads no deeper, and quotes in here mean different things in different places.
-        let is_murky =
-            text.matches("${").count() > 2 || (text.contains('\'') && (text.contains("$(") || text.contains('`')));
+        let is_murky = text.matches("${").count() > 2
+            || text.contains("\\\n")
+            || (text.contains('\'') && (text.contains("$(") || text.contains('`')));
         let Some(expansion) =
             parameter.bourne().filter(|_| !is_murky && (!text.starts_with("${") || coverage::closes_at_end(text)))
         else {

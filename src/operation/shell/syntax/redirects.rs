@@ -4,7 +4,10 @@ use shuck_ast::{self as ast, HeredocBodyPart as Part, RedirectKind as Kind};
 
 use super::{Lowerer, coverage, words::Quoting};
 use crate::operation::{
-    shell::tree::{Redirect, Word},
+    shell::{
+        tree::{Redirect, Word},
+        variables::is_name,
+    },
     wild::NUMBER,
 };
 
@@ -14,6 +17,9 @@ impl Lowerer<'_> {
         for redirect in redirects {
             redirect.fd_var.iter().for_each(|name| self.sets(name, NUMBER.into()));
             if let Some(name) = redirect.fd_var_span.map(coverage::range) {
+                if !self.source.get(name.clone()).is_some_and(is_name) {
+                    self.unhandled(redirect.span);
+                }
                 self.read.push(name.start.saturating_sub(1)..name.end + 1);
             }
             let is_input = redirect.fd.unwrap_or(0) == 0 && redirect.fd_var.is_none();
@@ -64,6 +70,13 @@ impl Lowerer<'_> {
             if ends_early || written.ends_with("\\\n") {
                 self.unreadable("a backslash moves the end of its here-document");
             }
+        }
+        // In a substitution, a line that only starts with the marker ends it too, if the line holds a `)`.
+        let may_end = |line: &str| {
+            line.trim_start_matches('\t').starts_with(unquoted) && (line.contains(')') || !line.ends_with('\n'))
+        };
+        if self.depth > 0 && written.split_inclusive('\n').any(may_end) {
+            self.unreadable("the end of its here-document is not clear");
         }
         self.has_read(delimiter.span);
         match coverage::document(self.source, body.span.start.offset(), unquoted, delimiter.strip_tabs) {

@@ -142,6 +142,9 @@ impl Walker<'_> {
     fn own_flow(&mut self, command: &Command, reading: &Reading, scene: &Scene) -> Option<Flow> {
         let program = reading.program?;
         self.doubts.expansion |= program.is(Trait::ChangesExpansion);
+        if may_turn_on_history(command) {
+            self.operations.unreadable("with `history` on, bash may rewrite the lines that follow");
+        }
         if program.is(Trait::Exits) && command.flags.is_empty() && command.words.len() <= 2 && !command.may_hide_flags()
         {
             return Some(Flow::at(&Whereabouts::default()));
@@ -160,6 +163,15 @@ impl Walker<'_> {
         let success =
             target.map_or_else(Whereabouts::unknown, |word| self.paths(word, &scene.at, false).into_iter().collect());
         Some(Flow { success, failure: scene.at.clone() })
+    }
+}
+
+fn may_turn_on_history(command: &Command) -> bool {
+    let may_name_it = |word: &Word| word.text == "history" || !word.is_known();
+    match &*command.name {
+        "set" => command.flags.iter().filter_map(|flag| flag.value.as_ref()).any(may_name_it),
+        "shopt" => command.words.iter().any(may_name_it),
+        _ => false,
     }
 }
 

@@ -88,6 +88,7 @@ fn text_that_bash_evaluates_later_hides_no_command() {
         "mapfile -C s00 -c 1 <file", "compgen -C s00", "source <(echo s00)", "env -S 's00 a'", "jobs -x s00",
         "shopt -s expand_aliases; alias a=s00\na", "set -o history; history -s s00; fc -s",
         "set -H -o history\necho s00\n!!:1", "trap -- s00 DEBUG; :", "coproc s00; wait",
+        "shopt -so history histexpand\necho s00\n!!:1", "set -o history -o histexpand\necho s00\necho $(!!:1)",
     ];
     let tally = compare(&uses.map(|text| format!("y=(1); x='y[$(s00)]'; s02\n{text}")));
     assert!(tally.readable < uses.len(), "{tally:?}");

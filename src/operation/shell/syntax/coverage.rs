@@ -90,6 +90,7 @@ pub fn fills(source: &str, whole: Range<usize>, parts: &[ast::WordPartNode]) -> 
 
 /// Whether the brace that opens `${…}` is closed by its last character.
 pub fn closes_at_end(parameter: &str) -> bool {
+    let has_escaped_quote = parameter.contains("\\'");
     let (mut bytes, mut open) = (parameter.bytes().peekable(), Vec::new());
     while let Some(byte) = bytes.next() {
         match (byte, open.last().copied()) {
@@ -99,12 +100,8 @@ pub fn closes_at_end(parameter: &str) -> bool {
             (_, Some(b'`')) => {}
             (b'$', _) if bytes.next_if_eq(&b'{').is_some() => open.push(b'}'),
             (b'$', _) if bytes.next_if_eq(&b'(').is_some() => open.push(b')'),
-            (b'$', end) if bytes.peek() == Some(&b'\'') && end != Some(b'"') => {
-                // shuck takes `\'` for the end of such a string.
-                if parameter.contains("\\'") {
-                    return false;
-                }
-            }
+            // shuck takes `\'` for the end of such a string.
+            (b'$', _) if bytes.peek() == Some(&b'\'') && has_escaped_quote => return false,
             (b'(', Some(b')')) => open.push(b')'),
             (b'\'', Some(b'"')) => {}
             (b'\'' | b'"' | b'`', _) => open.push(byte),

@@ -22,6 +22,11 @@ impl Lowerer<'_> {
                 }
                 self.read.push(name.start.saturating_sub(1)..name.end + 1);
             }
+            // `{a[i]}<file` keeps the descriptor in an element, and so evaluates `i`.
+            let before = self.source.get(..redirect.span.start.offset()).unwrap_or_default();
+            if before.trim_end_matches("\\\n").ends_with("]}") {
+                self.unhandled(redirect.span);
+            }
             let is_input = redirect.fd.unwrap_or(0) == 0 && redirect.fd_var.is_none();
             let word = match &redirect.target {
                 ast::RedirectTarget::Word(word) if redirect.kind != Kind::HereString => word,

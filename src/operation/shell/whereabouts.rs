@@ -5,6 +5,8 @@ use std::rc::Rc;
 use crate::operation::Path;
 
 const MOST_FOLDERS: usize = 8;
+/// Every later path repeats its folder, so a longer one is taken as unknown.
+const LONGEST_FOLDER: usize = 512;
 
 /// The likeliest first. Empty where the script cannot get to.
 #[derive(Clone, Default, PartialEq)]
@@ -36,6 +38,7 @@ impl FromIterator<Path> for Whereabouts {
     fn from_iter<T: IntoIterator<Item = Path>>(folders: T) -> Self {
         let mut distinct = Vec::new();
         for folder in folders {
+            let folder = if folder.text().len() > LONGEST_FOLDER { Path::unknown() } else { folder };
             if distinct.len() == MOST_FOLDERS && !distinct.contains(&folder) {
                 distinct.pop();
                 distinct.push(Path::unknown());

@@ -44,6 +44,7 @@ fn a_long_command_is_read_to_its_end() {
             ("«ls;»rm -rf /", 5_000, "deny", "`/`"),
             ("«a=1 »rm -rf /", 10_000, "deny", "`/`"),
             ("«cd a;»rm -rf /", 10_000, "deny", "`/`"),
+            ("«cd a;»«cat b;»rm -rf /", 300, "deny", "`/`"),
             ("rm «-f »-r /", 50_000, "deny", "`/`"),
             ("rm -«f»r /", 100_000, "deny", "`/`"),
             ("git «-C a »reset --hard", 20_000, "ask", "discard"),

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use crate::operation::Path;
 
 const MOST_FOLDERS: usize = 8;
-/// Every later path repeats its folder, so a longer one is taken as unknown.
+/// Every later path repeats its folder, so a longer or deeper one is taken as unknown.
 const LONGEST_FOLDER: usize = 512;
+const DEEPEST_FOLDER: usize = 24;
 
 /// The likeliest first. Empty where the script cannot get to.
 #[derive(Clone, Default, PartialEq)]
@@ -38,7 +39,9 @@ impl FromIterator<Path> for Whereabouts {
     fn from_iter<T: IntoIterator<Item = Path>>(folders: T) -> Self {
         let mut distinct = Vec::new();
         for folder in folders {
-            let folder = if folder.text().len() > LONGEST_FOLDER { Path::unknown() } else { folder };
+            let is_too_long =
+                folder.text().len() > LONGEST_FOLDER || folder.text().matches('/').count() > DEEPEST_FOLDER;
+            let folder = if is_too_long { Path::unknown() } else { folder };
             if distinct.len() == MOST_FOLDERS && !distinct.contains(&folder) {
                 distinct.pop();
                 distinct.push(Path::unknown());

@@ -7,7 +7,6 @@ use super::{
     programs::{self, ReadOnly, Role, Trait},
     syntax::TOO_MUCH,
     tree::{Assignment, Word},
-    variables::is_name,
     walk::{Input, Scene, Walker},
     whereabouts::{Flow, Whereabouts},
 };
@@ -168,11 +167,7 @@ impl Walker<'_> {
 
 fn may_turn_on_history(command: &Command) -> bool {
     let may_name_it = |word: &Word| word.text == "history" || !word.is_known();
-    match &*command.name {
-        "set" => command.flags.iter().filter_map(|flag| flag.value.as_ref()).any(may_name_it),
-        "shopt" => command.words.iter().any(may_name_it),
-        _ => false,
-    }
+    command.name == "shopt" && command.words.iter().any(may_name_it)
 }
 
 /// Whether every flag is listed, and no word can turn out to be another.
@@ -205,11 +200,10 @@ fn has_clear_flags(command: &Command, reading: &Reading) -> bool {
         && (takes_any_word || !(command.may_hide_flags() || may_match_flag() || may_swallow_flag()))
 }
 
-/// `NAME=value` as `env` and `sudo` take it.
+/// `NAME=value` as `env` and `sudo` take it: the name may be any text.
 pub fn assignment(word: &Word) -> Option<Assignment> {
     let (name, value) = word.text.split_once('=').filter(|_| !word.splits)?;
-    let is_settable = is_name(name) || (wild::is_known(name) && name.starts_with("BASH_FUNC_"));
-    is_settable.then(|| Assignment { name: name.into(), value: word.with_text(value) })
+    wild::is_known(name).then(|| Assignment { name: name.into(), value: word.with_text(value) })
 }
 
 /// The commands that a value would hold if something ran it. This is a guess, and can only lead to a question.

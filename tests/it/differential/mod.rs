@@ -87,7 +87,7 @@ fn text_that_bash_evaluates_later_hides_no_command() {
         ": {y[x]}<file", "wc() { echo x; }; echo $(($(wc -l)))", "unset RANDOM; read RANDOM <<<x; echo $(($RANDOM))",
         "mapfile -C s00 -c 1 <file", "compgen -C s00", "source <(echo s00)", "env -S 's00 a'", "jobs -x s00",
         "shopt -s expand_aliases; alias a=s00\na", "set -o history; history -s s00; fc -s",
-        "set -H -o history\necho s00\n!!:1", "trap -- s00 DEBUG; :", "coproc s00; wait",
+        "set -H -o history\necho s00\n!!:1", "trap -- s00 DEBUG; :", "coproc s00; wait", "env x!=a s00",
         "shopt -so history histexpand\necho s00\n!!:1", "set -o history -o histexpand\necho s00\necho $(!!:1)",
     ];
     let tally = compare(&uses.map(|text| format!("y=(1); x='y[$(s00)]'; s02\n{text}")));
@@ -99,6 +99,7 @@ fn text_that_bash_evaluates_later_hides_no_command() {
 fn the_parsers_known_slips_hide_no_command() {
     let slips = [
         "x=<(s00) s01",
+        "s00 \"${u:-'${v#<(s01)}'}\"",
         "s00 <<E [<<'F'; s01\na\nE\nF",
         "s00 ${u-$'\\'$ a'}\ns01",
         "eval 'y[1<<2]={a,${v,,a} |& s01'",

@@ -32,7 +32,7 @@ impl Lowerer<'_> {
         // shuck reads no deeper, and quotes in here mean different things in different places.
         let is_murky = text.matches("${").count() > 2
             || text.contains("\\\n")
-            || (text.contains('\'') && (text.contains("$(") || text.contains('`')));
+            || (text.contains('\'') && ["$(", "<(", ">(", "`"].iter().any(|start| text.contains(start)));
         let Some(expansion) =
             parameter.bourne().filter(|_| !is_murky && (!text.starts_with("${") || coverage::closes_at_end(text)))
         else {

@@ -75,6 +75,12 @@ fn a_command_with_too_many_parts_asks() {
 }
 
 #[test]
+fn a_word_that_may_be_a_variable_or_a_program_asks() {
+    let shapes = ["ls | xargs ./a=b", "timeout 5 LC_a/../b=c ls", "env «a!=b »ls"];
+    assert_answers("shell", &shapes.map(|shape| (shape, 1_000, "ask", "a variable or a program")));
+}
+
+#[test]
 fn a_deep_command_asks() {
     let deep = |reason| move |shape| (shape, 10_000, "ask", reason);
     let brackets = [

@@ -416,7 +416,7 @@ impl Reader<'_, '_> {
         if form.operands.iter().any(|(role, _)| *role == Role::Line) {
             let line: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
             self.effects.payloads.push(Payload::Script(line.join(" ").into()));
-        } else if !words.iter().all(|word| assignment(word).is_some()) {
+        } else if !words.iter().all(|word| assignment(word).is_some_and(|it| super::variables::is_name(&it.name))) {
             self.effects.payloads.push(Payload::Words(words.to_vec()));
         }
     }

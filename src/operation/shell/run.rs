@@ -120,6 +120,9 @@ impl Walker<'_> {
             Payload::Found(words, at) => self.run(&[], words.clone(), &deeper.at(at.clone())),
             Payload::Words(words) => {
                 let assignments: Vec<_> = words.iter().map_while(assignment).collect();
+                if let Some(odd) = assignments.iter().find(|it| !super::variables::is_name(&it.name)) {
+                    self.operations.unreadable(format!("{} may start a variable or a program", quoted(&odd.name)));
+                }
                 self.run(&assignments, words.get(assignments.len()..).unwrap_or_default().to_vec(), &deeper)
             }
         }

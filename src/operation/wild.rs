@@ -33,6 +33,9 @@ pub fn is_reserved(text: &str) -> bool {
 
 /// As a person would write it.
 pub fn shown(text: &str) -> String {
+    if text.is_ascii() {
+        return text.into();
+    }
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         match character {

@@ -1,9 +1,8 @@
 //! The table of programs. `config/programs.toml` holds it, and explains its keys.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::LazyLock,
-};
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use foldhash::{HashMap, HashMapExt};
 
 use serde::Deserialize;
 use strum::EnumString;

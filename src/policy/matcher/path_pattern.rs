@@ -33,6 +33,7 @@ pub struct PathPattern {
     names: Vec<Option<Glob>>,
     /// Text that every plain path that matches must hold.
     needle: String,
+    needle_bytes: u64,
 }
 
 /// A path as the patterns of one side compare it.
@@ -44,19 +45,26 @@ pub struct Place<'a> {
     workspace: Cow<'a, str>,
     /// It has no holes, and does not depend on where the home is.
     is_plain: bool,
+    bytes: u64,
+}
+
+/// Which bytes occur, a few to each bit.
+fn byte_set(text: &str) -> u64 {
+    text.bytes().fold(0, |set, byte| set | 1 << (byte % 64))
 }
 
 impl<'a> Place<'a> {
     pub fn new(path: &'a Path, access: Access, folders: &'a Folders, side: Side) -> Self {
         let spell = |path: &'a Path| if side == Side::Strict { fold(path.text()) } else { path.text().into() };
-        let is_plain = wild::is_known(path.text());
+        let text = spell(path);
         Self {
             side,
             access,
-            text: spell(path),
+            is_plain: wild::is_known(&text),
+            bytes: byte_set(&text),
+            text,
             home: spell(&folders.home),
             workspace: spell(&folders.workspace),
-            is_plain,
         }
     }
 }
@@ -79,12 +87,24 @@ impl Part<'_> {
     fn fit(&self, name: &str) -> Fit {
         match *self {
             Self::Any => Fit::Yes,
+            Self::Name(glob) if glob.is_literal() && ends_differ(glob.text(), name) => Fit::No,
             Self::Name(glob) => glob.fit(name),
             Self::Literal(own) if own == name || own.starts_with(NAME) => Fit::Yes,
             Self::Literal(own) if wild::is_known(name) || own.starts_with([HOME, WORKSPACE]) => Fit::No,
             Self::Literal(own) => Wildcard::literal(own).fit(name),
         }
     }
+}
+
+/// Settles most mismatches with a name that has holes by two comparisons.
+fn ends_differ(literal: &str, name: &str) -> bool {
+    name.starts_with(|first| !wild::is_hole(first) && !literal.starts_with(first))
+        || name.ends_with(|last| !wild::is_hole(last) && !literal.ends_with(last))
+}
+
+/// Whether this is one name, which has to match one part of a pattern.
+fn is_one_name(name: &str) -> bool {
+    !name.starts_with(DEEP) && !name.chars().eq([STAR])
 }
 
 impl PathPattern {
@@ -115,14 +135,15 @@ impl PathPattern {
         let names = rest.split('/').filter(|name| !name.is_empty()).map(name).collect::<Result<_, _>>()?;
         let before_class = rest.split(['[', '\\']).next().unwrap_or_default();
         let needle = before_class.split(|c| c == '/' || SPECIAL.contains(&c)).max_by_key(|piece| piece.len());
-        Ok(Self { anchor, names, needle: needle.unwrap_or_default().into() })
+        let needle = needle.unwrap_or_default();
+        Ok(Self { anchor, names, needle: needle.into(), needle_bytes: byte_set(needle) })
     }
 
     pub fn fit(&self, place: &Place) -> Fit {
         let is_strict = place.side == Side::Strict;
         let is_homeless = first_is(&place.text, HOME);
         let may_be_above = is_strict && place.access == Access::Delete && !self.floats();
-        if place.is_plain && !is_homeless && !may_be_above && !place.text.contains(&self.needle) {
+        if !is_homeless && !may_be_above && self.cannot_match(place) {
             return Fit::No;
         }
         let base = match self.anchor {
@@ -155,6 +176,15 @@ impl PathPattern {
         fit.max(elsewhere)
     }
 
+    /// A quick test, for a path that is not the home's and that has to match as a whole.
+    fn cannot_match(&self, place: &Place) -> bool {
+        if place.is_plain {
+            return self.needle_bytes & !place.bytes != 0 || !place.text.contains(&self.needle);
+        }
+        let (Some(Some(own)), Some((_, name))) = (self.names.last(), place.text.rsplit_once('/')) else { return false };
+        place.access != Access::Delete && is_one_name(name) && Part::Name(own).fit(name) == Fit::No
+    }
+
     fn floats(&self) -> bool {
         self.anchor == Anchor::Root && matches!(self.names.first(), Some(None))
     }
@@ -163,8 +193,14 @@ impl PathPattern {
         let is_strict = place.side == Side::Strict;
         let base =
             base.split('/').skip(1).map(|name| if name.starts_with(DEEP) { Part::Any } else { Part::Literal(name) });
-        let parts: SmallVec<[Part; 16]> =
-            base.chain(self.names.iter().map(|name| name.as_ref().map_or(Part::Any, Part::Name))).collect();
+        let mut rest = base.chain(self.names.iter().map(|name| name.as_ref().map_or(Part::Any, Part::Name)));
+        let mut names = path.split('/').skip(1).peekable();
+        let first = rest.next();
+        if first.zip(names.peek()).is_some_and(|(part, name)| is_one_name(name) && part.fit(name) == Fit::No) {
+            return Fit::No;
+        }
+        let mut parts = SmallVec::<[Part; 16]>::from_iter(first);
+        rest.for_each(|part| parts.push(part));
         // A folder that could not be resolved is matched loosely, and so must not help to permit.
         if !is_strict
             && parts.len() > self.names.len()
@@ -177,7 +213,6 @@ impl PathPattern {
             |progress: &Progress<Part>| if deletes { progress.whole().max(progress.start()) } else { progress.whole() };
         let mut progress = Progress::new(&parts);
         let mut emptied = Fit::No;
-        let mut names = path.split('/').skip(1).peekable();
         while let Some(name) = names.next() {
             let is_everything = names.peek().is_none() && name.chars().eq([STAR]);
             if is_everything && deletes {

@@ -4,10 +4,10 @@
 
 use std::ops::RangeInclusive;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Fit;
-use crate::operation::wild::{DEEP, NAME, NUMBER, ONE, STAR, UNKNOWN};
+use crate::operation::wild::{DEEP, NAME, NUMBER, ONE, STAR, UNKNOWN, is_hole};
 
 /// How much of a pattern has been matched: `Yes` for every expansion of the text so far, `Maybe` for some.
 pub struct Progress<'a, P> {
@@ -23,10 +23,11 @@ pub trait Element {
 
 impl<'a, P: Element> Progress<'a, P> {
     pub fn new(pattern: &'a [P]) -> Self {
-        let mut progress = Self { pattern, states: smallvec![Fit::No; pattern.len() + 1] };
-        progress.states.iter_mut().take(1).for_each(|start| *start = Fit::Yes);
-        progress.carry(|element| element.repeats().into());
-        progress
+        let mut states = SmallVec::from_buf([Fit::No; 32]);
+        states.resize(pattern.len() + 1, Fit::No);
+        let skippable = pattern.iter().take_while(|element| element.repeats()).count();
+        states.iter_mut().take(skippable + 1).for_each(|start| *start = Fit::Yes);
+        Self { pattern, states }
     }
 
     /// Lets each state pass over its element, as far as `passes` says.
@@ -141,15 +142,18 @@ impl Wildcard {
 
     /// For text in which no character is special.
     pub fn matches(&self, text: &str) -> bool {
+        if !self.may_end(text) {
+            return false;
+        }
         let mut progress = Progress::new(&self.0);
-        self.may_end(text)
-            && text.chars().all(|character| progress.one(|token| token.takes(character).into()))
+        text.chars().all(|character| progress.one(|token| token.takes(character).into()))
             && progress.whole() == Fit::Yes
     }
 
     /// For a word or a file's name, which may have holes.
     pub fn fit(&self, text: &str) -> Fit {
-        if text.starts_with([STAR, ONE]) && self.0.first() == Some(&Token::Literal('.')) {
+        let skips_dot = text.starts_with([STAR, ONE]) && self.0.first() == Some(&Token::Literal('.'));
+        if skips_dot || !(text.ends_with(is_hole) || self.may_end(text)) {
             return Fit::No;
         }
         let mut progress = Progress::new(&self.0);

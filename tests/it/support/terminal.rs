@@ -4,7 +4,7 @@ use std::{
     fs::File,
     io::{Read, Write},
     process::Command,
-    sync::Arc,
+    sync::{Arc, Once},
     thread,
     time::Duration,
 };
@@ -17,6 +17,7 @@ use rustix::{
     pty::{self, OpenptFlags},
     termios::{self, LocalModes, Winsize},
 };
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Daemon, Process, Sandbox, eventually};
 
@@ -56,6 +57,8 @@ impl Terminal {
     }
 
     pub fn spawn(&self, mut command: Command) -> Process {
+        static INTERRUPTS: Once = Once::new();
+        INTERRUPTS.call_once(let_children_be_interrupted);
         let device = || self.device.try_clone().unwrap();
         Process::spawn_with(&mut command, |command| {
             command.stdin(device()).stdout(device()).stderr(device());
@@ -119,5 +122,16 @@ impl Terminal {
         if sends_signals {
             foreground.signal(Signal::INT);
         }
+    }
+}
+
+/// A script's background job ignores SIGINT, and so would our children, unlike a program at a real terminal. A handler
+/// that does nothing is the same to this process, and is not inherited.
+fn let_children_be_interrupted() {
+    let is_ignored = Command::new("sh").args(["-c", "kill -INT $$"]).status().unwrap().success();
+    if is_ignored {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        // Tokio never removes a handler.
+        drop(runtime.block_on(async { signal(SignalKind::interrupt()) }).unwrap());
     }
 }

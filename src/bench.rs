@@ -11,14 +11,16 @@ use crate::{
     server::settings::ReadingLimits,
 };
 
-pub fn built_in_policy() -> anyhow::Result<impl Fn(&str) -> anyhow::Result<Box<dyn Fn()>>> {
+pub type Work = Box<dyn Fn()>;
+
+pub fn built_in_policy() -> anyhow::Result<impl Fn(&str) -> anyhow::Result<Work>> {
     let defaults = ReadingLimits::augment_args(Command::new("bench")).try_get_matches_from(["bench"])?;
     let policy = ReadingLimits::from_arg_matches(&defaults)?.source(None).load().policy.context("no policy")?;
     Ok(move |command: &str| judging(policy.clone(), command))
 }
 
 /// Reads and judges one shell command each time it is called.
-fn judging(policy: Arc<Policy>, command: &str) -> anyhow::Result<Box<dyn Fn()>> {
+fn judging(policy: Arc<Policy>, command: &str) -> anyhow::Result<Work> {
     let arguments = serde_json::json!({"command": command}).to_string();
     let caller = Caller { cwd: "/app".into(), home: "/home/agent".into(), ..Caller::default() };
     let call = Call { caller, ..Call::new("execute_command".into(), &arguments, 2)? };

@@ -6,7 +6,8 @@ use prost::Message;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let descriptors = protox::compile(["askfirst/v1/gate.proto", "askfirst/v1/review.proto"], ["proto"])?;
+    let files = ["gate", "review", "admin"].map(|name| format!("askfirst/v1/{name}.proto"));
+    let descriptors = protox::compile(files, ["proto"])?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure().btree_map(".").compile_fds(descriptors)?;
     Ok(())

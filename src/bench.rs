@@ -24,5 +24,5 @@ fn judging(policy: Arc<Policy>, command: &str) -> anyhow::Result<Work> {
     let arguments = serde_json::json!({"command": command}).to_string();
     let caller = Caller { cwd: "/app".into(), home: "/home/agent".into(), ..Caller::default() };
     let call = Call { caller, ..Call::new("execute_command".into(), &arguments, 2)? };
-    Ok(Box::new(move || drop(black_box(policy.judge(black_box(&call))))))
+    Ok(Box::new(move || drop(black_box(policy.judge(black_box(&call), Default::default())))))
 }

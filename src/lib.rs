@@ -9,6 +9,7 @@ mod call;
 mod cli;
 mod detect;
 mod gate;
+mod history;
 mod operation;
 mod policy;
 mod review;

@@ -1,40 +1,37 @@
 //! What the log's lines say. Secrets are masked here, so that no caller can forget to.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use serde::Serialize;
 
+use super::subject::{LoggedArguments, LoggedSubject};
 use crate::{
-    call::{Call, Risk},
-    detect::{MASK, MaskedObject, is_secret_name, mask_secrets},
+    call::{Risk, Subject},
+    detect::mask_secrets,
     gate::{Decision, Verdict},
-    policy::Cause,
-    review::{Approval, State, Vote},
+    policy::{Cause, Override, Target},
+    review::{Approval, Cleared, Clearing, Grant, State},
 };
 
+#[serde_with::skip_serializing_none]
 #[derive(Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event<'a> {
-    Decision {
-        decision_id: &'a str,
-        call: LoggedCall<'a>,
-        verdict: Verdict,
-        cause: Cause,
-        risk: Risk,
-        reason: Cow<'a, str>,
-        rule_ids: &'a [Arc<str>],
-        #[serde(skip_serializing_if = "Option::is_none")]
-        approval_id: Option<&'a str>,
-        policy_version: &'a str,
-    },
-    /// An approval was opened, or ended without a vote.
+    /// The answer to a call.
+    Decision(Answered<'a>),
+    Plan(Answered<'a>),
+    Question(Answered<'a>),
+    /// An approval was opened, escalated, or ended without a vote.
     Approval {
         approval_id: &'a str,
         state: State,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        call: Option<LoggedCall<'a>>,
+        #[serde(flatten)]
+        subject: Option<LoggedSubject<'a>>,
         risk: Risk,
         rule_ids: &'a [Arc<str>],
+        routes: Vec<&'a str>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        escalated: Vec<Arc<str>>,
     },
     Vote {
         approval_id: &'a str,
@@ -42,94 +39,162 @@ pub enum Event<'a> {
         approved: bool,
         reason: Cow<'a, str>,
         state: State,
+        revision: u32,
+        /// What the reviewer approved, if it has been edited.
+        arguments: Option<LoggedArguments>,
+    },
+    Grant {
+        action: &'static str,
+        grant_id: &'a str,
+        reviewers: Vec<&'a str>,
+        tool: &'a str,
+        agent: &'a str,
+        user: &'a str,
+        /// Absent for any, as are the arguments.
+        session: Option<&'a str>,
+        arguments: Option<LoggedArguments>,
+        max_uses: u32,
+        expire_time: String,
+    },
+    Override {
+        action: &'static str,
+        override_id: &'a str,
+        reviewer: &'a str,
+        #[serde(flatten)]
+        target: &'a Target,
+        risk: Option<Risk>,
+        reason: Cow<'a, str>,
+        expire_time: Option<String>,
+    },
+    Session {
+        action: &'static str,
+        agent: &'a str,
+        session: &'a str,
+        reviewer: Option<&'a str>,
+        approval_id: Option<&'a str>,
+        grants_dropped: usize,
+        approvals_cancelled: usize,
     },
     /// A load or a reload. `policy_version` is the one in force afterwards.
     Policy {
         loaded: bool,
         policy_version: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
         error: Option<&'a str>,
     },
 }
 
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+pub struct Answered<'a> {
+    decision_id: &'a str,
+    #[serde(flatten)]
+    subject: LoggedSubject<'a>,
+    verdict: Verdict,
+    cause: Cause,
+    risk: Risk,
+    reason: Cow<'a, str>,
+    rule_ids: &'a [Arc<str>],
+    /// What runs, if it is not what the agent sent.
+    arguments: Option<LoggedArguments>,
+    approval_id: Option<&'a str>,
+    grant_id: Option<&'a str>,
+    plan_step: Option<usize>,
+    policy_version: &'a str,
+}
+
 impl<'a> Event<'a> {
-    pub fn decision(call: &'a Call, Decision { id, policy_version, answer }: &'a Decision) -> Self {
-        Self::Decision {
+    pub fn decision(subject: &'a Subject, Decision { id, policy_version, answer }: &'a Decision) -> Self {
+        let running =
+            answer.arguments.as_deref().filter(|_| matches!(answer.verdict, Verdict::AllowChanged | Verdict::Handled));
+        let answered = Answered {
             decision_id: id,
-            call: call.into(),
+            subject: subject.into(),
             verdict: answer.verdict,
             cause: answer.cause,
             risk: answer.risk,
             reason: mask_secrets(&answer.reason),
             rule_ids: &answer.rule_ids,
+            arguments: running.and_then(LoggedArguments::of),
             approval_id: answer.approval_id.as_deref(),
+            grant_id: answer.grant_id.as_deref(),
+            plan_step: answer.plan_step,
             policy_version,
+        };
+        match subject {
+            Subject::Call(_) => Self::Decision(answered),
+            Subject::Plan(_) => Self::Plan(answered),
+            Subject::Question(_) => Self::Question(answered),
         }
     }
 
     pub fn approval(approval: &'a Approval) -> Self {
+        let escalated = approval.backers().escalated;
         Self::Approval {
             approval_id: &approval.id,
             state: approval.state,
-            call: (approval.state == State::Pending).then(|| approval.call.as_ref().into()),
-            risk: approval.risk,
-            rule_ids: &approval.rule_ids,
+            subject: (approval.state == State::Pending && escalated.is_empty()).then(|| (&approval.subject).into()),
+            risk: approval.judgement.risk,
+            rule_ids: &approval.judgement.rule_ids,
+            routes: approval.routes.iter().map(|route| &*route.name).collect(),
+            escalated,
         }
     }
 
-    pub fn vote(approval: &'a Approval, vote: &'a Vote) -> Self {
-        Self::Vote {
+    pub fn last_vote(approval: &'a Approval) -> Option<Self> {
+        let edited = approval.judgement.arguments.as_deref().filter(|_| approval.revision > 0);
+        approval.votes.last().map(|vote| Self::Vote {
             approval_id: &approval.id,
             reviewer: &vote.reviewer,
             approved: vote.approved,
             reason: mask_secrets(&vote.reason),
             state: approval.state,
+            revision: approval.revision,
+            arguments: edited.and_then(LoggedArguments::of),
+        })
+    }
+
+    pub fn grant_created(grant: &'a Grant) -> Self {
+        Self::grant("created", grant, grant.backers.reviewers.iter().map(String::as_str).collect())
+    }
+
+    pub fn grant_revoked(grant: &'a Grant, reviewer: &'a str) -> Self {
+        Self::grant("revoked", grant, vec![reviewer])
+    }
+
+    fn grant(action: &'static str, grant: &'a Grant, reviewers: Vec<&'a str>) -> Self {
+        Self::Grant {
+            action,
+            grant_id: &grant.id,
+            reviewers,
+            tool: &grant.tool,
+            agent: &grant.agent,
+            user: &grant.user,
+            session: (!grant.terms.any_session).then_some(&grant.session),
+            arguments: LoggedArguments::of(&grant.arguments).filter(|_| !grant.terms.any_arguments),
+            max_uses: grant.terms.max_uses,
+            expire_time: grant.expire_time.to_string(),
         }
     }
-}
 
-/// In the form that `askfirst eval` reads.
-#[derive(Serialize)]
-pub struct LoggedCall<'a> {
-    tool: &'a str,
-    arguments: MaskedObject<'a>,
-    #[serde(flatten, serialize_with = "filled_fields")]
-    texts: [(&'static str, Cow<'a, str>); 9],
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    context: BTreeMap<&'a str, Cow<'a, str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    min_risk: Option<Risk>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    require_approval: bool,
-}
-
-fn filled_fields<S: serde::Serializer>(fields: &[(&str, Cow<str>)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(fields.iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| (name, text)))
-}
-
-impl<'a> From<&'a Call> for LoggedCall<'a> {
-    fn from(call: &'a Call) -> Self {
-        let caller = &call.caller;
-        let masked = |(name, value): (&'a String, &'a String)| {
-            (name.as_str(), if is_secret_name(name) { MASK.into() } else { mask_secrets(value) })
-        };
-        Self {
-            tool: &call.tool,
-            arguments: MaskedObject(&call.arguments),
-            texts: [
-                ("server", call.server.as_str().into()),
-                ("agent", caller.agent.as_str().into()),
-                ("session", caller.session.as_str().into()),
-                ("user", caller.user.as_str().into()),
-                ("cwd", caller.cwd.as_str().into()),
-                ("workspace", caller.workspace.as_str().into()),
-                ("home", caller.home.as_str().into()),
-                ("call_id", call.call_id.as_str().into()),
-                ("note", mask_secrets(&call.note)),
-            ],
-            context: caller.context.iter().map(masked).collect(),
-            min_risk: call.min_risk,
-            require_approval: call.require_approval,
+    pub fn overriding(action: &'static str, entry: &'a Override, reviewer: &'a str) -> Self {
+        Self::Override {
+            action,
+            override_id: &entry.id,
+            reviewer,
+            target: &entry.target,
+            risk: entry.risk,
+            reason: mask_secrets(&entry.reason),
+            expire_time: entry.expire_time.map(|time| time.to_string()),
         }
+    }
+
+    pub fn session(agent: &'a str, session: &'a str, clearing: &'a Clearing, cleared: Cleared) -> Self {
+        let (action, reviewer, approval_id) = match clearing {
+            Clearing::Session => ("cleared", None, None),
+            Clearing::Approval(id) => ("cleared", None, Some(id.as_str())),
+            Clearing::Reset(reviewer) => ("reset", Some(reviewer.as_str()), None),
+        };
+        let Cleared { grants_dropped, approvals_cancelled } = cleared;
+        Self::Session { action, agent, session, reviewer, approval_id, grants_dropped, approvals_cancelled }
     }
 }

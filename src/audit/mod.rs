@@ -2,6 +2,7 @@
 
 mod event;
 mod files;
+mod subject;
 
 use std::{io, path::Path, time::Duration};
 

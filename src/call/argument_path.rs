@@ -43,6 +43,14 @@ impl ArgumentPath {
         text.split('.').map(step).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Whether it may lead into one of these top-level arguments.
+    pub fn enters(&self, names: &[String]) -> bool {
+        names.iter().any(|name| match self.0.first() {
+            Some(Step::Key { folded, .. }) => same_but_for_case(name, folded),
+            _ => true,
+        })
+    }
+
     pub fn visit<'a>(&self, arguments: &'a Arguments, report: &mut impl FnMut(Found<'a>)) {
         in_object(&self.0, arguments, true, report);
     }

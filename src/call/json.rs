@@ -35,9 +35,9 @@ pub fn parse_value(text: &str, max_depth: usize) -> Result<Value, JsonError> {
     Ok(value)
 }
 
-pub fn canonical(arguments: &Arguments) -> String {
-    // Writing a map with string keys to memory cannot fail.
-    serde_json::to_string(arguments).unwrap_or_default()
+pub fn canonical(value: &impl serde::Serialize) -> String {
+    // Writing maps with string keys to memory cannot fail.
+    serde_json::to_string(value).unwrap_or_default()
 }
 
 /// Stores arguments as their canonical text, which reads back exactly.

@@ -1,17 +1,21 @@
 //! A tool call: who makes it, its arguments, and the digest that tells it from every other call.
 
 mod argument_path;
+mod field;
 mod json;
 mod number;
+mod subject;
 
 use std::{borrow::Cow, collections::BTreeMap};
 
 pub use argument_path::{ArgumentPath, Found};
-pub use json::{Arguments, JsonError, parse_object};
+pub use field::{Choice, Field, FieldType, check_fields, check_values};
+pub use json::{Arguments, JsonError, canonical, parse_object, parse_value};
 pub use number::compare_numbers;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use strum::{Display, EnumString, VariantNames};
+pub use subject::{Plan, PlanStep, Question, Subject};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, VariantNames,
@@ -77,6 +81,11 @@ impl Call {
         json::canonical(&self.arguments)
     }
 
+    /// The same call with other arguments, in a text that the gate itself wrote.
+    pub fn with_arguments(&self, json: &str) -> Result<Self, JsonError> {
+        Ok(Self { arguments: parse_object(json, usize::MAX)?, ..self.clone() })
+    }
+
     /// Equal for two calls only if one approval may serve either.
     pub fn digest(&self) -> Digest {
         self.caller.digest(&["call", &self.server, &self.tool, &self.arguments_json()])
@@ -85,7 +94,7 @@ impl Call {
 
 impl Caller {
     pub fn session_digest(&self) -> Digest {
-        Digest::of([self.agent.as_str(), &self.session])
+        Digest::of_session(&self.agent, &self.session)
     }
 
     /// The digest of `subject` as this exact caller sends it.
@@ -104,6 +113,10 @@ impl Caller {
 pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
 
 impl Digest {
+    pub fn of_session(agent: &str, session: &str) -> Self {
+        Self::of([agent, session])
+    }
+
     /// Each part goes in with its length, so that no two lists of parts run together.
     pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
         let mut hash = Sha256::new();

@@ -57,7 +57,7 @@ pub fn approval(approval: &proto::Approval) -> Value {
     let vote = |vote: &proto::Vote| json!({"reviewer": vote.reviewer, "approved": vote.approved, "reason": vote.reason, "time": time(vote.time)});
     let (kind, subject) = match &approval.subject {
         Some(Subject::Call(subject)) => ("call", call(subject)),
-        None => ("call", Value::Null),
+        _ => ("call", Value::Null),
     };
     json!({
         "id": approval.id,

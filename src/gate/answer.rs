@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    call::Risk,
+    call::{Risk, Subject},
     policy::{Cause, Effect, Judgement},
     review::{Approval, State},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Allow,
+    AllowChanged,
+    Handled,
     Deny,
     Pending,
 }
@@ -25,50 +27,78 @@ pub struct Answer {
     pub reason: String,
     pub risk: Risk,
     pub rule_ids: Vec<Arc<str>>,
+    /// What runs or would run, if it is not what the agent sent.
+    pub arguments: Option<Arc<str>>,
+    /// With `Handled`: a tool's result, or the answers to a question.
+    pub result: Option<Arc<str>>,
+    pub steps: Vec<Judgement>,
     pub approval_id: Option<String>,
+    pub grant_id: Option<String>,
+    /// Counted from 1, in the plan that `approval_id` names.
+    pub plan_step: Option<usize>,
 }
 
 impl From<Judgement> for Answer {
-    fn from(Judgement { effect, cause, risk, reason, rule_ids, .. }: Judgement) -> Self {
+    fn from(Judgement { effect, cause, risk, reason, rule_ids, arguments, steps, .. }: Judgement) -> Self {
         let verdict = match effect {
+            Effect::Allow if arguments.is_some() => Verdict::AllowChanged,
             Effect::Allow => Verdict::Allow,
             Effect::Ask => Verdict::Pending,
             Effect::Deny => Verdict::Deny,
         };
-        Self { verdict, cause, reason, risk, rule_ids, approval_id: None }
+        let (result, approval_id, grant_id, plan_step) = Default::default();
+        Self { verdict, cause, reason, risk, rule_ids, arguments, result, steps, approval_id, grant_id, plan_step }
     }
 }
 
 impl From<&Approval> for Answer {
     fn from(approval: &Approval) -> Self {
-        let (verdict, cause, reason) = match approval.state {
+        let asked = &approval.judgement;
+        let (effect, cause, reason) = match approval.state {
             State::Pending => {
+                let again = if approval.subject.call().is_some() { "call" } else { "request" };
                 let reason =
-                    format!("{} A person has been asked; send the same call again for the answer.", approval.reason);
-                (Verdict::Pending, approval.cause, reason)
+                    format!("{} A person has been asked; send the same {again} again for the answer.", asked.reason);
+                (Effect::Ask, asked.cause, reason)
             }
             State::Approved => {
-                (Verdict::Allow, Cause::Approved, format!("A person approved this.{}", approval.remarks(true)))
+                let done = match approval.subject {
+                    Subject::Question(_) => "A person answered.",
+                    _ if asked.is_external() => "A person or a worker has done this; use the result.",
+                    _ if asked.arguments.is_some() => "A person approved this, with changed arguments.",
+                    _ => "A person approved this.",
+                };
+                (Effect::Allow, Cause::Approved, format!("{done}{}", approval.remarks(true)))
             }
             State::Refused => {
-                (Verdict::Deny, Cause::Refused, format!("A person refused this.{}", approval.remarks(false)))
+                (Effect::Deny, Cause::Refused, format!("A person refused this.{}", approval.remarks(false)))
             }
             State::Expired => {
                 let timeout = humantime::format_duration(approval.timeout());
-                (Verdict::Deny, Cause::Expired, format!("A person was asked, and nobody answered within {timeout}."))
+                let silence = if approval.votes.is_empty() { "nobody answered" } else { "too few approved" };
+                (Effect::Deny, Cause::Expired, format!("A person was asked, and {silence} within {timeout}."))
             }
-            State::Cancelled => (Verdict::Deny, Cause::Cancelled, "The request to a person was cancelled.".to_owned()),
+            State::Cancelled => (Effect::Deny, Cause::Cancelled, "The request to a person was cancelled.".to_owned()),
         };
-        let (risk, rule_ids, approval_id) = (approval.risk, approval.rule_ids.clone(), Some(approval.id.clone()));
-        Self { verdict, cause, reason, risk, rule_ids, approval_id }
+        let answer =
+            Self { approval_id: Some(approval.id.clone()), ..Self::overruling(asked.clone(), effect, cause, reason) };
+        match approval.result.clone().filter(|_| effect == Effect::Allow) {
+            None => answer,
+            result => Self { verdict: Verdict::Handled, result, ..answer },
+        }
     }
 }
 
 impl Answer {
+    /// For an ask that something has answered.
+    pub fn overruling(asked: Judgement, effect: Effect, cause: Cause, reason: String) -> Self {
+        Judgement { effect, cause, reason, ..asked }.into()
+    }
+
     /// What the policy says, with no person's answer to wait for.
     pub fn effect(&self) -> Effect {
         match self.verdict {
-            Verdict::Allow => Effect::Allow,
+            Verdict::Allow | Verdict::AllowChanged | Verdict::Handled => Effect::Allow,
             Verdict::Pending => Effect::Ask,
             Verdict::Deny => Effect::Deny,
         }

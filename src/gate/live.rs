@@ -2,18 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use arc_swap::ArcSwap;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Answer,
-    settle::{Settlement, Step, is_final},
+    settle::{Judged, Settlement, Step},
 };
 use crate::{
     audit::{AuditError, Event},
-    call::{Call, Caller},
-    policy::{Judgement, Policy},
+    call::Caller,
     review::{Approval, Desk},
     store::{StoreError, Tx},
     time::Timestamp,
@@ -47,39 +45,28 @@ pub struct Decision {
 }
 
 pub struct Gate {
-    pub policy: Arc<ArcSwap<Policy>>,
     pub desk: Arc<Desk>,
     pub limits: PendingLimits,
     /// Hands waiting calls VERDICT_PENDING.
     pub stopping: CancellationToken,
 }
 
-/// A call, and what one version of the policy says of it.
-#[derive(Clone)]
-pub struct Judged {
-    pub call: Arc<Call>,
-    policy: Arc<Policy>,
-    judgement: Judgement,
-}
-
-impl Judged {
-    pub fn new(call: Arc<Call>, policy: Arc<Policy>) -> Self {
-        Self { judgement: policy.judge(&call), call, policy }
-    }
-}
-
 impl Gate {
     /// Waits for a person until `deadline`, or else for as long as the approval is open.
     pub async fn check(&self, mut judged: Judged, deadline: Option<Instant>) -> Result<Decision, CheckError> {
-        if is_final(&judged.policy, &judged.call, &judged.judgement) {
-            return self.record(&judged.call, &judged.policy, judged.judgement.into());
+        if judged.is_final() {
+            return self.record(&judged, judged.judgement.clone().into());
         }
         // Listening starts before the store is read, so that no change falls between the two.
-        let mut waiter = self.desk.changes.waiter(judged.call.digest());
+        let mut waiter = self.desk.changes.waiter(judged.subject.digest());
         let mut awaited = None;
         loop {
+            let regime = self.desk.regime();
+            if !regime.is(&judged.regime) {
+                judged = Judged::new(judged.subject, regime);
+            }
             let approval = match self.settle(judged.clone(), awaited).await? {
-                Ok(answer) => return self.record(&judged.call, &judged.policy, answer),
+                Ok(answer) => return self.record(&judged, answer),
                 Err(approval) => approval,
             };
             let (pending, nap) = (Answer::from(&approval), Timestamp::now().until(approval.expire_time()));
@@ -96,13 +83,9 @@ impl Gate {
                 },
             };
             if !look_again {
-                return self.record(&judged.call, &judged.policy, pending);
+                return self.record(&judged, pending);
             }
             awaited = pending.approval_id;
-            let policy = self.policy.load_full();
-            if !Arc::ptr_eq(&policy, &judged.policy) {
-                judged = Judged::new(judged.call, policy);
-            }
         }
     }
 
@@ -110,18 +93,20 @@ impl Gate {
     async fn settle(&self, judged: Judged, awaited: Option<String>) -> Result<Result<Answer, Approval>, CheckError> {
         let limits = self.limits;
         let settle = move |tx: &mut dyn Tx| -> Result<_, CheckError> {
-            let Judged { call, policy, judgement } = &judged;
-            let mut settlement = Settlement { tx, policy, call, changed: vec![] };
-            let step = settlement.settle(judgement.clone(), awaited.as_deref())?;
+            let (subject, policy) = (&judged.subject, &judged.regime.policy);
+            let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
+            let step = settlement.settle(awaited.as_deref())?;
             let mut changed = settlement.changed;
             let outcome = match step {
                 Step::Answer(answer) => Ok(answer),
                 Step::Wait(approval) => Err(*approval),
                 Step::Ask(mut judgement) => {
-                    judgement.operations.get_or_insert_with(|| policy.describe(call));
-                    let approval = Approval::open(call.clone(), judgement, policy.timeout, tx.now());
+                    if let Some(call) = subject.call() {
+                        judgement.operations.get_or_insert_with(|| policy.operations(call));
+                    }
+                    let approval = Approval::open(subject.clone(), judgement, policy, tx.now());
                     tx.save_approval(&approval)?;
-                    limits.check(tx, &call.caller)?;
+                    limits.check(tx, subject.caller())?;
                     Err(changed.push_mut(approval).clone())
                 }
             };
@@ -132,10 +117,10 @@ impl Gate {
         Ok(outcome)
     }
 
-    fn record(&self, call: &Call, policy: &Policy, answer: Answer) -> Result<Decision, CheckError> {
-        let decision =
-            Decision { id: uuid::Uuid::now_v7().to_string(), policy_version: policy.version.clone(), answer };
-        self.desk.audit.record(&Event::decision(call, &decision))?;
+    fn record(&self, Judged { subject, regime, .. }: &Judged, answer: Answer) -> Result<Decision, CheckError> {
+        let policy_version = regime.policy.version.clone();
+        let decision = Decision { id: uuid::Uuid::now_v7().to_string(), policy_version, answer };
+        self.desk.audit.record(&Event::decision(subject, &decision))?;
         Ok(decision)
     }
 }

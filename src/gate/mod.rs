@@ -1,10 +1,12 @@
 //! The one path that a check takes: judge, count, ask, record.
 
 mod answer;
+mod in_advance;
 mod live;
 mod offline;
 mod settle;
 
 pub use answer::{Answer, Verdict};
-pub use live::{CheckError, Decision, Gate, Judged, PendingLimits};
+pub use live::{CheckError, Decision, Gate, PendingLimits};
 pub use offline::{Offline, load_policy};
+pub use settle::Judged;

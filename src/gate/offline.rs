@@ -4,40 +4,40 @@ use std::{path::Path, sync::Arc};
 
 use super::{
     Answer,
-    settle::{Settlement, Step, is_final},
+    settle::{Judged, Settlement, Step},
 };
 use crate::{
-    call::Call,
+    call::{Call, Subject},
     policy::{
-        Policy,
+        Policy, Regime,
         file::{self, Example, Files, Problems},
     },
     store::{StoreError, Stored, sqlite::Sqlite},
 };
 
-pub struct Offline<'a> {
-    policy: &'a Policy,
+pub struct Offline {
+    regime: Regime,
     /// Made when first needed.
     store: Option<Sqlite>,
 }
 
-impl<'a> Offline<'a> {
-    pub fn new(policy: &'a Policy) -> Self {
-        Self { policy, store: None }
+impl Offline {
+    pub fn new(policy: &Arc<Policy>) -> Self {
+        Self { regime: policy.clone().into(), store: None }
     }
 
     /// A call that asks is left unanswered.
     pub fn check(&mut self, call: &Call) -> Stored<Answer> {
-        let judgement = self.policy.judge(call);
-        if is_final(self.policy, call, &judgement) {
-            return Ok(judgement.into());
+        let judged = Judged::new(Subject::Call(call.clone().into()), self.regime.clone());
+        if judged.is_final() {
+            return Ok(judged.judgement.into());
         }
         let store = match &mut self.store {
             Some(store) => store,
             none => none.insert(Sqlite::in_memory().map_err(|error| StoreError(error.to_string()))?),
         };
-        let mut settlement = Settlement { tx: &mut store.tx(), policy: self.policy, call, changed: vec![] };
-        Ok(match settlement.settle(judgement, None)? {
+        let mut settlement = Settlement { tx: &mut store.tx(), judged: &judged, changed: vec![] };
+        Ok(match settlement.settle(None)? {
             Step::Answer(answer) => answer,
             Step::Wait(approval) => approval.as_ref().into(),
             Step::Ask(judgement) => judgement.into(),

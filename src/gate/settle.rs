@@ -1,11 +1,12 @@
-//! Weighs a judgement against what is stored: the call's own approval first, and then the session's count.
+//! Weighs a judgement against what is stored: the subject's own approval first, then counts, plans and grants.
 
-use super::{Answer, Verdict};
+use super::{Answer, in_advance};
 use crate::{
-    call::Call,
-    policy::{Cause, Effect, Ground, Judgement, Policy},
-    review::{Approval, State},
-    store::{Stored, Tx},
+    call::{Call, Subject},
+    history,
+    policy::{Cause, Effect, Ground, Judgement, Regime},
+    review::{Approval, PlannedCall, State},
+    store::{StoreError, Stored, Tx},
 };
 
 pub enum Step {
@@ -16,26 +17,39 @@ pub enum Step {
     Ask(Judgement),
 }
 
-/// Whether the judgement alone is the answer, so that the store need not be waited for.
-pub fn is_final(policy: &Policy, call: &Call, judgement: &Judgement) -> bool {
-    match judgement.effect {
-        Effect::Deny => true,
-        Effect::Ask => false,
-        Effect::Allow => policy.agent(&call.caller.agent).max_actions.is_none(),
+/// A subject, and what one version of the policy says of it.
+#[derive(Clone)]
+pub struct Judged {
+    pub subject: Subject,
+    pub regime: Regime,
+    pub judgement: Judgement,
+}
+
+impl Judged {
+    pub fn new(subject: Subject, regime: Regime) -> Self {
+        Self { judgement: regime.judge(&subject), subject, regime }
+    }
+
+    /// Whether the judgement alone is the answer, so that the store need not be waited for.
+    pub fn is_final(&self) -> bool {
+        match self.judgement.effect {
+            Effect::Deny => true,
+            Effect::Ask => false,
+            Effect::Allow => self.subject.call().is_none_or(|call| !history::concerns(&self.regime.policy, call)),
+        }
     }
 }
 
 pub struct Settlement<'a> {
     pub tx: &'a mut dyn Tx,
-    pub policy: &'a Policy,
-    pub call: &'a Call,
+    pub judged: &'a Judged,
     /// Approvals whose state this changed, to be published after the commit.
     pub changed: Vec<Approval>,
 }
 
 impl Settlement<'_> {
     /// `awaited` is the approval that this RPC has been waiting for.
-    pub fn settle(&mut self, judgement: Judgement, awaited: Option<&str>) -> Stored<Step> {
+    pub fn settle(&mut self, awaited: Option<&str>) -> Stored<Step> {
         if let Some(id) = awaited
             && let Some(ended) = self.tx.approval(id)?.filter(|approval| approval.binding.is_none())
             && ended.state != State::Approved
@@ -43,21 +57,21 @@ impl Settlement<'_> {
             // A "no" goes to all who waited for it, and a "yes" only to the first.
             return Ok(Step::Answer((&ended).into()));
         }
-        if let Some(approval) = self.tx.approval_for(self.call.digest())?
-            && let Some(step) = self.by_approval(approval, &judgement)?
+        if let Some(approval) = self.tx.approval_for(self.judged.subject.digest())?
+            && let Some(step) = self.by_approval(approval)?
         {
             return Ok(step);
         }
-        self.by_policy(judgement)
+        self.by_policy()
     }
 
-    /// Nothing if the approval no longer speaks for the call.
-    fn by_approval(&mut self, mut approval: Approval, judgement: &Judgement) -> Stored<Option<Step>> {
+    /// Nothing if the approval no longer speaks for the subject.
+    fn by_approval(&mut self, mut approval: Approval) -> Stored<Option<Step>> {
         let now = self.tx.now();
         let was_pending = approval.state == State::Pending;
         approval.catch_up(now);
-        let is_moot =
-            approval.state == State::Pending && (self.policy.unattended.is_some() || judgement.effect == Effect::Deny);
+        let is_moot = approval.state == State::Pending
+            && (self.judged.regime.policy.unattended.is_some() || self.judged.judgement.effect == Effect::Deny);
         if is_moot {
             approval.end(State::Cancelled, now);
         }
@@ -69,60 +83,86 @@ impl Settlement<'_> {
             None
         } else {
             approval.collect(now);
-            self.collect(&approval, judgement)?
+            if approval.state == State::Approved { self.collect(&approval)? } else { Some((&approval).into()) }
         };
         self.tx.save_approval(&approval)?;
         self.changed.extend(was_pending.then_some(approval));
         Ok(answer.map(Step::Answer))
     }
 
-    /// Nothing if a "yes" does not cover what the policy now asks.
-    fn collect(&mut self, approval: &Approval, judgement: &Judgement) -> Stored<Option<Answer>> {
-        if approval.state == State::Approved {
-            if judgement.effect == Effect::Deny {
-                return Ok(Some(Answer { approval_id: Some(approval.id.clone()), ..judgement.clone().into() }));
+    /// Nothing if the "yes" does not cover what the policy now asks.
+    fn collect(&mut self, approval: &Approval) -> Stored<Option<Answer>> {
+        let Judged { subject, regime, judgement: as_sent } = self.judged;
+        let policy = &regime.policy;
+        let mut judgement = as_sent.clone();
+        if let Some(call) = subject.call() {
+            if approval.revision > 0 && judgement.effect != Effect::Deny {
+                let running = approval.running(call).map_err(|error| StoreError(error.to_string()))?;
+                judgement = approval.judge_revised(regime, &running);
             }
-            if !approval.has_shown(judgement) {
-                return Ok(None);
+            history::weigh(self.tx, policy, call, &mut judgement)?;
+            // A person has seen this call, so it is not one more without a person.
+            judgement.grounds.retain(|it| *it != Ground::MaxActions || approval.judgement.grounds.contains(it));
+        }
+        if judgement.effect == Effect::Deny {
+            return Ok(Some(Answer { approval_id: Some(approval.id.clone()), ..judgement.into() }));
+        }
+        let is_covered = approval.judgement.shows(&judgement)
+            && policy.reviewers.satisfy(policy.routes.of(&judgement), &approval.backers());
+        // External work has been done, and asking again would have it done twice.
+        if !is_covered && !approval.judgement.is_external() {
+            return Ok(None);
+        }
+        match subject {
+            Subject::Call(call) => {
+                in_advance::use_up_step(self.tx, call)?;
+                history::record(self.tx, policy, call, &judgement, true)?;
             }
-            if approval.grounds.contains(&Ground::MaxActions) {
-                self.tx.set_actions(self.call.caller.session_digest(), 0)?;
+            Subject::Plan(plan) => {
+                let now = self.tx.now();
+                PlannedCall::of(plan, approval, now).try_for_each(|planned| self.tx.save_planned_call(&planned))?;
             }
+            Subject::Question(_) => {}
         }
         Ok(Some(approval.into()))
     }
 
-    fn by_policy(&mut self, mut judgement: Judgement) -> Stored<Step> {
-        let max_actions = self.policy.agent(&self.call.caller.agent).max_actions;
-        let may_hide_deny = judgement.grounds.iter().any(Ground::may_hide_deny);
-        let without_person = self.policy.unattended.map(|effect| if may_hide_deny { Effect::Deny } else { effect });
-        if let Some(max) = max_actions.filter(|_| judgement.effect != Effect::Deny) {
-            let session = self.call.caller.session_digest();
-            let made = self.tx.actions(session)?;
-            if made >= max {
-                let reason =
-                    format!("This session has made {made} calls without a person, and `max_actions` is {max}.");
-                judgement.also_ask(Ground::MaxActions, Cause::Limit, &reason, Some("max_actions"));
-            }
-            let goes_ahead = judgement.effect == Effect::Allow || without_person == Some(Effect::Allow);
-            let count = match (goes_ahead, made >= max) {
-                (false, _) => made,
-                (true, false) => made + 1,
-                (true, true) => 0,
-            };
-            self.tx.set_actions(session, count)?;
+    fn by_policy(&mut self) -> Stored<Step> {
+        let Judged { subject, regime, judgement } = self.judged;
+        match subject {
+            Subject::Call(call) => self.by_policy_for(call, judgement.clone()),
+            _ => Ok(unanswered(judgement.clone(), regime.policy.unattended)),
         }
-        Ok(match (judgement.effect, without_person) {
-            (Effect::Ask, None) => Step::Ask(judgement),
-            (Effect::Ask, Some(effect)) => Step::Answer(unattended(judgement, effect)),
-            _ => Step::Answer(judgement.into()),
-        })
+    }
+
+    fn by_policy_for(&mut self, call: &Call, mut judgement: Judgement) -> Stored<Step> {
+        let policy = &self.judged.regime.policy;
+        history::weigh(self.tx, policy, call, &mut judgement)?;
+        let step = match in_advance::answer(self.tx, policy, call, &judgement)? {
+            Some(answer) => Step::Answer(answer),
+            None => unanswered(judgement.clone(), policy.unattended),
+        };
+        match &step {
+            Step::Answer(answer) if answer.effect() == Effect::Allow => {
+                history::record(self.tx, policy, call, &judgement, answer.cause == Cause::Plan)?;
+            }
+            _ => history::keep(self.tx, policy, call)?,
+        }
+        Ok(step)
     }
 }
 
-fn unattended(judgement: Judgement, effect: Effect) -> Answer {
-    let (verdict, outcome) =
-        if effect == Effect::Allow { (Verdict::Allow, "allowed") } else { (Verdict::Deny, "denied") };
-    let reason = format!("{} Nobody is there to ask, so it is {outcome}.", judgement.reason);
-    Answer { verdict, cause: Cause::Unattended, reason, ..judgement.into() }
+/// What comes of a judgement that no approval, grant or plan answers.
+fn unanswered(judgement: Judgement, unattended: Option<Effect>) -> Step {
+    match (judgement.effect, unattended) {
+        (Effect::Ask, None) => Step::Ask(judgement),
+        (Effect::Ask, Some(effect)) => {
+            let needs_person = judgement.with_steps().flat_map(|it| &it.grounds).any(Ground::needs_person);
+            let is_allowed = effect == Effect::Allow && !needs_person;
+            let (effect, outcome) = if is_allowed { (Effect::Allow, "allowed") } else { (Effect::Deny, "denied") };
+            let reason = format!("{} Nobody is there to ask, so it is {outcome}.", judgement.reason);
+            Step::Answer(Answer::overruling(judgement, effect, Cause::Unattended, reason))
+        }
+        _ => Step::Answer(judgement.into()),
+    }
 }

@@ -33,7 +33,10 @@ pub enum Cause {
     Refused,
     Expired,
     Cancelled,
+    Grant,
+    Plan,
     Unattended,
+    Operator,
 }
 
 /// The effects of the tiers, from low to critical.

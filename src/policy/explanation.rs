@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::{
-    Effect, Policy,
+    Effect, Policy, Situation,
     finding::{Finding, Source},
+    judge::Reading,
 };
 use crate::{call::Call, operation::Standing};
 
@@ -29,9 +30,12 @@ pub struct Met {
 
 impl Policy {
     pub fn explain(&self, call: &Call) -> Vec<Step> {
-        let reading = self.read(call);
-        let mut findings = self.findings(&reading);
-        findings.retain(|finding| !(finding.is_doubt() && finding.is_on_unreadable(&reading)));
+        self.read(call, Situation::default(), |reading| self.steps(reading))
+    }
+
+    fn steps(&self, reading: &Reading) -> Vec<Step> {
+        let mut findings = self.findings(reading);
+        findings.retain(|finding| !(finding.is_doubt() && finding.is_on_unreadable(reading)));
         let strictest = findings.iter().map(|finding| finding.effect).max();
         let met = |finding: &Finding| Met {
             effect: finding.effect,

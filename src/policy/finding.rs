@@ -40,14 +40,11 @@ pub fn sum_up(reading: &Reading, mut findings: Vec<Finding>) -> Judgement {
     let sentences: Vec<_> = told().take(most).map(|finding| finding.sentence(reading)).collect();
     let mut rule_ids: Vec<_> = told().filter_map(Finding::rule_id).collect();
     rule_ids.dedup();
+    let cause = findings.first().map_or(Cause::RiskTier, Finding::cause);
     Judgement {
-        effect,
-        cause: findings.first().map_or(Cause::RiskTier, Finding::cause),
-        risk: reading.subject.tier.raised,
-        reason: sentences.join(" "),
         rule_ids: rule_ids.into_iter().map(Into::into).collect(),
         grounds: findings.iter().filter(|_| effect == Effect::Ask).map(Finding::ground).collect(),
-        operations: None,
+        ..Judgement::new(effect, cause, reading.subject.tier.raised, sentences.join(" "))
     }
 }
 
@@ -123,8 +120,12 @@ impl<'a> Finding<'a> {
             (Source::Rule(rule), _) => (format!("Rule `{}` {verb} this call to {tool}.", rule.id), rule),
             (Source::PossibleRule(rule), _) => {
                 let unclear =
-                    rule.matchers.arguments.iter().find(|it| it.fit(subject.call, rule.matchers.side) == Fit::Maybe);
+                    rule.matchers.arguments.iter().find(|it| it.fit(subject, rule.matchers.side) == Fit::Maybe);
                 let why = match (unclear, operation) {
+                    (Some(argument), _) if argument.path.enters(subject.open) => {
+                        format!("`{}` is not known yet", argument.path)
+                    }
+                    (None, None) if !subject.open.is_empty() => "an argument is not known yet".to_owned(),
                     (Some(argument), _) => format!("`{}` is not a value that it can compare", argument.path),
                     (None, operation) => {
                         operation.map(|operation| format!("this call {operation}")).unwrap_or_default()

@@ -1,14 +1,18 @@
 //! Judges a call: each operation gets the strictest rule that matches it, and the call its strictest operation.
 
+use std::borrow::Cow;
+
 use super::{
-    Cause, Effect, Ground, Judgement, Policy,
+    Cause, Effect, Ground, Judgement, Override, Overrides, Policy,
     finding::{Finding, Source, sum_up},
     matcher::{Fit, Side, Subject, ToolName},
     rule::Rule,
+    tools::Tool,
 };
 use crate::{
     call::Call,
     operation::{self, Action, Command, Folders, Operation, Standing, program_name},
+    text::fold,
 };
 
 /// Places in one call at which an unknown program may start a restricted command. More make it unreadable.
@@ -16,41 +20,74 @@ const MOST_SUSPECTS: usize = 64;
 /// Each suspect is a copy of the words that follow it.
 const MOST_SUSPECTED_WORDS: usize = 20_000;
 
-/// A call, read into operations.
+/// What bears on a judgement besides the policy and the call.
+#[derive(Clone, Copy, Default)]
+pub struct Situation<'a> {
+    pub overrides: Option<&'a Overrides>,
+    /// Top-level arguments whose values are not known yet.
+    pub open: &'a [String],
+    /// The values of the tool's `input` come from a person, not from the model.
+    pub is_filled_in: bool,
+    /// A person will see the call, even if it is allowed.
+    pub is_shown: bool,
+}
+
+/// A call as it would run, read into operations.
 pub struct Reading<'a> {
     pub subject: Subject<'a>,
     pub operations: Vec<Operation>,
+    tool: Tool<'a>,
+    requirement: Option<&'a Override>,
+    is_changed: bool,
 }
 
 impl Policy {
-    pub fn judge(&self, call: &Call) -> Judgement {
-        let reading = self.read(call);
-        self.conclude(&reading, self.findings(&reading))
-    }
-
-    pub(super) fn conclude(&self, reading: &Reading, findings: Vec<Finding>) -> Judgement {
-        let mut judgement = sum_up(reading, findings);
-        if reading.subject.call.require_approval {
-            judgement.also_ask(Ground::Requested, Cause::Requested, "The agent's program asked for approval.", None);
-        }
-        if judgement.effect == Effect::Ask {
-            judgement.operations = Some(reading.describe());
-        }
-        judgement
+    pub fn judge(&self, call: &Call, situation: Situation) -> Judgement {
+        self.read(call, situation, |reading| {
+            let mut judgement = sum_up(reading, self.findings(reading));
+            reading.add_other_grounds(&mut judgement);
+            if judgement.effect == Effect::Ask || situation.is_shown {
+                judgement.operations = Some(reading.describe());
+            }
+            judgement.arguments = reading.is_changed.then(|| reading.subject.call.arguments_json().into());
+            judgement
+        })
     }
 
     /// What the call does, for a reviewer.
-    pub fn describe(&self, call: &Call) -> Vec<String> {
-        self.read(call).describe()
+    pub fn operations(&self, call: &Call) -> Vec<String> {
+        self.read(call, Situation::default(), |reading| reading.describe())
     }
 
-    pub(super) fn read<'a>(&self, call: &'a Call) -> Reading<'a> {
-        let name = ToolName::of(call);
-        let (tier, typed) = self.tools.look_up(&name, call.min_risk);
-        let folders = if typed.is_empty() { Folders::default() } else { Folders::of(&call.caller) };
-        let mut operations = operation::read_call(&call.arguments, &typed, &folders, self.limits);
+    pub(super) fn read<T>(&self, sent: &Call, situation: Situation, then: impl FnOnce(&Reading) -> T) -> T {
+        let name = ToolName::of(sent);
+        let requirement = situation.overrides.and_then(|overrides| overrides.requirement(&name, &sent.caller));
+        let mut tool = self.tools.look_up(&name, sent.min_risk.max(requirement.and_then(|it| it.risk)));
+        let (mut call, mut open) = (Cow::Borrowed(sent), Cow::Borrowed(situation.open));
+        for field in tool.input.iter().filter(|_| !situation.is_filled_in) {
+            call.to_mut().arguments.retain(|name, _| fold(name) != fold(&field.name));
+            open.to_mut().push(field.name.clone());
+        }
+        let is_changed = matches!(&call, Cow::Owned(call) if call.arguments != sent.arguments);
+
+        let folders = if tool.typed.is_empty() { Folders::default() } else { Folders::of(&call.caller) };
+        let unknown: Vec<_> = tool.typed.extract_if(.., |(argument, _)| argument.path.enters(&open)).collect();
+        let mut operations = operation::read_call(&call.arguments, &tool.typed, &folders, self.limits);
+        operations.extend(unknown.iter().map(|(argument, _)| Operation {
+            action: Action::Unreadable(format!("`{}` is not known yet", argument.path)),
+            standing: Standing::Own,
+        }));
+        if !unknown.is_empty() {
+            operations.retain(|operation| !matches!(operation.action, Action::Call));
+        }
         self.add_suspects(&mut operations);
-        Reading { subject: Subject { call, name, tier, folders }, operations }
+        let subject = Subject { call: &call, name, tier: tool.tier, folders, open: &open };
+        then(&Reading { subject, operations, tool, requirement, is_changed })
+    }
+
+    pub(super) fn by_tier(&self, subject: &Subject) -> Effect {
+        let autonomy = self.agent(&subject.call.caller.agent).autonomy;
+        autonomy.effect(subject.tier.listed).max(autonomy.effect(subject.tier.raised))
     }
 
     fn add_suspects(&self, operations: &mut Vec<Operation>) {
@@ -75,7 +112,7 @@ impl Policy {
         operations.append(&mut suspects);
     }
 
-    pub(super) fn findings<'a>(&'a self, Reading { subject, operations }: &'a Reading) -> Vec<Finding<'a>> {
+    pub(super) fn findings<'a>(&'a self, Reading { subject, operations, .. }: &'a Reading) -> Vec<Finding<'a>> {
         let mut findings = Vec::with_capacity(operations.len());
         if let Some(pattern) = self.blocked_patterns.find(&subject.call.arguments) {
             findings.push(Finding { effect: Effect::Deny, source: Source::Pattern(pattern), operation: None });
@@ -87,8 +124,7 @@ impl Policy {
         let implied = || operations.iter().filter(|operation| operation.standing != Standing::Own);
         let withdrawn: Vec<_> =
             self.rules.excepting(&subject.name).filter(|rule| implied().any(|it| rule.excepts(subject, it))).collect();
-        let autonomy = self.agent(&subject.call.caller.agent).autonomy;
-        let by_tier = autonomy.effect(subject.tier.listed).max(autonomy.effect(subject.tier.raised));
+        let by_tier = self.by_tier(subject);
 
         for (position, operation) in operations.iter().enumerate() {
             let is_own = operation.standing == Standing::Own;
@@ -105,8 +141,9 @@ impl Policy {
                 if fit == Fit::No || rule.excepts(subject, operation) {
                     continue;
                 }
-                is_decided |= fit == Fit::Yes;
-                if fit == Fit::Yes {
+                let is_certain = fit == Fit::Yes && !rule.may_except_later(subject, operation);
+                is_decided |= is_certain;
+                if is_certain {
                     add(rule.effect, Source::Rule(rule))
                 } else {
                     add(Effect::Ask, Source::PossibleRule(rule))
@@ -124,6 +161,24 @@ impl Policy {
 }
 
 impl Reading<'_> {
+    /// The reasons to ask that hold whatever the rules allow.
+    fn add_other_grounds(&self, judgement: &mut Judgement) {
+        if let Some(requirement) = self.requirement {
+            let reason = requirement.sentence("An operator requires approval for this tool");
+            judgement.also_ask(Ground::Operator, Cause::Operator, &reason, None);
+        }
+        if !self.tool.input.is_empty() {
+            judgement.also_ask(Ground::Input, Cause::Rule, "A person fills in some of this tool's arguments.", None);
+            judgement.fields = self.tool.input.to_vec();
+        }
+        if self.tool.external {
+            judgement.also_ask(Ground::External, Cause::Rule, "A person or a worker does this tool's work.", None);
+        }
+        if self.subject.call.require_approval {
+            judgement.also_ask(Ground::Requested, Cause::Requested, "The agent's program asked for approval.", None);
+        }
+    }
+
     fn describe(&self) -> Vec<String> {
         const MOST_SHOWN: usize = 200;
         let is_telling = |operation: &&Operation| {

@@ -1,13 +1,14 @@
-//! What the policy says of a call, before any count or person.
+//! What the policy says of a call, a plan or a question, before any count or person.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Effect};
-use crate::call::Risk;
+use crate::call::{Field, Risk};
 
-#[derive(Clone, Debug)]
+/// An approval stores the one that its reviewers are shown.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {
     pub effect: Effect,
     pub cause: Cause,
@@ -16,8 +17,14 @@ pub struct Judgement {
     pub rule_ids: Vec<Arc<str>>,
     /// Every reason to ask. A yes answers only those that the reviewer was shown.
     pub grounds: BTreeSet<Ground>,
-    /// What the call does. Worked out only if the rules ask.
+    /// What the call does. Worked out only for what a person will see.
     pub operations: Option<Vec<String>>,
+    /// The canonical arguments that would run, if they are not those that the agent sent.
+    pub arguments: Option<Arc<str>>,
+    /// What a person has to fill in.
+    pub fields: Vec<Field>,
+    /// For a plan: what each step gets on its own.
+    pub steps: Vec<Judgement>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,16 +38,47 @@ pub enum Ground {
     Unreadable,
     Requested,
     MaxActions,
+    Input,
+    External,
+    Operator,
+    /// A step of prose, or `always_ask`.
+    Plan,
+    /// With the route that the agent named.
+    Question(Arc<str>),
 }
 
 impl Ground {
-    /// Whether the call may be one that the policy denies, so that only a person who sees it can let it through.
-    pub fn may_hide_deny(&self) -> bool {
-        matches!(self, Self::PossibleDeny(_) | Self::Unreadable)
+    pub fn rule_id(&self) -> Option<&str> {
+        if let Self::Rule(id) | Self::PossibleAsk(id) | Self::PossibleDeny(id) = self { Some(id) } else { None }
+    }
+
+    /// Whether the gate cannot tell what the call does, or whether a rule matches it.
+    pub fn is_doubt(&self) -> bool {
+        matches!(self, Self::PossibleAsk(_) | Self::PossibleDeny(_) | Self::Unreadable)
+    }
+
+    /// Whether no grant or plan can answer it.
+    pub fn needs_own_approval(&self) -> bool {
+        matches!(self, Self::MaxActions | Self::Input | Self::External)
+    }
+
+    /// Whether `unattended = "allow"` denies it. What may hide a deny is among these.
+    pub fn needs_person(&self) -> bool {
+        use Ground::*;
+        matches!(self, PossibleDeny(_) | Unreadable | Input | External | Operator | Question(_))
     }
 }
 
 impl Judgement {
+    pub fn new(effect: Effect, cause: Cause, risk: Risk, reason: String) -> Self {
+        let (rule_ids, grounds, fields, steps) = Default::default();
+        Self { effect, cause, risk, reason, rule_ids, grounds, operations: None, arguments: None, fields, steps }
+    }
+
+    pub fn asking(ground: Ground, cause: Cause, risk: Risk, reason: &str) -> Self {
+        Self { grounds: [ground].into(), ..Self::new(Effect::Ask, cause, risk, reason.to_owned()) }
+    }
+
     /// Adds a reason to ask that does not come from the rules. A deny stays a deny.
     pub fn also_ask(&mut self, ground: Ground, cause: Cause, reason: &str, rule_id: Option<&str>) {
         match self.effect {
@@ -53,5 +91,24 @@ impl Judgement {
         }
         self.grounds.insert(ground);
         self.rule_ids.extend(rule_id.map(Arc::from));
+    }
+
+    pub fn with_steps(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(&self.steps)
+    }
+
+    pub fn is_external(&self) -> bool {
+        self.grounds.contains(&Ground::External)
+    }
+
+    /// Whether people who were shown this saw all that `later` asks about.
+    pub fn shows(&self, later: &Self) -> bool {
+        self.steps.len() == later.steps.len()
+            && self.with_steps().zip(later.with_steps()).all(|(shown, later)| {
+                later.grounds.is_subset(&shown.grounds)
+                    && (later.grounds.is_empty() || later.risk <= shown.risk)
+                    && (later.fields.is_empty() || later.fields == shown.fields)
+                    && later.arguments == shown.arguments
+            })
     }
 }

@@ -1,6 +1,7 @@
 //! A policy: read from TOML, compiled once, and then a pure function from a call to a judgement.
 
 mod blocked_patterns;
+mod description;
 mod effect;
 mod explanation;
 pub mod file;
@@ -9,24 +10,36 @@ mod index;
 mod judge;
 mod judgement;
 mod matcher;
+mod overrides;
+mod people;
+mod regime;
 mod rule;
 mod token;
 mod tools;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
+pub use description::Duty;
 pub use effect::{Cause, Effect};
+pub use judge::Situation;
 pub use judgement::{Ground, Judgement};
+pub use overrides::{Override, Overrides, Target};
+pub use people::{Backers, OWNER, Reviewers, Route};
+pub use regime::Regime;
 pub use token::TokenHash;
 
-use self::{blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules, tools::Tools};
+use self::{
+    blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules, people::Routes, regime::PlanSettings,
+    tools::Tools,
+};
 use crate::operation::Limits;
 
 pub struct Policy {
     /// A digest of every file that went into the policy.
     pub version: Arc<str>,
-    /// How long a person has to answer.
-    pub timeout: Duration,
+    pub reviewers: Reviewers,
+    pub routes: Routes,
+    plans: PlanSettings,
     /// What every ask gets when nobody is there.
     pub unattended: Option<Effect>,
     everyone: AgentSettings,

@@ -6,7 +6,7 @@ use super::{
     Cause, Effect,
     matcher::{Fit, Matchers, Subject},
 };
-use crate::operation::Operation;
+use crate::operation::{Action, Operation};
 
 pub struct Rule {
     pub id: Arc<str>,
@@ -32,6 +32,20 @@ impl fmt::Display for Origin {
 }
 
 impl Rule {
+    pub fn concerns_arguments(&self) -> bool {
+        let mut all = [&self.matchers].into_iter().chain(&self.unless);
+        all.any(|matchers| !matchers.arguments.is_empty() || matchers.operations.is_some())
+    }
+
+    /// Whether an exception may turn out to match, once the open arguments are known.
+    pub fn may_except_later(&self, subject: &Subject, operation: &Operation) -> bool {
+        let is_undecided = |exception: &Matchers| {
+            exception.arguments.iter().any(|argument| argument.path.enters(subject.open))
+                || (exception.operations.is_some() && matches!(operation.action, Action::Unreadable(_)))
+        };
+        !subject.open.is_empty() && self.unless.iter().any(is_undecided)
+    }
+
     pub fn excepts(&self, subject: &Subject, operation: &Operation) -> bool {
         self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No)
     }

@@ -7,7 +7,7 @@ use super::{
     matcher::{Side, ToolName, ToolPattern},
 };
 use crate::{
-    call::Risk,
+    call::{Field, Risk},
     operation::{Standing, TypedArgument},
 };
 
@@ -15,6 +15,17 @@ pub struct ToolEntry {
     pub pattern: Arc<ToolPattern>,
     pub risk: Option<Risk>,
     pub arguments: Vec<TypedArgument>,
+    pub input: Vec<Field>,
+    pub external: Option<bool>,
+}
+
+/// What all the entries that match one tool add up to.
+pub struct Tool<'a> {
+    pub tier: Tier,
+    /// With how firmly the kind of each is known.
+    pub typed: Vec<(&'a TypedArgument, Standing)>,
+    pub input: &'a [Field],
+    pub external: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,10 +50,14 @@ impl Tools {
         Self { entries, index }
     }
 
-    /// The tool's tier and typed arguments. An entry that matches only loosely never helps to allow.
-    pub fn look_up(&self, name: &ToolName, min_risk: Option<Risk>) -> (Tier, Vec<(&TypedArgument, Standing)>) {
+    pub fn entries(&self) -> &[ToolEntry] {
+        &self.entries
+    }
+
+    /// An entry that matches only loosely never helps to allow.
+    pub fn look_up(&self, name: &ToolName, min_risk: Option<Risk>) -> Tool<'_> {
         let mut typed: Vec<(&TypedArgument, Standing)> = Vec::new();
-        let mut most_specific = None;
+        let (mut most_specific, mut external, mut input) = (None, None, None);
         let mut floor = min_risk;
         for entry in self.index.candidates(name.key()).filter_map(|position| self.entries.get(position)) {
             let standing = if entry.pattern.matches(name, Side::Permissive) {
@@ -55,6 +70,12 @@ impl Tools {
             } else {
                 continue;
             };
+            let is_exact = standing == Standing::Own;
+            let rank = Some((is_exact, entry.pattern.specificity()));
+            external = external.max(rank.zip(entry.external.filter(|external| *external || is_exact)));
+            if !entry.input.is_empty() && rank > input.map(|(rank, _)| rank) {
+                input = rank.zip(Some(entry.input.as_slice()));
+            }
             for argument in &entry.arguments {
                 match typed.iter_mut().find(|(known, _)| *known == argument) {
                     Some((_, firmest)) => *firmest = standing.min(*firmest),
@@ -63,6 +84,11 @@ impl Tools {
             }
         }
         let listed = most_specific.map_or(Risk::High, |(_, risk)| risk);
-        (Tier { listed, raised: floor.map_or(listed, |floor| floor.max(listed)) }, typed)
+        Tool {
+            tier: Tier { listed, raised: floor.map_or(listed, |floor| floor.max(listed)) },
+            typed,
+            input: input.map_or(&[], |(_, fields)| fields),
+            external: external.is_some_and(|(_, external)| external),
+        }
     }
 }

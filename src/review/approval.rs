@@ -1,13 +1,14 @@
 //! A request to a person, from its opening to the collection of its outcome. This is also its stored form.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use super::Terms;
 use crate::{
-    call::{Call, Caller, Digest, Risk},
-    policy::{Cause, Ground, Judgement},
+    call::{Call, Digest, JsonError, Subject},
+    policy::{Backers, Judgement, Policy, Regime, Reviewers, Route},
     time::Timestamp,
 };
 
@@ -27,16 +28,17 @@ pub enum State {
 pub struct Approval {
     pub id: String,
     pub state: State,
-    /// The digest of the one call that this settles. Cleared once the outcome is collected or lapses.
+    /// The digest of the one subject that this settles. Cleared once the outcome is collected or lapses.
     pub binding: Option<Digest>,
-    pub call: Arc<Call>,
-    pub cause: Cause,
-    pub risk: Risk,
-    pub reason: String,
-    pub rule_ids: Vec<Arc<str>>,
-    /// The reasons to ask that reviewers are shown.
-    pub grounds: BTreeSet<Ground>,
-    pub operations: Vec<String>,
+    /// As the agent sent it.
+    pub subject: Subject,
+    /// What reviewers are shown: why it asks, and what would run.
+    pub judgement: Judgement,
+    pub routes: Vec<Route>,
+    /// An external tool's result, or the answers to a question.
+    pub result: Option<Arc<str>>,
+    pub revision: u32,
+    /// Those for this revision.
     pub votes: Vec<Vote>,
     pub timeout_ms: u64,
     pub create_time: Timestamp,
@@ -49,36 +51,56 @@ pub struct Vote {
     pub reviewer: String,
     pub approved: bool,
     pub reason: String,
+    pub remember: Option<Terms>,
     pub time: Timestamp,
 }
 
 impl Approval {
-    pub fn open(call: Arc<Call>, judgement: Judgement, timeout: Duration, now: Timestamp) -> Self {
-        Self {
+    pub fn open(subject: Subject, judgement: Judgement, policy: &Policy, now: Timestamp) -> Self {
+        let mut approval = Self {
             id: uuid::Uuid::new_v4().to_string(),
             state: State::Pending,
-            binding: Some(call.digest()),
-            call,
-            cause: judgement.cause,
-            risk: judgement.risk,
-            reason: judgement.reason,
-            rule_ids: judgement.rule_ids,
-            grounds: judgement.grounds,
-            operations: judgement.operations.unwrap_or_default(),
+            binding: Some(subject.digest()),
+            subject,
+            judgement: judgement.clone(),
+            routes: vec![],
+            result: None,
+            revision: 0,
             votes: vec![],
-            timeout_ms: timeout.as_millis().try_into().unwrap_or(u64::MAX),
+            timeout_ms: 0,
             create_time: now,
             end_time: None,
             collect_time: None,
-        }
+        };
+        approval.ask_about(judgement, policy, now);
+        approval
     }
 
-    pub fn caller(&self) -> &Caller {
-        &self.call.caller
+    /// Takes the routes that the judgement calls for. An edit that asks nothing has none, and needs only its author.
+    pub fn ask_about(&mut self, judgement: Judgement, policy: &Policy, now: Timestamp) {
+        self.routes = policy.routes.of(&judgement);
+        self.judgement = judgement;
+        if let Some(timeout) = self.routes.iter().map(|route| route.timeout).min() {
+            self.timeout_ms = timeout.as_millis().try_into().unwrap_or(u64::MAX);
+        }
+        self.escalate(now);
     }
 
     pub fn digest(&self) -> Digest {
-        self.binding.unwrap_or_else(|| self.call.digest())
+        self.binding.unwrap_or_else(|| self.subject.digest())
+    }
+
+    /// The call as it would run. `sent` is the subject, or a repeat of it.
+    pub fn running(&self, sent: &Call) -> Result<Call, JsonError> {
+        self.judgement.arguments.as_deref().map_or_else(|| Ok(sent.clone()), |json| sent.with_arguments(json))
+    }
+
+    /// Judges other arguments for the subject. Whether they count as changed is measured against those that it has.
+    pub fn judge_revised(&self, regime: &Regime, call: &Call) -> Judgement {
+        let mut judgement = regime.judge_revised(call);
+        let running = judgement.arguments.take().unwrap_or_else(|| call.arguments_json().into());
+        judgement.arguments = self.subject.call().filter(|sent| sent.arguments_json() != *running).map(|_| running);
+        judgement
     }
 
     pub fn timeout(&self) -> Duration {
@@ -91,16 +113,26 @@ impl Approval {
 
     /// When it next changes with nobody's help.
     pub fn due_time(&self) -> Option<Timestamp> {
-        (self.state == State::Pending).then(|| self.expire_time())
+        let waiting = self.routes.iter().filter(|route| !route.escalated);
+        let escalations = waiting.filter_map(|route| Some(self.create_time + route.escalation.as_ref()?.after));
+        escalations.chain([self.expire_time()]).min().filter(|_| self.state == State::Pending)
     }
 
     /// Applies what the passing of time does, and says whether that was anything.
     pub fn catch_up(&mut self, now: Timestamp) -> bool {
         let is_due = self.due_time().is_some_and(|due| due <= now);
-        if is_due {
+        if is_due && self.expire_time() <= now {
             self.end(State::Expired, self.expire_time());
+        } else if is_due {
+            self.escalate(now);
         }
         is_due
+    }
+
+    fn escalate(&mut self, now: Timestamp) {
+        for route in &mut self.routes {
+            route.escalated |= route.escalation.as_ref().is_some_and(|it| self.create_time + it.after <= now);
+        }
     }
 
     /// Only a pending approval can end.
@@ -119,9 +151,31 @@ impl Approval {
         (self.binding, self.collect_time) = (None, Some(now));
     }
 
-    /// Whether reviewers saw all that `judgement` asks about.
-    pub fn has_shown(&self, judgement: &Judgement) -> bool {
-        judgement.grounds.is_subset(&self.grounds) && (judgement.grounds.is_empty() || judgement.risk <= self.risk)
+    pub fn is_for(&self, reviewer: &str, reviewers: &Reviewers) -> bool {
+        self.routes.iter().any(|route| reviewers.is_on(route, reviewer))
+    }
+
+    pub fn has_vote_of(&self, reviewer: &str) -> bool {
+        self.votes.iter().any(|vote| vote.reviewer == reviewer)
+    }
+
+    pub fn can_be_answered_by(&self, reviewer: &str, reviewers: &Reviewers) -> bool {
+        self.state == State::Pending && self.is_for(reviewer, reviewers) && !self.has_vote_of(reviewer)
+    }
+
+    pub fn can_be_remembered(&self) -> bool {
+        self.subject.call().is_some() && self.judgement.fields.is_empty() && !self.judgement.is_external()
+    }
+
+    pub fn votes_needed(&self) -> usize {
+        self.routes.iter().map(|route| route.quorum).sum::<usize>().max(1)
+    }
+
+    pub fn backers(&self) -> Backers {
+        Backers {
+            reviewers: self.votes.iter().filter(|vote| vote.approved).map(|vote| vote.reviewer.clone()).collect(),
+            escalated: self.routes.iter().filter(|route| route.escalated).map(|route| route.name.clone()).collect(),
+        }
     }
 
     /// The reviewers' reasons, as sentences to add to an answer.

@@ -2,48 +2,67 @@
 
 use std::sync::Arc;
 
-use super::{Approval, Changes, State, Vote};
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+
+use super::{Approval, Ballot, Changes, Grant, LastLoad, ReviewError, Terms, ballot::Casting};
 use crate::{
     audit::{Audit, AuditError, Event},
-    store::{Page, Query, Retention, Store, StoreError, Stored},
-    text::quoted,
+    call::Call,
+    policy::{Overrides, Policy, Regime},
+    store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
+    time::Timestamp,
 };
 
-const LONGEST_REASON: usize = 4096;
+const MOST_GRANTS: u64 = 100_000;
 
-#[derive(Debug, thiserror::Error)]
-pub enum ReviewError {
-    #[error("no approval has the id {}", quoted(.0))]
-    NotFound(String),
-    #[error("this approval has already ended: it is {0}")]
-    Ended(State),
-    #[error("this approval is at revision {0}; look at it again before you answer")]
-    Stale(u32),
-    #[error("{0}")]
-    Invalid(String),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Audit(#[from] AuditError),
-}
-
-/// A reviewer's answer.
-pub struct Ballot {
-    pub approval_id: String,
-    pub approve: bool,
-    pub reason: String,
-    pub revision: u32,
+#[derive(Clone, Copy)]
+pub struct JsonLimits {
+    pub depth: usize,
+    pub bytes: usize,
 }
 
 pub struct Desk {
     pub store: Store,
     pub audit: Arc<Audit>,
     pub changes: Changes,
+    pub limits: JsonLimits,
+    pub policy: ArcSwap<Policy>,
+    pub last_load: Mutex<LastLoad>,
+    /// A copy of those in the store, so that no check has to wait for it.
+    pub(super) overrides: ArcSwap<Overrides>,
+    /// Held while the copy is made, so that an older reading never replaces a newer one.
+    pub(super) copying: tokio::sync::Mutex<()>,
 }
 
 impl Desk {
+    pub async fn open(
+        store: Store,
+        audit: Audit,
+        changes: Changes,
+        limits: JsonLimits,
+        policy: Arc<Policy>,
+    ) -> Stored<Self> {
+        let (audit, policy) = (audit.into(), policy.into());
+        let last_load = LastLoad { time: Timestamp::now(), error: None }.into();
+        let (overrides, copying) = Default::default();
+        let desk = Self { store, audit, changes, limits, policy, last_load, overrides, copying };
+        desk.copy_overrides().await?;
+        Ok(desk)
+    }
+
+    /// What is in force now.
+    pub fn regime(&self) -> Regime {
+        let mut overrides = self.overrides.load_full();
+        let has_expired = |time: Option<Timestamp>| time.is_some_and(|time| time <= Timestamp::now());
+        if has_expired(overrides.all().filter_map(|entry| entry.expire_time).min()) {
+            overrides = Arc::new(overrides.all().filter(|entry| !has_expired(entry.expire_time)).cloned().collect());
+        }
+        Regime { policy: self.policy.load_full(), overrides }
+    }
+
     pub async fn approval(&self, id: String) -> Result<Approval, ReviewError> {
-        self.store.transact(move |tx| tx.approval(&id)?.ok_or_else(|| ReviewError::NotFound(id.clone()))).await
+        self.store.transact(move |tx| stored_approval(tx, &id)).await
     }
 
     pub async fn approvals(&self, query: Query) -> Stored<Page<Approval>> {
@@ -51,33 +70,50 @@ impl Desk {
     }
 
     /// After an error the approval is as it was.
-    pub async fn resolve(self: Arc<Self>, reviewer: String, ballot: Ballot) -> Result<Approval, ReviewError> {
-        if ballot.reason.len() > LONGEST_REASON {
-            return Err(ReviewError::Invalid(format!("a reason may be at most {LONGEST_REASON} bytes long")));
-        }
-        let audit = self.audit.clone();
-        let vote = self.store.transact(move |tx| {
-            let (id, now) = (&ballot.approval_id, tx.now());
-            let mut approval = tx.approval(id)?.ok_or_else(|| ReviewError::NotFound(id.clone()))?;
-            approval.catch_up(now);
-            if approval.state != State::Pending {
-                return Err(ReviewError::Ended(approval.state));
-            }
-            if ballot.revision != 0 {
-                return Err(ReviewError::Stale(0));
-            }
-            let vote =
-                Vote { reviewer: reviewer.clone(), approved: ballot.approve, reason: ballot.reason.clone(), time: now };
-            approval.votes.push(vote.clone());
-            approval.end(if ballot.approve { State::Approved } else { State::Refused }, now);
+    pub async fn resolve(self: &Arc<Self>, reviewer: String, ballot: Ballot) -> Result<Approval, ReviewError> {
+        let desk = self.clone();
+        let vote = move |tx: &mut dyn Tx| -> Result<_, ReviewError> {
+            let mut approval = stored_approval(tx, &ballot.approval_id)?;
+            let escalation = approval.catch_up(tx.now()).then(|| approval.clone());
+            let (regime, limits) = (&desk.regime(), desk.limits);
+            let grant = Casting { tx, regime, limits, reviewer: &reviewer, ballot: &ballot }.cast(&mut approval)?;
             tx.save_approval(&approval)?;
+            grant.iter().try_for_each(|grant| save_new_grant(tx, grant))?;
             // Before the commit, so that no vote counts without its line.
-            audit.record(&Event::vote(&approval, &vote))?;
+            let events = escalation.iter().map(Event::approval).chain(Event::last_vote(&approval));
+            events.chain(grant.iter().map(Event::grant_created)).try_for_each(|event| desk.audit.record(&event))?;
             Ok(approval)
-        });
-        let approval = vote.await?;
-        self.changes.announce(&approval);
-        Ok(approval)
+        };
+        self.to_the_end(async move |desk| {
+            let approval = desk.store.transact(vote).await?;
+            desk.changes.announce(&approval);
+            Ok(approval)
+        })
+        .await
+    }
+
+    pub async fn create_grant(&self, reviewer: String, call: Call, terms: Terms) -> Result<Grant, ReviewError> {
+        let audit = self.audit.clone();
+        let create = move |tx: &mut dyn Tx| {
+            let grant = Grant::new(&call, terms, vec![reviewer.clone()], tx.now());
+            save_new_grant(tx, &grant)?;
+            audit.record(&Event::grant_created(&grant))?;
+            Ok(grant)
+        };
+        self.store.transact(create).await
+    }
+
+    pub async fn grants(&self, query: Query) -> Stored<Page<Grant>> {
+        self.store.transact(move |tx| tx.list_grants(&query)).await
+    }
+
+    pub async fn revoke_grant(&self, reviewer: String, id: String) -> Result<(), ReviewError> {
+        let audit = self.audit.clone();
+        let revoke = move |tx: &mut dyn Tx| {
+            let grant = tx.drop_grant(&id)?.ok_or_else(|| ReviewError::no_such("grant", &id))?;
+            Ok(audit.record(&Event::grant_revoked(&grant, &reviewer))?)
+        };
+        self.store.transact(revoke).await
     }
 
     /// Logs and announces a change that no vote made.
@@ -86,8 +122,9 @@ impl Desk {
         self.audit.record(&Event::approval(approval))
     }
 
-    /// Ends the approvals whose time is up, and drops what is past its retention time.
+    /// Escalates and ends the approvals whose time has come, and drops what is past its time.
     pub async fn sweep(&self, retention: Retention) -> Result<(), ReviewError> {
+        self.copy_overrides().await?;
         loop {
             let round = self.store.transact(move |tx| -> Stored<_> {
                 let mut due = tx.due_approvals()?;
@@ -104,4 +141,26 @@ impl Desk {
             }
         }
     }
+
+    /// Runs on a task of its own: a change that is stored must be announced, even if its author hangs up.
+    pub(super) async fn to_the_end<T: Send + 'static, F>(
+        self: &Arc<Self>,
+        change: impl FnOnce(Arc<Self>) -> F,
+    ) -> Result<T, ReviewError>
+    where
+        F: Future<Output = Result<T, ReviewError>> + Send + 'static,
+    {
+        tokio::spawn(change(self.clone())).await.map_err(|error| StoreError(error.to_string()))?
+    }
+}
+
+fn stored_approval(tx: &mut dyn Tx, id: &str) -> Result<Approval, ReviewError> {
+    tx.approval(id)?.ok_or_else(|| ReviewError::no_such("approval", id))
+}
+
+fn save_new_grant(tx: &mut dyn Tx, grant: &Grant) -> Result<(), ReviewError> {
+    if tx.grant_count()? >= MOST_GRANTS {
+        return Err(ReviewError::Full(format!("there are {MOST_GRANTS} grants, which is the limit; revoke some")));
+    }
+    Ok(tx.save_grant(grant)?)
 }

@@ -1,13 +1,14 @@
 //! Who a request's bearer token says it is from.
 
+use std::sync::Arc;
+
 use tonic::{Status, metadata::MetadataMap};
 
 use crate::{
-    policy::{Policy, TokenHash},
+    policy::{OWNER, Policy, TokenHash},
+    review::Desk,
     text::quoted,
 };
-
-pub const OWNER: &str = "owner";
 
 pub fn bearer(metadata: &MetadataMap) -> Option<TokenHash> {
     let (scheme, token) = metadata.get("authorization")?.to_str().ok()?.split_once(' ')?;
@@ -24,16 +25,22 @@ pub fn check_agent(policy: &Policy, agent: &str, metadata: &MetadataMap) -> Resu
     }
 }
 
+/// The way in to the desk.
 #[derive(Clone)]
-pub struct Reviewers {
+pub struct Door {
+    pub desk: Arc<Desk>,
     pub owner: TokenHash,
 }
 
-impl Reviewers {
+impl Door {
+    /// The name of the reviewer who has this token in the policy in force.
     pub fn identify(&self, token: Option<TokenHash>) -> Result<String, Status> {
         match token {
             Some(token) if token == self.owner => Ok(OWNER.to_owned()),
-            Some(_) => Err(Status::unauthenticated("this token is no reviewer's")),
+            Some(token) => {
+                let name = self.desk.policy.load().reviewers.with_token(token).map(str::to_owned);
+                name.ok_or_else(|| Status::unauthenticated("this token is no reviewer's"))
+            }
             None => Err(Status::unauthenticated("send a reviewer's token as `authorization: Bearer TOKEN`")),
         }
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::Context;
-use arc_swap::ArcSwap;
+
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     task::JoinSet,
@@ -18,11 +18,15 @@ use tonic::service::Routes;
 
 use super::{
     Address, StateDir,
-    auth::Reviewers,
+    admin_service::Admins,
+    auth::Door,
     gate_service::Agents,
     listener::Listener,
     policy_source::Seen,
-    proto::{self, gate_service_server::GateServiceServer, review_service_server::ReviewServiceServer},
+    proto::{
+        self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
+        review_service_server::ReviewServiceServer,
+    },
     reload::Reloader,
     review_service::Reviews,
     settings::Settings,
@@ -31,7 +35,7 @@ use crate::{
     audit::{Audit, Event, Rotation},
     gate::{Gate, PendingLimits},
     policy::{Policy, STACK_SIZE, TokenHash},
-    review::{Changes, Desk},
+    review::{Changes, Desk, JsonLimits},
     store::{Retention, sqlite::Sqlite},
 };
 
@@ -54,7 +58,7 @@ impl Daemon {
         let state = StateDir::new(settings.state_dir.clone())?;
         let lock = state.claim()?;
         let owner_token = state.token_or_new()?;
-        let desk = Arc::new(open_desk(&state, &settings)?);
+        let desk = Arc::new(open_desk(&state, &settings, policy.clone()).await?);
 
         let mut agent_listeners = Vec::new();
         for address in &settings.listen {
@@ -67,8 +71,7 @@ impl Daemon {
         desk.audit.record(&Event::Policy { loaded: true, policy_version: &policy.version, error: None })?;
         let name = settings.policy.as_ref().map_or("the built-in policy".into(), |path| path.to_string_lossy());
         tracing::info!("enforcing {name}, version {}, with state in {}", policy.version, state.0.display());
-        let policy = Arc::new(ArcSwap::new(policy));
-        let reloader = Reloader { source: settings.source(), policy: policy.clone(), desk: desk.clone(), seen };
+        let reloader = Reloader { source: settings.source(), desk: desk.clone(), seen };
         thread::Builder::new().name("reload".into()).stack_size(STACK_SIZE).spawn(move || reloader.run(&hangups))?;
         let limits = &settings.limits;
         tokio::spawn(sweep(
@@ -82,16 +85,17 @@ impl Daemon {
             count: limits.max_pending,
             bytes: limits.max_pending_size.0,
         };
-        let gate = Gate { policy, desk: desk.clone(), limits, stopping: stopping.clone() };
-        let agents = Agents { gate, max_json_depth: settings.reading.max_json_depth.into() };
-        let reviews =
-            Reviews { desk, reviewers: Reviewers { owner: TokenHash::of(&owner_token) }, stopping: stopping.clone() };
+        let agents = Agents(Gate { desk: desk.clone(), limits, stopping: stopping.clone() });
+        let max_bytes = desk.limits.bytes;
+        let door = Door { desk, owner: TokenHash::of(&owner_token) };
+        let reviews = Reviews { door: door.clone(), stopping: stopping.clone() };
 
-        let max_bytes = usize::try_from(settings.reading.max_request_size.0).unwrap_or(usize::MAX);
         let agents = Routes::new(GateServiceServer::new(agents).max_decoding_message_size(max_bytes));
         let agents = with_health_and_reflection(agents, &[proto::gate_service_server::SERVICE_NAME]).await?;
         let reviews = Routes::new(ReviewServiceServer::new(reviews).max_decoding_message_size(max_bytes));
-        let reviews = with_health_and_reflection(reviews, &[proto::review_service_server::SERVICE_NAME]).await?;
+        let reviews = reviews.add_service(AdminServiceServer::new(Admins(door)));
+        let names = [proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
+        let reviews = with_health_and_reflection(reviews, &names).await?;
 
         let mut listeners = JoinSet::new();
         let for_agents = agent_listeners.into_iter().map(|listener| (listener, agents.clone(), "agents"));
@@ -121,13 +125,16 @@ impl Daemon {
     }
 }
 
-fn open_desk(state: &StateDir, Settings { limits, .. }: &Settings) -> anyhow::Result<Desk> {
+async fn open_desk(state: &StateDir, settings: &Settings, policy: Arc<Policy>) -> anyhow::Result<Desk> {
+    let Settings { limits, reading, .. } = settings;
     let database = Sqlite::open(&state.database());
     let database = database.map_err(|error| anyhow::anyhow!("cannot open {}: {error}", state.database().display()))?;
     let rotation = Rotation { file_bytes: limits.audit_file_size.0, files_kept: limits.audit_files };
     let audit = Audit::open(&state.audit(), rotation);
     let audit = audit.with_context(|| format!("cannot open the audit log in {}", state.audit().display()))?;
-    Ok(Desk { store: database.spawn()?, audit: audit.into(), changes: Changes::new(limits.max_waiting) })
+    let bytes = usize::try_from(reading.max_request_size.0).unwrap_or(usize::MAX);
+    let json = JsonLimits { depth: reading.max_json_depth.into(), bytes };
+    Ok(Desk::open(database.spawn()?, audit, Changes::new(limits.max_waiting), json, policy).await?)
 }
 
 fn hangups() -> std::io::Result<mpsc::Receiver<()>> {

@@ -1,20 +1,48 @@
 //! GateService: what agents call.
 
-use tonic::{Request, Response, Status};
+use prost::Message;
+use tonic::{Request, Response, Status, metadata::MetadataMap};
 
 use super::{
     auth, deadline,
     proto::{self, gate_service_server::GateService},
-    wire,
+    wire::{self, Reply, invalid},
 };
-use crate::gate::{Gate, Judged};
+use crate::{
+    call::Subject,
+    gate::{Decision, Gate, Judged},
+    policy::Regime,
+    review::Clearing,
+    text::quoted,
+};
 
-/// Larger arguments are read and judged on another thread, where they hold up no other check.
+/// Larger requests are read and judged on another thread, where they hold up no other check.
 const QUICK_BYTES: usize = 16 << 10;
+const MOST_DESCRIBED: usize = 10_000;
 
-pub struct Agents {
-    pub gate: Gate,
-    pub max_json_depth: usize,
+pub struct Agents(pub Gate);
+
+impl Agents {
+    fn admit(&self, agent: &str, metadata: &MetadataMap) -> Result<Regime, Status> {
+        let regime = self.0.desk.regime();
+        auth::check_agent(&regime.policy, agent, metadata)?;
+        Ok(regime)
+    }
+
+    async fn check<T: Message + 'static, R: From<Decision>>(
+        &self,
+        request: Request<T>,
+        agent_and_wait: fn(&T) -> (&str, Option<prost_types::Duration>),
+        read: fn(T, &Regime, usize) -> Result<Subject, Status>,
+    ) -> Reply<R> {
+        let (metadata, _, request) = request.into_parts();
+        let (agent, wait) = agent_and_wait(&request);
+        let regime = self.admit(agent, &metadata)?;
+        let deadline = deadline::of(wait, &metadata)?;
+        let (bytes, max_depth) = (request.encoded_len(), self.0.desk.limits.depth);
+        let judged = aside_if_large(bytes, move || Ok(Judged::new(read(request, &regime, max_depth)?, regime)));
+        Ok(Response::new(self.0.check(judged.await?, deadline).await?.into()))
+    }
 }
 
 #[tonic::async_trait]
@@ -22,15 +50,65 @@ impl GateService for Agents {
     async fn check_tool_call(
         &self,
         request: Request<proto::CheckToolCallRequest>,
-    ) -> Result<Response<proto::CheckToolCallResponse>, Status> {
+    ) -> Reply<proto::CheckToolCallResponse> {
+        let read = |request, _: &Regime, depth| Ok(Subject::Call(wire::read_call(request, depth)?.into()));
+        self.check(request, |request| (&request.agent, request.wait), read).await
+    }
+
+    async fn check_plan(&self, request: Request<proto::CheckPlanRequest>) -> Reply<proto::CheckPlanResponse> {
+        let read = |request, _: &Regime, depth| Ok(Subject::Plan(wire::read_plan(request, depth)?.into()));
+        self.check(request, |request| (&request.agent, request.wait), read).await
+    }
+
+    async fn ask_human(&self, request: Request<proto::AskHumanRequest>) -> Reply<proto::AskHumanResponse> {
+        let read = |request: proto::AskHumanRequest, regime: &Regime, _| {
+            if !regime.policy.routes.has(&request.route) {
+                return Err(invalid(format!("the policy has no route {}", quoted(&request.route))));
+            }
+            Ok(Subject::Question(wire::read_question(request)?.into()))
+        };
+        self.check(request, |request| (&request.agent, request.wait), read).await
+    }
+
+    async fn describe_policy(
+        &self,
+        request: Request<proto::DescribePolicyRequest>,
+    ) -> Reply<proto::DescribePolicyResponse> {
         let (metadata, _, request) = request.into_parts();
-        let policy = self.gate.policy.load_full();
-        auth::check_agent(&policy, &request.agent, &metadata)?;
-        let deadline = deadline::of(request.wait, &metadata)?;
-        let (bytes, max_depth) = (request.arguments_json.len(), self.max_json_depth);
-        let judged =
-            aside_if_large(bytes, move || Ok(Judged::new(wire::read_call(request, max_depth)?.into(), policy)));
-        Ok(Response::new(self.gate.check(judged.await?, deadline).await?.into()))
+        let regime = self.admit(&request.agent, &metadata)?;
+        if request.tools.len() > MOST_DESCRIBED || request.tools.iter().any(|tool| tool.trim().is_empty()) {
+            return Err(invalid(format!("`tools` takes at most {MOST_DESCRIBED} names, none of them empty")));
+        }
+        let description = aside_if_large(request.encoded_len(), move || {
+            let describe = |tool: String| {
+                let (risk, effect) = regime.describe(&request.agent, &tool);
+                proto::ToolDescription {
+                    tool,
+                    risk: proto::Risk::from(risk).into(),
+                    effect: proto::Effect::from(effect).into(),
+                }
+            };
+            Ok(proto::DescribePolicyResponse {
+                policy_version: regime.policy.version.to_string(),
+                duties: regime.duties().into_iter().map(|duty| proto::Duty::from(duty).into()).collect(),
+                tools: request.tools.into_iter().map(describe).collect(),
+            })
+        });
+        Ok(Response::new(description.await?))
+    }
+
+    async fn clear_approvals(
+        &self,
+        request: Request<proto::ClearApprovalsRequest>,
+    ) -> Reply<proto::ClearApprovalsResponse> {
+        let (metadata, _, proto::ClearApprovalsRequest { agent, session, approval_id }) = request.into_parts();
+        self.admit(&agent, &metadata)?;
+        let clearing = if approval_id.is_empty() { Clearing::Session } else { Clearing::Approval(approval_id) };
+        let cleared = self.0.desk.clear(agent, session, clearing).await?;
+        Ok(Response::new(proto::ClearApprovalsResponse {
+            grants_dropped: wire::count(cleared.grants_dropped),
+            approvals_cancelled: wire::count(cleared.approvals_cancelled),
+        }))
     }
 }
 
@@ -41,5 +119,5 @@ async fn aside_if_large<T: Send + 'static>(
     if bytes <= QUICK_BYTES {
         return work();
     }
-    tokio::task::spawn_blocking(work).await.map_err(|_| Status::internal("the call could not be judged"))?
+    tokio::task::spawn_blocking(work).await.map_err(|_| Status::internal("the request could not be judged"))?
 }

@@ -1,5 +1,6 @@
 //! The daemon's edge: listeners, gRPC services, authentication, reload and shutdown.
 
+mod admin_service;
 mod auth;
 mod daemon;
 mod deadline;

@@ -9,10 +9,8 @@ use std::{
     time::Duration,
 };
 
-use arc_swap::ArcSwap;
-
 use super::policy_source::{Load, PolicySource, Seen};
-use crate::{audit::Event, policy::Policy, review::Desk, text::visible};
+use crate::{audit::Event, review::Desk, text::visible, time::Timestamp};
 
 const POLL: Duration = Duration::from_millis(500);
 /// How long a change must stand still, so that a file is not read while it is being written.
@@ -20,7 +18,6 @@ const SETTLE: Duration = Duration::from_millis(700);
 
 pub struct Reloader {
     pub source: PolicySource,
-    pub policy: Arc<ArcSwap<Policy>>,
     pub desk: Arc<Desk>,
     pub seen: Seen,
 }
@@ -48,13 +45,18 @@ impl Reloader {
         self.seen = load.seen;
         let problems: Vec<_> = load.problems.sorted().iter().take(20).map(ToString::to_string).collect();
         let error = load.policy.is_none().then(|| problems.join(" | "));
-        let policy = load.policy.unwrap_or_else(|| self.policy.load_full());
+        let policy = load.policy.unwrap_or_else(|| self.desk.policy.load_full());
         let version = policy.version.clone();
         let event = Event::Policy { loaded: error.is_none(), policy_version: &version, error: error.as_deref() };
         if let Err(error) = self.desk.audit.record(&event) {
             tracing::error!("{error}");
         }
-        self.policy.store(policy);
+        self.desk.policy.store(policy);
+        {
+            let mut last_load = self.desk.last_load.lock();
+            last_load.time = if error.is_none() { Timestamp::now() } else { last_load.time };
+            last_load.error.clone_from(&error);
+        }
         self.desk.changes.wake_all();
         match error {
             Some(error) => {

@@ -1,4 +1,4 @@
-//! What outlives a check: approvals and counters.
+//! What outlives a check: approvals, grants, plans, overrides and counters.
 //!
 //! Callers hand the store a function over a [`Tx`], and the store runs it atomically. So the logic is written once,
 //! whatever the database.
@@ -11,7 +11,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     call::{Caller, Digest},
-    review::{Approval, State},
+    policy::Override,
+    review::{Approval, Grant, PlannedCall, State},
     time::Timestamp,
 };
 
@@ -40,10 +41,38 @@ pub trait Tx {
     fn pending(&mut self) -> Stored<Backlog>;
     fn pending_in_session(&mut self, caller: &Caller) -> Stored<u64>;
 
+    /// Those of a session that still speak for their subjects.
+    fn bound_approvals(&mut self, session: Digest) -> Stored<Vec<Approval>>;
+
+    // Grants, planned calls and overrides are synced like approvals, and none is returned once it has expired.
+
+    /// The first to expire comes first.
+    fn grants_with_key(&mut self, key: Digest) -> Stored<Vec<Grant>>;
+    fn list_grants(&mut self, query: &Query) -> Stored<Page<Grant>>;
+    fn grant_count(&mut self) -> Stored<u64>;
+    fn save_grant(&mut self, grant: &Grant) -> Stored<()>;
+    fn drop_grant(&mut self, id: &str) -> Stored<Option<Grant>>;
+    /// Says how many the session had.
+    fn drop_grants(&mut self, session: Digest) -> Stored<usize>;
+
+    fn planned_calls(&mut self, key: Digest) -> Stored<Vec<PlannedCall>>;
+    fn save_planned_call(&mut self, planned: &PlannedCall) -> Stored<()>;
+    fn drop_planned_call(&mut self, planned: &PlannedCall) -> Stored<()>;
+    /// Those of one plan, or else all of the session's.
+    fn drop_planned_calls(&mut self, session: Digest, approval_id: Option<&str>) -> Stored<()>;
+
+    /// Oldest first.
+    fn overrides(&mut self) -> Stored<Vec<Override>>;
+    fn save_override(&mut self, entry: &Override) -> Stored<()>;
+    fn drop_override(&mut self, id: &str) -> Stored<()>;
+
     /// Calls that the session has made without a person.
     fn actions(&mut self, session: Digest) -> Stored<u64>;
     /// Also marks the session as in use.
     fn set_actions(&mut self, session: Digest, count: u64) -> Stored<()>;
+
+    /// Drops all that the session is counted by.
+    fn forget_session(&mut self, session: Digest) -> Stored<()>;
 
     /// Drops some of what is past its retention time, and says how much.
     fn purge(&mut self, retention: Retention) -> Stored<usize>;

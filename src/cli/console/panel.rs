@@ -73,7 +73,7 @@ fn title(approval: &proto::Approval) -> String {
     match &approval.subject {
         Some(Subject::Call(call)) if call.server.is_empty() => call.tool.clone(),
         Some(Subject::Call(call)) => format!("{}/{}", call.server, call.tool),
-        None => String::new(),
+        _ => String::new(),
     }
 }
 

@@ -9,7 +9,7 @@ use super::shape::{
     key, required,
 };
 use crate::{
-    call::Risk,
+    call::{FieldType, Risk},
     operation::ArgumentKind,
     policy::{Effect, effect::Autonomy},
 };
@@ -33,7 +33,10 @@ pub const POLICY: &[Key] = &[
     key("tools", Map(&Either(&RISK, &Table(&[TOOL]))), "Each tool's risk, by name, `server/tool` or glob."),
     key("agents", Map(&Table(&[AGENT])), "Settings for one agent, by name."),
     key("rule", List(&Table(&[RULE, MATCHERS])), "Rules. The strictest that matches wins, in any order."),
-    key("approval", Table(&[APPROVAL]), "How people are asked."),
+    key("approval", Table(&[APPROVAL, ROUTE]), "How people are asked when no other route applies."),
+    key("routes", Map(&Table(&[BY_RISK, ROUTE])), "Who is asked about what, by the route's name."),
+    key("reviewers", Map(&Table(&[REVIEWER])), "The people and programs that answer, by name."),
+    key("plans", Table(&[PLANS]), "How plans are judged."),
     key("test", List(&Table(&[TEST, CALL])), "Calls with the effect that they must get. They run at every load."),
 ];
 
@@ -58,7 +61,19 @@ const KIND: Shape = Choice(ArgumentKind::VARIANTS);
 const TOOL: &[Key] = &[
     key("risk", RISK, "The tool's risk tier. An unlisted tool is high."),
     key("args", Tree(&Either(&KIND, &Filled(&KIND))), "What each argument holds, by dotted path."),
+    key("input", Filled(&Table(&[FIELD])), "Arguments that a person fills in. The tool always asks."),
+    key("external", Flag, "A person or a worker does the work and supplies the result. The tool always asks."),
 ];
+
+const FIELD: &[Key] = &[
+    required("name", Text, "The top-level argument that the value becomes."),
+    key("type", Choice(FieldType::VARIANTS), "Default: string."),
+    key("description", Text, "What the person is to enter."),
+    key("choices", Filled(&Either(&Text, &Table(&[CHOICE]))), "The value is one of these, or several for a list."),
+    key("optional", Flag, "The field may be left empty."),
+];
+
+const CHOICE: &[Key] = &[required("label", Text, "The value."), key("description", Text, "What it means.")];
 
 const AGENT: &[Key] = &[
     AUTONOMY,
@@ -72,6 +87,7 @@ const RULE: &[Key] = &[
     required("id", Text, "A name for the rule, which decisions and `disable` use."),
     required("effect", EFFECT, "What a matching call gets: allow, ask or deny."),
     key("reason", Text, "A sentence for the reviewer and the model."),
+    key("route", Text, "The route that answers when this rule asks."),
     key("unless", Either(&Table(&[MATCHERS]), &Filled(&Table(&[MATCHERS]))), "Matchers for what the rule skips."),
 ];
 
@@ -109,9 +125,31 @@ const CONDITIONS: &[Key] = &[
     key("same_as", Text, "The text equals the request's `user`, `agent` or `context.KEY`."),
 ];
 
-const APPROVAL: &[Key] = &[
-    key("timeout", Duration, "How long a person has to answer before the call is denied. Default: 5m."),
-    key("unattended", Choice(&["deny", "allow"]), "Nobody is there: answer every ask at once, with this."),
+const APPROVAL: &[Key] =
+    &[key("unattended", Choice(&["deny", "allow"]), "Nobody is there: answer every ask at once, with this.")];
+
+const BY_RISK: &[Key] = &[key("risk", Filled(&RISK), "The route applies to every ask of these tiers.")];
+
+const ROUTE: &[Key] = &[
+    key("reviewers", TEXTS, "The names or groups that may answer. Default: any reviewer."),
+    key("quorum", Count, "How many of them must approve. Default: 1."),
+    key("timeout", Duration, "How long people have to answer before the call is denied. Default: 5m."),
+    key("escalate", Table(&[ESCALATE]), "Who else is asked when nobody answers."),
+];
+
+const ESCALATE: &[Key] = &[
+    required("after", Duration, "How long to wait first. It must be shorter than the timeout."),
+    key("reviewers", TEXTS, "Further names or groups that may answer from then on."),
+];
+
+const REVIEWER: &[Key] = &[
+    key("token_sha256", Text, "The SHA-256 of the reviewer's bearer token. `askfirst token` makes one."),
+    key("groups", List(&Text), "Groups for routes to name. `admin` may also use AdminService."),
+];
+
+const PLANS: &[Key] = &[
+    key("always_ask", Flag, "A person sees even a plan whose steps are all allowed."),
+    key("max_steps", Count, "A longer plan is denied. Default: 50."),
 ];
 
 const TEST: &[Key] = &[

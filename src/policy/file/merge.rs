@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    time::Duration,
+    sync::Arc,
 };
 
 use strum::VariantNames;
@@ -14,20 +14,16 @@ use super::{
     rules::WrittenRule,
 };
 use crate::{
-    call::{ArgumentPath, Digest, Risk},
-    operation::{Limits, TypedArgument},
+    call::{Digest, Risk},
+    operation::Limits,
     policy::{
-        AgentSettings, Cause, Effect, Policy,
-        blocked_patterns::BlockedPatterns,
-        effect::Autonomy,
-        index::Rules,
-        matcher::ToolPattern,
-        tools::{ToolEntry, Tools},
+        AgentSettings, Cause, Effect, Policy, blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules,
+        regime::PlanSettings,
     },
     text::closest,
 };
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+const DEFAULT_MAX_STEPS: u64 = 50;
 
 /// One table or value as several files write it: each file's position, and what it says.
 #[derive(Clone, Default)]
@@ -49,15 +45,21 @@ impl<'a> Layers<'a> {
         by_name.into_values()
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = &'a Node> + use<'a, '_> {
+        self.0.iter().map(|(_, node)| *node)
+    }
+
     /// Lists add up.
     pub fn items(&self) -> impl Iterator<Item = &'a Node> + use<'a, '_> {
-        self.0.iter().flat_map(|(_, list)| list.items())
+        self.nodes().flat_map(Node::items)
     }
 }
 
 pub struct Merge<'a, 'p> {
     documents: &'a [Document],
-    top: Layers<'a>,
+    pub top: Layers<'a>,
+    /// False for an included file, which is merged on its own to run its tests.
+    pub is_whole: bool,
     pub problems: &'p mut Problems,
 }
 
@@ -66,14 +68,14 @@ impl<'a, 'p> Merge<'a, 'p> {
     pub fn new(documents: &'a [Document], position: usize, problems: &'p mut Problems) -> Self {
         let below = documents.get(position).into_iter().flat_map(|document| &document.below);
         let top = below.chain([&position]).filter_map(|file| Some((*file, &documents.get(*file)?.root))).collect();
-        Self { documents, top: Layers(top), problems }
+        Self { documents, top: Layers(top), is_whole: position + 1 == documents.len(), problems }
     }
 
     /// The policy, and its rules as they are written.
     pub fn finish(mut self, limits: Limits) -> Option<(Policy, Vec<&'a WrittenRule>)> {
         let top = self.top.clone();
         let everyone = self.agent(&top, &AgentSettings::default());
-        let agents =
+        let agents: HashMap<_, _> =
             top.get("agents").named().map(|(name, agent)| (name.key.clone(), self.agent(&agent, &everyone))).collect();
         let approval = top.get("approval");
         let unattended = self.single(&approval.get("unattended"), Node::choice);
@@ -81,14 +83,24 @@ impl<'a, 'p> Merge<'a, 'p> {
             self.problems.warning(&node.place, "`unattended = \"allow\"` says yes to every ask, with no person");
         }
         let rules = self.rules();
+        let reviewers = self.reviewers(&agents.values().filter_map(|agent| agent.token).collect::<Vec<_>>());
+        let routed = |table: &'a Node| Some((Arc::from(table.text_of("id")?), table.get("route")?));
+        let mut routed: Vec<_> = top.get("rule").items().filter_map(routed).collect();
+        routed.retain(|(id, _)| rules.iter().any(|written| written.rule.id == *id));
+        let plans = top.get("plans");
         let texts = top.0.iter().map(|(_, root)| root.place.source.text.as_str());
         let policy = Policy {
             version: hex::encode(Digest::of(texts).0.first_chunk::<8>()?).into(),
-            timeout: self.value(&approval.get("timeout"), Node::duration).unwrap_or(DEFAULT_TIMEOUT),
+            routes: self.routes(&reviewers, &routed),
+            reviewers,
+            plans: PlanSettings {
+                always_ask: self.value(&plans.get("always_ask"), Node::flag).unwrap_or(false),
+                max_steps: self.value(&plans.get("max_steps"), Node::count).unwrap_or(DEFAULT_MAX_STEPS),
+            },
             unattended: unattended.map(|(effect, _)| effect),
             everyone,
             agents,
-            tools: Tools::new(top.get("tools").named().filter_map(|(name, tool)| self.tool(name, tool)).collect()),
+            tools: self.tools(),
             rules: Rules::new(rules.iter().map(|written| written.rule.clone()).collect()),
             blocked_patterns: self.blocked_patterns()?,
             limits,
@@ -101,7 +113,7 @@ impl<'a, 'p> Merge<'a, 'p> {
     }
 
     /// A file overrides what it includes. Files that do not override each other must agree.
-    fn single<T: PartialEq>(
+    pub fn single<T: PartialEq>(
         &mut self,
         layers: &Layers<'a>,
         read: impl Fn(&'a Node) -> Option<T>,
@@ -130,28 +142,6 @@ impl<'a, 'p> Merge<'a, 'p> {
             autonomy: autonomy.map_or(inherited.autonomy, |(autonomy, _)| autonomy),
             max_actions: self.value(&table.get("max_actions"), Node::count).or(inherited.max_actions),
             token: token.and_then(|(hash, node)| self.problems.check(&node.place, hash.parse())),
-        }
-    }
-
-    fn tool(&mut self, name: &Entry, tool: Layers<'a>) -> Option<ToolEntry> {
-        let pattern = self.problems.check(&name.place, ToolPattern::new(&name.key))?.into();
-        let risk = self.value(&tool, |node| node.get("risk").unwrap_or(node).choice());
-        let mut arguments = Vec::new();
-        for entry in tool.get("args").0.iter().flat_map(|(_, table)| table.entries()) {
-            self.typed_arguments(&entry.key, entry, &mut arguments);
-        }
-        Some(ToolEntry { pattern, risk, arguments })
-    }
-
-    /// An unquoted dotted path arrives as nested tables.
-    fn typed_arguments(&mut self, path: &str, entry: &Entry, arguments: &mut Vec<TypedArgument>) {
-        for inner in entry.node.entries() {
-            self.typed_arguments(&format!("{path}.{}", inner.key), inner, arguments);
-        }
-        for kind in entry.node.items().iter().filter_map(Node::choice) {
-            arguments.extend(
-                self.problems.check(&entry.place, ArgumentPath::parse(path)).map(|path| TypedArgument { path, kind }),
-            );
         }
     }
 

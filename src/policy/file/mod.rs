@@ -7,11 +7,13 @@ mod keys;
 mod merge;
 mod node;
 mod operations;
+mod people;
 mod presets;
 mod problem;
 mod rules;
 mod schema;
 mod shape;
+mod tools;
 
 use std::{path::Path, sync::Arc};
 

@@ -70,7 +70,10 @@ fn rule(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<WrittenR
     if id.trim().is_empty() || RESERVED_IDS.contains(&id) {
         problems.error(&place, format!("{} cannot be a rule's id", quoted(id))).help("choose another");
     }
-    if node.entries().iter().all(|entry| ["id", "effect", "reason", "unless"].contains(&entry.key.as_str())) {
+    if let Some(route) = node.get("route").filter(|_| effect == Effect::Allow) {
+        problems.error(&route.place, "an allow rule asks nobody, so it has no use for a `route`").help("remove it");
+    }
+    if node.entries().iter().all(|entry| ["id", "effect", "reason", "unless", "route"].contains(&entry.key.as_str())) {
         problems
             .error(&place, format!("rule `{id}` has no matcher"))
             .help("to match every call, write `tools = [\"*\"]`");

@@ -5,8 +5,8 @@ use std::{cmp::Ordering, mem::discriminant};
 use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::{Fit, Glob, Side, email};
-use crate::call::{ArgumentPath, Call, Caller, Found, compare_numbers};
+use super::{Fit, Glob, Side, Subject, email};
+use crate::call::{ArgumentPath, Caller, Found, compare_numbers};
 
 pub struct ArgumentMatcher {
     pub path: ArgumentPath,
@@ -33,7 +33,10 @@ pub enum Reference {
 
 impl ArgumentMatcher {
     /// A strict rule needs one value to match. A permissive one needs all, in whatever letter case their keys come.
-    pub fn fit(&self, call: &Call, side: Side) -> Fit {
+    pub fn fit(&self, Subject { call, open, .. }: &Subject, side: Side) -> Fit {
+        if self.path.enters(open) {
+            return Fit::Maybe;
+        }
         let mut total = Fit::from(side == Side::Permissive);
         self.path.visit(&call.arguments, &mut |found| {
             let fit = match found {

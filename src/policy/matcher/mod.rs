@@ -77,6 +77,8 @@ pub struct Subject<'a> {
     pub name: ToolName<'a>,
     pub tier: Tier,
     pub folders: Folders,
+    /// Top-level arguments whose values are not known yet.
+    pub open: &'a [String],
 }
 
 /// An empty list stands for a matcher that is not written.
@@ -114,7 +116,7 @@ impl Matchers {
         if !applies {
             return Fit::No;
         }
-        self.side.settle(Fit::all(self.arguments.iter().map(|argument| argument.fit(subject.call, self.side))))
+        self.side.settle(Fit::all(self.arguments.iter().map(|argument| argument.fit(subject, self.side))))
     }
 
     /// Raising a risk must neither escape a strict rule nor earn a permissive one.

@@ -5,7 +5,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     call::{Caller, Digest},
-    review::Approval,
+    policy::Override,
+    review::{Approval, Grant, PlannedCall},
     store::{Backlog, Page, Query, Retention, StoreError, Stored, Tx},
     time::Timestamp,
 };
@@ -51,6 +52,12 @@ impl<'a> SqliteTx<'a> {
         self.value::<String>(sql, values)?.as_deref().map(decode).transpose()
     }
 
+    fn records<T: DeserializeOwned>(&self, sql: &str, values: impl Params) -> Stored<Vec<T>> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let bodies = statement.query_map(values, |row| row.get::<_, String>(0))?;
+        bodies.map(|body| decode(&body?)).collect()
+    }
+
     /// `sql` selects a position and a body.
     fn page<T: DeserializeOwned>(&self, sql: &str, values: impl Params, size: usize) -> Stored<Page<T>> {
         let mut statement = self.connection.prepare_cached(sql)?;
@@ -91,7 +98,7 @@ impl Tx for SqliteTx<'_> {
     }
 
     fn save_approval(&mut self, approval: &Approval) -> Stored<()> {
-        let (body, caller) = (encode(approval)?, approval.caller());
+        let (body, caller) = (encode(approval)?, approval.subject.caller());
         let sql = "INSERT INTO approvals (id, call, session, agent_name, session_name, state, due_time, end_time, size, body)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
                    ON CONFLICT (id) DO UPDATE SET call = ?2, state = ?6, due_time = ?7, end_time = ?8, size = ?9, body = ?10";
@@ -136,6 +143,85 @@ impl Tx for SqliteTx<'_> {
         )
     }
 
+    fn bound_approvals(&mut self, session: Digest) -> Stored<Vec<Approval>> {
+        self.records("SELECT body FROM approvals WHERE session = ? AND call IS NOT NULL", [session.0])
+    }
+
+    fn grants_with_key(&mut self, key: Digest) -> Stored<Vec<Grant>> {
+        let sql = "SELECT body FROM grants WHERE key = ? AND expire_time > ? ORDER BY expire_time LIMIT 256";
+        self.records(sql, params![key.0, self.now.0])
+    }
+
+    fn list_grants(&mut self, query: &Query) -> Stored<Page<Grant>> {
+        let sql = "SELECT position, body FROM grants
+                   WHERE +expire_time > ?1 AND position > ?2 AND ?3 IN ('', agent_name) AND ?4 IN ('', session_name)
+                   ORDER BY position";
+        self.page(sql, params![self.now.0, query.after, query.agent, query.session], query.size)
+    }
+
+    fn grant_count(&mut self) -> Stored<u64> {
+        self.count("SELECT count(*) FROM grants WHERE expire_time > ?", [self.now.0])
+    }
+
+    fn save_grant(&mut self, grant: &Grant) -> Stored<()> {
+        let sql = "INSERT INTO grants (id, key, session, agent_name, session_name, expire_time, body)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE SET body = ?7";
+        let (key, session) = (grant.key.0, grant.session_digest().map(|digest| digest.0));
+        let values = params![grant.id, key, session, grant.agent, grant.session, grant.expire_time.0, encode(grant)?];
+        self.write_synced(sql, values).map(drop)
+    }
+
+    fn drop_grant(&mut self, id: &str) -> Stored<Option<Grant>> {
+        let grant = self.record("SELECT body FROM grants WHERE id = ? AND expire_time > ?", params![id, self.now.0])?;
+        self.write_synced("DELETE FROM grants WHERE id = ?", [id])?;
+        Ok(grant)
+    }
+
+    fn drop_grants(&mut self, session: Digest) -> Stored<usize> {
+        let now = self.now.0;
+        self.write_synced("DELETE FROM grants WHERE session = ? AND expire_time > ?", params![session.0, now])
+    }
+
+    fn planned_calls(&mut self, key: Digest) -> Stored<Vec<PlannedCall>> {
+        let sql =
+            "SELECT body FROM planned_calls WHERE key = ? AND expire_time > ? ORDER BY expire_time, step LIMIT 1024";
+        self.records(sql, params![key.0, self.now.0])
+    }
+
+    fn save_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
+        let PlannedCall { approval_id, step, key, session, expire_time, .. } = planned;
+        let values = params![approval_id, *step as i64, key.0, session.0, expire_time.0, encode(planned)?];
+        self.write_synced("INSERT INTO planned_calls VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    fn drop_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
+        let sql = "DELETE FROM planned_calls WHERE approval_id = ? AND step = ?";
+        self.write_synced(sql, params![planned.approval_id, planned.step as i64]).map(drop)
+    }
+
+    fn drop_planned_calls(&mut self, session: Digest, approval_id: Option<&str>) -> Stored<()> {
+        let sql = "DELETE FROM planned_calls WHERE session = ? AND approval_id = coalesce(?, approval_id)";
+        self.write_synced(sql, params![session.0, approval_id]).map(drop)
+    }
+
+    fn overrides(&mut self) -> Stored<Vec<Override>> {
+        let sql = "SELECT body FROM overrides WHERE expire_time IS NULL OR expire_time > ? ORDER BY position";
+        self.records(sql, [self.now.0])
+    }
+
+    fn save_override(&mut self, entry: &Override) -> Stored<()> {
+        let values = params![entry.id, entry.expire_time.map(|time| time.0), encode(entry)?];
+        self.write_synced("INSERT INTO overrides (id, expire_time, body) VALUES (?, ?, ?)", values).map(drop)
+    }
+
+    fn drop_override(&mut self, id: &str) -> Stored<()> {
+        self.write_synced("DELETE FROM overrides WHERE id = ?", [id]).map(drop)
+    }
+
+    fn forget_session(&mut self, session: Digest) -> Stored<()> {
+        self.write("DELETE FROM sessions WHERE session = ?", [session.0]).map(drop)
+    }
+
     fn actions(&mut self, session: Digest) -> Stored<u64> {
         self.count("SELECT actions FROM sessions WHERE session = ?", [session.0])
     }
@@ -152,7 +238,15 @@ impl Tx for SqliteTx<'_> {
                              WHERE end_time < ?1 AND (call IS NULL OR end_time + (body ->> 'timeout_ms') < ?2) LIMIT 256)";
         let sessions =
             "DELETE FROM sessions WHERE session IN (SELECT session FROM sessions WHERE last_time < ? LIMIT 256)";
-        Ok(self.write(approvals, [(self.now - retention.ended_approvals).0, self.now.0])?
+        let mut expired = 0;
+        for table in ["grants", "planned_calls", "overrides"] {
+            let sql = format!(
+                "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expire_time <= ? LIMIT 256)"
+            );
+            expired += self.write(&sql, [self.now.0])?;
+        }
+        Ok(expired
+            + self.write(approvals, [(self.now - retention.ended_approvals).0, self.now.0])?
             + self.write(sessions, [(self.now - retention.idle_sessions).0])?)
     }
 }

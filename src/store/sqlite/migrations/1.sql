@@ -33,3 +33,37 @@ CREATE TABLE sessions (
     last_time INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX sessions_by_last_time ON sessions (last_time);
+
+CREATE TABLE grants (
+    position     INTEGER PRIMARY KEY AUTOINCREMENT,
+    id           TEXT NOT NULL UNIQUE,
+    key          BLOB NOT NULL, -- the digest of all that a call must share with it
+    session      BLOB, -- unless it is for any session
+    agent_name   TEXT NOT NULL,
+    session_name TEXT NOT NULL,
+    expire_time  INTEGER NOT NULL,
+    body         TEXT NOT NULL
+) STRICT;
+CREATE INDEX grants_by_key ON grants (key, expire_time);
+CREATE INDEX grants_by_session ON grants (session);
+CREATE INDEX grants_by_expire_time ON grants (expire_time);
+
+CREATE TABLE planned_calls (
+    approval_id TEXT NOT NULL,
+    step        INTEGER NOT NULL,
+    key         BLOB NOT NULL, -- the digest of the caller and the tool
+    session     BLOB NOT NULL,
+    expire_time INTEGER NOT NULL,
+    body        TEXT NOT NULL,
+    PRIMARY KEY (approval_id, step)
+) STRICT;
+CREATE INDEX planned_calls_by_key ON planned_calls (key, expire_time, step);
+CREATE INDEX planned_calls_by_session ON planned_calls (session);
+CREATE INDEX planned_calls_by_expire_time ON planned_calls (expire_time);
+
+CREATE TABLE overrides (
+    position    INTEGER PRIMARY KEY AUTOINCREMENT,
+    id          TEXT NOT NULL UNIQUE,
+    expire_time INTEGER,
+    body        TEXT NOT NULL
+) STRICT;

@@ -1,0 +1,54 @@
+//! What a client can learn of the policy without making a call.
+
+use super::{
+    Effect, Regime,
+    matcher::{Fit, Subject, ToolName},
+    rule::Rule,
+};
+use crate::{
+    call::{Call, Caller, Risk},
+    operation::{Action, Folders, Operation, Standing},
+};
+
+/// What a client must be able to do for the policy to hold.
+#[derive(Clone, Copy)]
+pub enum Duty {
+    ApplyChangedArguments,
+    UseHandledResults,
+}
+
+impl Regime {
+    pub fn duties(&self) -> Vec<Duty> {
+        let tools = self.policy.tools.entries();
+        let duties = [
+            (Duty::ApplyChangedArguments, tools.iter().any(|tool| !tool.input.is_empty())),
+            (Duty::UseHandledResults, tools.iter().any(|tool| tool.external == Some(true))),
+        ];
+        duties.into_iter().filter_map(|(duty, is_needed)| is_needed.then_some(duty)).collect()
+    }
+
+    /// What a call gets when no rule about its arguments applies.
+    pub fn describe(&self, agent: &str, tool: &str) -> (Risk, Effect) {
+        let caller = Caller { agent: agent.to_owned(), ..Caller::default() };
+        let call = Call { tool: tool.to_owned(), caller, ..Call::default() };
+        let name = ToolName::of(&call);
+        let requirement = self.overrides.requirement(&name, &call.caller);
+        let tool = self.policy.tools.look_up(&name, requirement.and_then(|requirement| requirement.risk));
+        let subject = Subject { call: &call, name, tier: tool.tier, folders: Folders::default(), open: &[] };
+        let operation = Operation { action: Action::Call, standing: Standing::Own };
+        let applies = |rule: &&Rule| {
+            !rule.concerns_arguments()
+                && rule.matchers.fit_call(&subject) == Fit::Yes
+                && !rule.excepts(&subject, &operation)
+        };
+        let by_rule = self.policy.rules.for_tool(&subject.name).filter(applies).map(|rule| rule.effect).max();
+        let least = if self.overrides.freeze(&call.caller).is_some() {
+            Effect::Deny
+        } else if requirement.is_some() || tool.external || !tool.input.is_empty() {
+            Effect::Ask
+        } else {
+            Effect::Allow
+        };
+        (tool.tier.raised, by_rule.unwrap_or_else(|| self.policy.by_tier(&subject)).max(least))
+    }
+}

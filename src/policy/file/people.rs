@@ -1,0 +1,132 @@
+//! Reads `[reviewers]`, `[approval]` and `[routes]`, and refuses a route that nobody could satisfy.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use super::{
+    merge::{Layers, Merge},
+    node::{Entry, Node},
+};
+use crate::{
+    policy::{
+        TokenHash,
+        people::{DEFAULT_ROUTE, Escalation, OWNER, Reviewer, Reviewers, Route, Routes},
+    },
+    text::{closest, quoted},
+};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
+impl<'a> Merge<'a, '_> {
+    pub(super) fn reviewers(&mut self, agent_tokens: &[TokenHash]) -> Reviewers {
+        let mut reviewers = Reviewers::default();
+        for (Entry { key: name, place, .. }, table) in self.top.get("reviewers").named() {
+            if name == OWNER || name.trim().is_empty() {
+                let message = format!("{} cannot be a reviewer's name", quoted(name));
+                self.problems.error(place, message).help("`owner` is built in; choose another name");
+            }
+            let written = self.single(&table.get("token_sha256"), Node::text);
+            let token = written.and_then(|(hash, node)| self.problems.check(&node.place, hash.parse()));
+            let holder = token.and_then(|token| {
+                let reviewer = reviewers.with_token(token).map(|other| format!("the reviewer {}", quoted(other)));
+                reviewer.or_else(|| agent_tokens.contains(&token).then(|| "an agent".to_owned()))
+            });
+            if let Some(((_, node), holder)) = written.zip(holder) {
+                let message = format!("{holder} has the same token");
+                self.problems.error(&node.place, message).help("make a new one with `askfirst token`");
+            }
+            if written.is_none() && self.is_whole {
+                let message = format!("the reviewer {} has no `token_sha256`", quoted(name));
+                self.problems.error(place, message).help("make one with `askfirst token`");
+            }
+            let groups = table.get("groups").items().filter_map(Node::text).map(str::to_owned).collect();
+            reviewers.0.insert(name.clone(), Reviewer { token, groups });
+        }
+        reviewers
+    }
+
+    /// `wanted` holds the id of each rule that has a `route`, and that value.
+    pub(super) fn routes(&mut self, reviewers: &Reviewers, wanted: &[(Arc<str>, &Node)]) -> Routes {
+        let default = self.route(DEFAULT_ROUTE, &self.top.get("approval"), None, reviewers);
+        let mut routes = Routes { default, named: Default::default(), by_rule: HashMap::new() };
+        for (Entry { key: name, place, .. }, table) in self.top.get("routes").named() {
+            if name == DEFAULT_ROUTE || name.trim().is_empty() {
+                let message = format!("{} cannot be a route's name", quoted(name));
+                self.problems.error(place, message).help("the default route is `[approval]`");
+            }
+            let route = self.route(name, &table, Some(&routes.default), reviewers);
+            let risks = table.get("risk").items().filter_map(Node::choice).collect();
+            routes.named.insert(route.name.clone(), (route, risks));
+        }
+        for (id, node) in wanted {
+            let name = node.text().unwrap_or_default();
+            if routes.named.contains_key(name) {
+                routes.by_rule.insert(id.clone(), name.into());
+            } else {
+                self.unknown(node, "route", routes.named.keys().map(|name| &**name), "add it under `[routes]`");
+            }
+        }
+        routes
+    }
+
+    fn route(&mut self, name: &str, table: &Layers<'a>, default: Option<&Route>, reviewers: &Reviewers) -> Route {
+        let timeout = self.value(&table.get("timeout"), Node::duration);
+        let timeout = timeout.unwrap_or(default.map_or(DEFAULT_TIMEOUT, |default| default.timeout));
+        let quorum = self.single(&table.get("quorum"), |node| usize::try_from(node.count()?).ok());
+        let route = Route {
+            name: name.into(),
+            reviewers: self.members(&table.get("reviewers"), reviewers),
+            quorum: quorum.map_or(1, |(quorum, _)| quorum),
+            timeout,
+            escalation: self.escalation(&table.get("escalate"), timeout, reviewers),
+            escalated: false,
+        };
+        let seated = reviewers.names().filter(|name| reviewers.is_on(&route, name)).count();
+        match quorum {
+            Some((0, node)) => {
+                self.problems
+                    .error(&node.place, "a `quorum` of 0 would need nobody")
+                    .help("write an allow rule instead");
+            }
+            Some((quorum, node)) if quorum > seated && self.is_whole => {
+                let message = format!("the `quorum` is {quorum}, and the route's reviewers number {seated}");
+                self.problems.error(&node.place, message).help("lower it, or add reviewers");
+            }
+            _ => {}
+        }
+        route
+    }
+
+    fn escalation(&mut self, table: &Layers<'a>, timeout: Duration, reviewers: &Reviewers) -> Option<Escalation> {
+        let (after, node) = self.single(&table.get("after"), Node::duration)?;
+        let escalation = Escalation { after, reviewers: self.members(&table.get("reviewers"), reviewers) };
+        if after >= timeout && self.is_whole {
+            let message = format!("this would escalate after the `timeout` of {}", humantime::format_duration(timeout));
+            self.problems.error(&node.place, message).help("make `after` shorter than the timeout");
+        }
+        if table.get("reviewers").items().next().is_none() {
+            self.problems.error(&node.place, "this `escalate` turns to nobody").help("add `reviewers`");
+        }
+        Some(escalation)
+    }
+
+    fn members(&mut self, lists: &Layers<'a>, reviewers: &Reviewers) -> Vec<String> {
+        let groups = reviewers.0.values().flat_map(|reviewer| &reviewer.groups).map(String::as_str);
+        let known: Vec<_> = reviewers.names().chain(groups).collect();
+        let mut members = Vec::new();
+        for (name, node) in lists.items().filter_map(|node| Some((node.text()?, node))) {
+            if !known.contains(&name) {
+                self.unknown(node, "reviewer or group", known.iter().copied(), "add it under `[reviewers]`");
+            }
+            members.push(name.to_owned());
+        }
+        members
+    }
+
+    /// A file that is included may name what only the including file defines.
+    pub(super) fn unknown<'k>(&mut self, node: &Node, kind: &str, known: impl Iterator<Item = &'k str>, help: &str) {
+        if let Some(name) = node.text().filter(|_| self.is_whole) {
+            let help = closest(name, known).map_or(help.to_owned(), |meant| format!("did you mean `{meant}`?"));
+            self.problems.error(&node.place, format!("there is no {kind} {}", quoted(name))).help(help);
+        }
+    }
+}

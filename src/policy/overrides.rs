@@ -1,0 +1,90 @@
+//! What operators add to the policy at run time. None of it loosens anything.
+
+use serde::{Deserialize, Serialize};
+
+use super::matcher::{Side, ToolName, ToolPattern};
+use crate::{
+    call::{Caller, Risk},
+    time::Timestamp,
+};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Override {
+    pub id: String,
+    pub target: Target,
+    /// For a requirement.
+    pub risk: Option<Risk>,
+    pub reason: String,
+    pub reviewer: String,
+    pub create_time: Timestamp,
+    pub expire_time: Option<Timestamp>,
+}
+
+/// No two overrides have the same one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Target {
+    Require { tool: String, agent: Option<String> },
+    FreezeEverything,
+    FreezeAgent { agent: String },
+    FreezeSession { agent: String, session: String },
+}
+
+#[derive(Default)]
+pub struct Overrides(Vec<(Override, Option<ToolPattern>)>);
+
+impl Target {
+    pub fn check(&self) -> Result<(), String> {
+        if let Self::Require { tool, .. } = self { ToolPattern::new(tool).map(drop) } else { Ok(()) }
+    }
+}
+
+impl Override {
+    pub(super) fn sentence(&self, start: &str) -> String {
+        if self.reason.is_empty() { format!("{start}.") } else { format!("{start}: {}", self.reason) }
+    }
+}
+
+impl FromIterator<Override> for Overrides {
+    fn from_iter<I: IntoIterator<Item = Override>>(all: I) -> Self {
+        let compile = |entry: Override| {
+            let tool =
+                if let Target::Require { tool, .. } = &entry.target { ToolPattern::new(tool).ok() } else { None };
+            (entry, tool)
+        };
+        Self(all.into_iter().map(compile).collect())
+    }
+}
+
+impl Overrides {
+    pub fn all(&self) -> impl Iterator<Item = &Override> {
+        self.0.iter().map(|(entry, _)| entry)
+    }
+
+    /// Why the caller is denied everything, if it is.
+    pub(super) fn freeze(&self, caller: &Caller) -> Option<String> {
+        self.all().find_map(|entry| {
+            let frozen = match &entry.target {
+                Target::FreezeEverything => "every agent",
+                Target::FreezeAgent { agent } if *agent == caller.agent => "this agent",
+                Target::FreezeSession { agent, session } if (agent, session) == (&caller.agent, &caller.session) => {
+                    "this session"
+                }
+                _ => return None,
+            };
+            Some(entry.sentence(&format!("An operator has frozen {frozen}")))
+        })
+    }
+
+    /// The one with the highest risk.
+    pub(super) fn requirement(&self, name: &ToolName, caller: &Caller) -> Option<&Override> {
+        let applies = |(entry, tool): &&(Override, Option<ToolPattern>)| match &entry.target {
+            Target::Require { agent, .. } => {
+                agent.as_ref().is_none_or(|agent| *agent == caller.agent)
+                    && tool.as_ref().is_none_or(|tool| tool.matches(name, Side::Strict))
+            }
+            _ => false,
+        };
+        self.0.iter().filter(applies).map(|(entry, _)| entry).max_by_key(|entry| entry.risk)
+    }
+}

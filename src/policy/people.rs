@@ -1,0 +1,151 @@
+//! Who may answer what: reviewers, and the routes that send an ask to some of them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ground, Judgement, TokenHash};
+use crate::call::Risk;
+
+/// The built-in reviewer.
+pub const OWNER: &str = "owner";
+pub const DEFAULT_ROUTE: &str = "default";
+const ADMIN_GROUP: &str = "admin";
+
+/// Approvals store the routes that they were opened with.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub name: Arc<str>,
+    /// Names and groups. Empty takes any reviewer.
+    pub reviewers: Vec<String>,
+    pub quorum: usize,
+    pub timeout: Duration,
+    pub escalation: Option<Escalation>,
+    pub escalated: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Escalation {
+    pub after: Duration,
+    pub reviewers: Vec<String>,
+}
+
+pub struct Reviewer {
+    pub token: Option<TokenHash>,
+    pub groups: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Reviewers(pub(super) BTreeMap<String, Reviewer>);
+
+pub struct Routes {
+    pub(super) default: Route,
+    pub(super) named: BTreeMap<Arc<str>, (Route, Vec<Risk>)>,
+    /// From the id of a rule to the name of its route.
+    pub(super) by_rule: HashMap<Arc<str>, Arc<str>>,
+}
+
+/// The people who said yes to something, and the routes that had been escalated by then.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Backers {
+    pub reviewers: Vec<String>,
+    pub escalated: Vec<Arc<str>>,
+}
+
+impl Route {
+    /// The names and groups that count now. None stands for any.
+    pub fn members(&self) -> impl Iterator<Item = &String> {
+        let added = self.escalation.iter().filter(|_| self.escalated && !self.reviewers.is_empty());
+        self.reviewers.iter().chain(added.flat_map(|escalation| &escalation.reviewers))
+    }
+}
+
+impl Routes {
+    pub fn has(&self, name: &str) -> bool {
+        name.is_empty() || name == DEFAULT_ROUTE || self.named.contains_key(name)
+    }
+
+    /// Those that must all be satisfied to answer what `judgement` asks. None if it does not ask.
+    pub fn of(&self, judgement: &Judgement) -> Vec<Route> {
+        let mut names = BTreeSet::new();
+        for Judgement { grounds, risk, .. } in judgement.with_steps() {
+            let by_risk = || self.named.iter().filter(|(_, (_, risks))| risks.contains(risk)).map(|(name, _)| &**name);
+            for ground in grounds {
+                let own = match ground {
+                    Ground::Question(route) => Some(&**route),
+                    Ground::Plan => Some(DEFAULT_ROUTE),
+                    _ => {
+                        names.extend(by_risk());
+                        let by_rule = ground.rule_id().and_then(|id| self.by_rule.get(id));
+                        by_rule.map(|name| &**name).or_else(|| by_risk().next())
+                    }
+                };
+                names.insert(own.filter(|name| self.named.contains_key(*name)).unwrap_or(DEFAULT_ROUTE));
+            }
+        }
+        // Whoever satisfies another route would satisfy this one, and a second person is not what it is for.
+        if names.len() > 1 && self.default.reviewers.is_empty() && self.default.quorum == 1 {
+            names.remove(DEFAULT_ROUTE);
+        }
+        names.into_iter().map(|name| self.named.get(name).map_or(&self.default, |(route, _)| route).clone()).collect()
+    }
+}
+
+impl Reviewers {
+    pub fn with_token(&self, token: TokenHash) -> Option<&str> {
+        self.0.iter().find(|(_, reviewer)| reviewer.token == Some(token)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn is_admin(&self, name: &str) -> bool {
+        name == OWNER || self.is_in(name, ADMIN_GROUP)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).chain([OWNER])
+    }
+
+    pub(super) fn is_in(&self, name: &str, group: &str) -> bool {
+        self.0.get(name).is_some_and(|reviewer| reviewer.groups.iter().any(|own| own == group))
+    }
+
+    pub fn is_on(&self, route: &Route, name: &str) -> bool {
+        let exists = name == OWNER || self.0.contains_key(name);
+        let is_member = |member: &String| member == name || self.is_in(name, member);
+        exists && (route.reviewers.is_empty() || route.members().any(is_member))
+    }
+
+    /// Whether each route gets its quorum, with nobody counted twice.
+    pub fn satisfy(&self, mut routes: Vec<Route>, backers: &Backers) -> bool {
+        routes.iter_mut().for_each(|route| route.escalated = backers.escalated.contains(&route.name));
+        let seats = routes.iter().flat_map(|route| std::iter::repeat_n(route, route.quorum));
+        let mut seating =
+            Seating { reviewers: self, taken: backers.reviewers.iter().map(|name| (name, None)).collect() };
+        seats.into_iter().all(|seat| seating.fill(seat, &mut BTreeSet::new()))
+    }
+}
+
+/// A bipartite matching of people to the seats of routes.
+struct Seating<'a> {
+    reviewers: &'a Reviewers,
+    taken: BTreeMap<&'a String, Option<&'a Route>>,
+}
+
+impl<'a> Seating<'a> {
+    /// Moves someone from another seat if that one can be filled again.
+    fn fill(&mut self, seat: &'a Route, tried: &mut BTreeSet<&'a String>) -> bool {
+        let fitting = self.taken.iter().filter(|(name, _)| self.reviewers.is_on(seat, name));
+        let mut fitting: Vec<_> = fitting.map(|(name, held)| (*name, *held)).collect();
+        fitting.sort_by_key(|(_, held)| held.is_some());
+        for (name, held) in fitting {
+            if tried.insert(name) && held.is_none_or(|held| self.fill(held, tried)) {
+                self.taken.insert(name, Some(seat));
+                return true;
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,105 @@
+//! A policy with the overrides on top of it: all that judges a call, a plan or a question at one moment.
+
+use std::sync::Arc;
+
+use super::{Cause, Effect, Ground, Judgement, Overrides, Policy, Situation};
+use crate::call::{Call, Plan, PlanStep, Question, Risk, Subject};
+
+/// Of a question or a step of prose, which have no tool to take one from.
+const WORDS_RISK: Risk = Risk::Medium;
+
+#[derive(Clone)]
+pub struct Regime {
+    pub policy: Arc<Policy>,
+    pub overrides: Arc<Overrides>,
+}
+
+#[derive(Clone, Copy)]
+pub struct PlanSettings {
+    pub always_ask: bool,
+    pub max_steps: u64,
+}
+
+impl From<Arc<Policy>> for Regime {
+    fn from(policy: Arc<Policy>) -> Self {
+        Self { policy, overrides: Arc::default() }
+    }
+}
+
+impl Regime {
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.policy, &other.policy) && Arc::ptr_eq(&self.overrides, &other.overrides)
+    }
+
+    pub fn situation(&self) -> Situation<'_> {
+        Situation { overrides: Some(&self.overrides), ..Situation::default() }
+    }
+
+    pub fn judge(&self, subject: &Subject) -> Judgement {
+        let judgement = match subject {
+            Subject::Call(call) => self.policy.judge(call, self.situation()),
+            Subject::Plan(plan) => self.plan(plan),
+            Subject::Question(question) => self.question(question),
+        };
+        match self.overrides.freeze(subject.caller()) {
+            Some(reason) => Judgement::new(Effect::Deny, Cause::Operator, judgement.risk, reason),
+            None => judgement,
+        }
+    }
+
+    /// For a call whose arguments a reviewer has edited or filled in.
+    pub fn judge_revised(&self, call: &Call) -> Judgement {
+        self.policy.judge(call, Situation { is_filled_in: true, is_shown: true, ..self.situation() })
+    }
+
+    fn plan(&self, plan: &Plan) -> Judgement {
+        let PlanSettings { always_ask, max_steps } = self.policy.plans;
+        let count = plan.steps.len();
+        if count as u64 > max_steps {
+            let reason = format!("The plan has {count} steps, and `max_steps` is {max_steps}.");
+            return Judgement::new(Effect::Deny, Cause::Limit, WORDS_RISK, reason);
+        }
+        let steps: Vec<_> = plan.steps.iter().map(|step| self.step(plan, step)).collect();
+        let effect = steps.iter().map(|step| step.effect).max().unwrap_or(Effect::Deny);
+        let risk = steps.iter().map(|step| step.risk).max().unwrap_or(WORDS_RISK);
+        let deciding = || (1..).zip(&steps).filter(|(_, step)| step.effect == effect);
+        let reason = match (effect, deciding().next()) {
+            (Effect::Deny, Some((number, step))) => format!("Step {number} is denied, so the plan is. {}", step.reason),
+            (Effect::Ask, _) => format!("A person is needed for {} of the plan's {count} steps.", deciding().count()),
+            _ => "The policy allows every step of the plan.".to_owned(),
+        };
+        let cause = deciding().next().map_or(Cause::RiskTier, |(_, step)| step.cause);
+        let mut judgement = Judgement::new(effect, cause, risk, reason);
+        judgement.rule_ids = deciding().flat_map(|(_, step)| step.rule_ids.iter().cloned()).collect();
+        judgement.rule_ids.sort();
+        judgement.rule_ids.dedup();
+        if always_ask && effect == Effect::Allow {
+            judgement.also_ask(Ground::Plan, Cause::Rule, "The policy shows every plan to a person.", None);
+        }
+        if judgement.effect == Effect::Ask {
+            let lines = (1..).zip(&steps).flat_map(|(number, step)| {
+                step.operations.iter().flatten().map(move |operation| format!("step {number} {operation}"))
+            });
+            judgement.operations = Some(lines.collect());
+        }
+        Judgement { steps, ..judgement }
+    }
+
+    fn step(&self, plan: &Plan, step: &PlanStep) -> Judgement {
+        let Some(call) = plan.call(step) else {
+            let reason = "This step names no tool, so only a person can judge it.";
+            return Judgement::asking(Ground::Plan, Cause::Unreadable, WORDS_RISK, reason);
+        };
+        self.policy.judge(&call, Situation { open: &step.open, is_shown: true, ..self.situation() })
+    }
+
+    fn question(&self, question: &Question) -> Judgement {
+        if !self.policy.routes.has(&question.route) {
+            let reason = "The question's route is no longer in the policy.".to_owned();
+            return Judgement::new(Effect::Deny, Cause::Cancelled, WORDS_RISK, reason);
+        }
+        let ground = Ground::Question(question.route.as_str().into());
+        let asking = Judgement::asking(ground, Cause::Requested, WORDS_RISK, "The agent has a question.");
+        Judgement { fields: question.fields.clone(), ..asking }
+    }
+}

@@ -1,0 +1,185 @@
+//! What operators can do at run time, and an agent's clearing of its own session.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    Approval, Desk, ReviewError, State,
+    error::{check_reason, ensure},
+};
+use crate::{
+    audit::Event,
+    call::{Digest, Risk},
+    policy::{Override, Target},
+    store::{Stored, Tx},
+    time::Timestamp,
+};
+
+const MOST_OVERRIDES: usize = 1000;
+/// With the limit above, this keeps a list of them all within one message.
+const LARGEST_OVERRIDE: usize = 3000;
+
+#[derive(Clone)]
+pub struct LastLoad {
+    /// When the policy in force was loaded.
+    pub time: Timestamp,
+    /// Why the last reload failed, if it did.
+    pub error: Option<String>,
+}
+
+pub struct NewOverride {
+    pub target: Target,
+    pub risk: Option<Risk>,
+    pub reason: String,
+    pub lifetime: Option<Duration>,
+}
+
+/// The overrides to remove.
+pub enum Which {
+    Id(String),
+    Target(Target),
+    Requirements,
+}
+
+pub enum Clearing {
+    /// By the agent.
+    Session,
+    /// By the agent.
+    Approval(String),
+    /// By this operator. It drops what the session is counted by, too.
+    Reset(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Cleared {
+    pub grants_dropped: usize,
+    pub approvals_cancelled: usize,
+}
+
+impl Desk {
+    /// Replaces the one with the same target.
+    pub async fn set_override(self: &Arc<Self>, reviewer: String, new: NewOverride) -> Result<Override, ReviewError> {
+        check_reason(&new.reason)?;
+        new.target.check().map_err(ReviewError::Invalid)?;
+        ensure(
+            crate::call::canonical(&new.target).len() + new.reason.len() <= LARGEST_OVERRIDE,
+            &format!("an override's names and reason may be at most {LARGEST_OVERRIDE} bytes long together"),
+        )?;
+        let audit = self.audit.clone();
+        self.change_overrides(move |tx| {
+            let (same, others): (Vec<_>, Vec<_>) = tx.overrides()?.into_iter().partition(|it| it.target == new.target);
+            // Freezing everything must work when it is needed most.
+            if others.len() >= MOST_OVERRIDES && new.target != Target::FreezeEverything {
+                return Err(ReviewError::Full(format!("{MOST_OVERRIDES} overrides is the limit; clear some")));
+            }
+            same.iter().try_for_each(|old| tx.drop_override(&old.id))?;
+            let entry = Override {
+                id: uuid::Uuid::new_v4().to_string(),
+                target: new.target.clone(),
+                risk: new.risk,
+                reason: new.reason.clone(),
+                reviewer: reviewer.clone(),
+                create_time: tx.now(),
+                expire_time: new.lifetime.map(|lifetime| tx.now() + lifetime),
+            };
+            tx.save_override(&entry)?;
+            audit.record(&Event::overriding("set", &entry, &reviewer))?;
+            Ok(entry)
+        })
+        .await
+    }
+
+    /// Says how many it removed.
+    pub async fn remove_overrides(self: &Arc<Self>, reviewer: String, which: Which) -> Result<usize, ReviewError> {
+        let audit = self.audit.clone();
+        self.change_overrides(move |tx| {
+            let mut chosen = tx.overrides()?;
+            chosen.retain(|entry| match &which {
+                Which::Id(id) => entry.id == *id,
+                Which::Target(target) => entry.target == *target,
+                Which::Requirements => matches!(entry.target, Target::Require { .. }),
+            });
+            let missing = |what| ReviewError::NotFound(format!("there is no {what}; list the overrides to see theirs"));
+            match (&which, chosen.is_empty()) {
+                (Which::Id(id), true) => return Err(ReviewError::no_such("override", id)),
+                (Which::Target(Target::Require { .. }), true) => {
+                    return Err(missing("run-time requirement with exactly this tool and agent"));
+                }
+                (Which::Target(_), true) => return Err(missing("freeze with exactly this scope")),
+                _ => chosen.iter().try_for_each(|entry| tx.drop_override(&entry.id))?,
+            }
+            chosen.iter().try_for_each(|entry| audit.record(&Event::overriding("removed", entry, &reviewer)))?;
+            Ok(chosen.len())
+        })
+        .await
+    }
+
+    async fn change_overrides<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnMut(&mut dyn Tx) -> Result<T, ReviewError> + Send + 'static,
+    ) -> Result<T, ReviewError> {
+        self.to_the_end(async move |desk| {
+            let outcome = desk.store.transact(change).await?;
+            desk.copy_overrides().await?;
+            Ok(outcome)
+        })
+        .await
+    }
+
+    pub(super) async fn copy_overrides(&self) -> Stored<()> {
+        let _copying = self.copying.lock().await;
+        let stored = self.store.transact(|tx| tx.overrides()).await?;
+        if !self.overrides.load().all().map(|it| &it.id).eq(stored.iter().map(|it| &it.id)) {
+            self.overrides.store(Arc::new(stored.into_iter().collect()));
+            self.changes.wake_all();
+        }
+        Ok(())
+    }
+
+    pub async fn clear(
+        self: &Arc<Self>,
+        agent: String,
+        session: String,
+        clearing: Clearing,
+    ) -> Result<Cleared, ReviewError> {
+        let audit = self.audit.clone();
+        let clear = move |tx: &mut dyn Tx| -> Result<_, ReviewError> {
+            let (cleared, ended) = clear(tx, Digest::of_session(&agent, &session), &clearing)?;
+            audit.record(&Event::session(&agent, &session, &clearing, cleared))?;
+            Ok((cleared, ended))
+        };
+        self.to_the_end(async move |desk| {
+            let (cleared, ended) = desk.store.transact(clear).await?;
+            ended.iter().map(|approval| desk.publish(approval)).fold(Ok(()), Result::and)?;
+            Ok(cleared)
+        })
+        .await
+    }
+}
+
+/// Also returns the approvals that it ended. A refusal that has not been collected stays.
+fn clear(tx: &mut dyn Tx, session: Digest, clearing: &Clearing) -> Result<(Cleared, Vec<Approval>), ReviewError> {
+    let (mut open, grants_dropped) = match clearing {
+        Clearing::Approval(id) => {
+            let own = tx.approval(id)?.filter(|approval| approval.subject.caller().session_digest() == session);
+            let approval = own.ok_or_else(|| ReviewError::no_such("approval of this session", id))?;
+            tx.drop_planned_calls(session, Some(id))?;
+            (vec![approval], 0)
+        }
+        Clearing::Session | Clearing::Reset(_) => {
+            tx.drop_planned_calls(session, None)?;
+            (tx.bound_approvals(session)?, tx.drop_grants(session)?)
+        }
+    };
+    if let Clearing::Reset(_) = clearing {
+        tx.forget_session(session)?;
+    }
+    open.retain(|approval| approval.binding.is_some() && matches!(approval.state, State::Pending | State::Approved));
+    for approval in &mut open {
+        approval.end(State::Cancelled, tx.now());
+        approval.binding = None;
+        tx.save_approval(approval)?;
+    }
+    let cleared = Cleared { grants_dropped, approvals_cancelled: open.len() };
+    open.retain(|approval| approval.state == State::Cancelled);
+    Ok((cleared, open))
+}

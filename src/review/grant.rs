@@ -1,0 +1,110 @@
+//! Permission for later calls, in a person's stead. This is also its stored form, which holds no secret.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    call::{Call, Digest, canonical},
+    detect::MaskedObject,
+    policy::{Backers, Ground, Judgement},
+    time::Timestamp,
+};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Terms {
+    pub any_arguments: bool,
+    pub any_session: bool,
+    pub lifetime: Duration,
+    /// Zero for no limit.
+    pub max_uses: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Grant {
+    pub id: String,
+    /// A digest of all that a call must share with it.
+    pub key: Digest,
+    /// For an exact call that was remembered: its folders and context.
+    pub place: Option<Digest>,
+    /// `tool` or `server/tool`.
+    pub tool: String,
+    pub agent: String,
+    pub session: String,
+    pub user: String,
+    /// With secrets masked. Empty for any.
+    pub arguments: String,
+    pub terms: Terms,
+    pub backers: Backers,
+    pub uses: u32,
+    pub expire_time: Timestamp,
+}
+
+impl Terms {
+    pub const DEFAULT_LIFETIME: Duration = Duration::from_secs(3600);
+
+    /// What two reviewers have both agreed to.
+    pub fn within(self, other: Self) -> Self {
+        Self {
+            any_arguments: self.any_arguments && other.any_arguments,
+            any_session: self.any_session && other.any_session,
+            lifetime: self.lifetime.min(other.lifetime),
+            max_uses: [self.max_uses, other.max_uses].into_iter().filter(|uses| *uses > 0).min().unwrap_or(0),
+        }
+    }
+}
+
+impl Grant {
+    /// For calls like this one, from any folder.
+    pub fn new(call: &Call, terms: Terms, reviewers: Vec<String>, now: Timestamp) -> Self {
+        let arguments = (!terms.any_arguments).then(|| call.arguments_json());
+        Self {
+            id: uuid::Uuid::new_v4().to_string(),
+            key: key(call, arguments.as_deref(), terms.any_session),
+            place: None,
+            tool: call.name().into_owned(),
+            agent: call.caller.agent.clone(),
+            session: if terms.any_session { String::new() } else { call.caller.session.clone() },
+            user: call.caller.user.clone(),
+            arguments: arguments.map(|_| canonical(&MaskedObject(&call.arguments))).unwrap_or_default(),
+            terms,
+            backers: Backers { reviewers, escalated: vec![] },
+            uses: 0,
+            expire_time: now + terms.lifetime,
+        }
+    }
+
+    /// The same words in another folder are another call.
+    pub fn remembering(call: &Call, terms: Terms, reviewers: Vec<String>, now: Timestamp) -> Self {
+        Self { place: (!terms.any_arguments).then(|| place(call)), ..Self::new(call, terms, reviewers, now) }
+    }
+
+    /// Those that a grant for this call may have, the narrowest first. `changed` holds the arguments that would run.
+    pub fn keys(call: &Call, changed: Option<&str>) -> Vec<Digest> {
+        let sent = call.arguments_json();
+        let arguments = changed.map(Some).into_iter().chain([Some(sent.as_str()), None]);
+        arguments.flat_map(|arguments| [false, true].map(|any_session| key(call, arguments, any_session))).collect()
+    }
+
+    /// For a call that has its key.
+    pub fn answers(&self, call: &Call, judgement: &Judgement) -> bool {
+        self.place.is_none_or(|bound| bound == place(call))
+            && !(self.terms.any_arguments && judgement.grounds.iter().any(Ground::is_doubt))
+    }
+
+    /// The session that it ends with.
+    pub fn session_digest(&self) -> Option<Digest> {
+        (!self.terms.any_session).then(|| Digest::of_session(&self.agent, &self.session))
+    }
+}
+
+fn key(call: &Call, arguments: Option<&str>, any_session: bool) -> Digest {
+    let (caller, name) = (&call.caller, call.name());
+    // Canonical arguments are never empty, and the session comes last, so "any" is no value's twin.
+    let parts = [caller.agent.as_str(), &caller.user, &name, arguments.unwrap_or_default()];
+    Digest::of(parts.into_iter().chain((!any_session).then_some(caller.session.as_str())))
+}
+
+fn place(Call { caller, server, .. }: &Call) -> Digest {
+    Digest::of([server.as_str(), &caller.cwd, &caller.workspace, &caller.home, &canonical(&caller.context)])
+}

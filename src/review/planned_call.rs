@@ -1,0 +1,79 @@
+//! A step of an approved plan, until its call is made. This is also its stored form.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::Approval;
+use crate::{
+    call::{Call, Digest, Plan, canonical},
+    policy::{Backers, Ground, Judgement},
+    time::Timestamp,
+};
+
+const LIFETIME: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedCall {
+    pub approval_id: String,
+    /// Counted from 1.
+    pub step: usize,
+    /// A digest of the caller and the tool.
+    pub key: Digest,
+    pub session: Digest,
+    /// A digest of the arguments that are not open.
+    arguments: Digest,
+    pub open: Vec<String>,
+    /// The reasons to ask that the reviewers saw for this step.
+    grounds: BTreeSet<Ground>,
+    pub backers: Backers,
+    pub expire_time: Timestamp,
+}
+
+impl PlannedCall {
+    pub fn of(plan: &Plan, approval: &Approval, now: Timestamp) -> impl Iterator<Item = Self> {
+        (1..).zip(&plan.steps).zip(&approval.judgement.steps).filter_map(move |((number, step), shown)| {
+            let call = plan.call(step)?;
+            Some(Self {
+                approval_id: approval.id.clone(),
+                step: number,
+                key: Self::key(&call),
+                session: call.caller.session_digest(),
+                arguments: fixed_arguments(&call, &step.open),
+                open: step.open.clone(),
+                grounds: shown.grounds.clone(),
+                backers: approval.backers(),
+                expire_time: now + LIFETIME,
+            })
+        })
+    }
+
+    pub fn key(call: &Call) -> Digest {
+        call.caller.digest(&["step", &call.server, &call.tool])
+    }
+
+    /// For a call that has its key.
+    pub fn is_for(&self, call: &Call) -> bool {
+        self.arguments == fixed_arguments(call, &self.open)
+    }
+
+    /// Whether the reviewers saw all that the call asks about, or saw that it might.
+    pub fn answers(&self, judgement: &Judgement) -> bool {
+        let is_open = !self.open.is_empty();
+        judgement.grounds.iter().all(|ground| match ground {
+            // A step cannot carry this flag, nor `min_risk`, and a person is what they ask for.
+            Ground::Requested | Ground::RiskTier => true,
+            _ if is_open && ground.is_doubt() => false,
+            Ground::Rule(id) if self.grounds.contains(&Ground::PossibleAsk(id.clone())) => true,
+            _ => self.grounds.contains(ground),
+        })
+    }
+}
+
+fn fixed_arguments(call: &Call, open: &[String]) -> Digest {
+    let fixed: BTreeMap<_, _> = call.arguments.iter().filter(|(name, _)| !open.contains(name)).collect();
+    Digest::of([canonical(&fixed).as_str()])
+}

@@ -1,0 +1,169 @@
+//! The messages of gate.proto.
+
+use tonic::Status;
+
+use super::{invalid, proto};
+use crate::{
+    call::{Call, Caller, Choice, Field, Plan, PlanStep, Question, canonical, check_fields},
+    gate::{Decision, Verdict},
+    policy::Judgement,
+};
+
+const MOST_OPEN_ARGUMENTS: usize = 100;
+
+pub fn read_call(request: proto::CheckToolCallRequest, max_depth: usize) -> Result<Call, Status> {
+    let proto::CheckToolCallRequest { agent, session, user, cwd, workspace, home, context, .. } = request;
+    let bare = Call::new(request.tool, &request.arguments_json, max_depth);
+    Ok(Call {
+        server: request.server,
+        caller: Caller { agent, session, user, cwd, workspace, home, context },
+        min_risk: proto::Risk::read(request.min_risk, "min_risk")?,
+        require_approval: request.require_approval,
+        call_id: request.call_id,
+        note: request.note,
+        ..bare.map_err(invalid)?
+    })
+}
+
+pub fn read_plan(request: proto::CheckPlanRequest, max_depth: usize) -> Result<Plan, Status> {
+    let proto::CheckPlanRequest { title, steps, agent, session, user, cwd, workspace, home, context, wait: _ } =
+        request;
+    if steps.is_empty() {
+        return Err(invalid("the plan has no steps"));
+    }
+    let read = |(number, step)| read_step(step, max_depth).map_err(|cause| invalid(format!("step {number}: {cause}")));
+    let steps = (1_usize..).zip(steps).map(read).collect::<Result<_, _>>()?;
+    Ok(Plan { title, steps, caller: Caller { agent, session, user, cwd, workspace, home, context } })
+}
+
+fn read_step(step: proto::PlanStep, max_depth: usize) -> Result<PlanStep, String> {
+    let proto::PlanStep { description, tool, server, arguments_json, open_arguments: mut open } = step;
+    if tool.is_empty() {
+        let is_prose = server.is_empty() && open.is_empty() && matches!(arguments_json.trim(), "" | "{}");
+        let prose = PlanStep { description, tool, server, arguments: Default::default(), open };
+        return is_prose.then_some(prose).ok_or_else(|| "it has a server or arguments, and no `tool`".to_owned());
+    }
+    if open.len() > MOST_OPEN_ARGUMENTS {
+        return Err(format!("it has more than {MOST_OPEN_ARGUMENTS} open arguments"));
+    }
+    let Call { tool, mut arguments, .. } = Call::new(tool, &arguments_json, max_depth).map_err(|it| it.to_string())?;
+    open.sort();
+    open.dedup();
+    // A reviewer must not be shown a value that does not bind the call.
+    arguments.retain(|name, _| !open.contains(name));
+    Ok(PlanStep { description, tool, server, arguments, open })
+}
+
+pub fn read_question(request: proto::AskHumanRequest) -> Result<Question, Status> {
+    let proto::AskHumanRequest { prompt, fields, agent, session, user, route, wait: _ } = request;
+    if prompt.trim().is_empty() {
+        return Err(invalid("`prompt` is empty; say what the person is asked"));
+    }
+    let mut fields: Vec<_> = fields.into_iter().map(read_field).collect::<Result<_, _>>()?;
+    if fields.is_empty() {
+        fields.push(Field { name: "answer".into(), ..Field::default() });
+    }
+    check_fields(&fields).map_err(invalid)?;
+    Ok(Question { prompt, fields, route, caller: Caller { agent, session, user, ..Caller::default() } })
+}
+
+fn read_field(proto::Field { name, r#type, description, choices, optional }: proto::Field) -> Result<Field, Status> {
+    let kind = proto::FieldType::read(r#type, "type")?.unwrap_or_default();
+    let choices = choices.into_iter().map(|proto::Choice { label, description }| Choice { label, description });
+    Ok(Field { name, kind, description, choices: choices.collect(), optional })
+}
+
+impl From<&Field> for proto::Field {
+    fn from(field: &Field) -> Self {
+        let Field { name, kind, description, choices, optional } = field.clone();
+        let choices = choices.into_iter().map(|Choice { label, description }| proto::Choice { label, description });
+        Self { name, r#type: proto::FieldType::from(kind).into(), description, choices: choices.collect(), optional }
+    }
+}
+
+impl From<&Call> for proto::CheckToolCallRequest {
+    fn from(call: &Call) -> Self {
+        let Caller { agent, session, user, cwd, workspace, home, context } = call.caller.clone();
+        Self {
+            tool: call.tool.clone(),
+            arguments_json: call.arguments_json(),
+            agent,
+            session,
+            user,
+            server: call.server.clone(),
+            cwd,
+            workspace,
+            home,
+            call_id: call.call_id.clone(),
+            min_risk: call.min_risk.map(proto::Risk::from).unwrap_or_default().into(),
+            require_approval: call.require_approval,
+            wait: None,
+            note: call.note.clone(),
+            context,
+        }
+    }
+}
+
+impl From<&Plan> for proto::CheckPlanRequest {
+    fn from(plan: &Plan) -> Self {
+        let Caller { agent, session, user, cwd, workspace, home, context } = plan.caller.clone();
+        let step = |step: &PlanStep| proto::PlanStep {
+            description: step.description.clone(),
+            tool: step.tool.clone(),
+            server: step.server.clone(),
+            arguments_json: if step.tool.is_empty() { String::new() } else { canonical(&step.arguments) },
+            open_arguments: step.open.clone(),
+        };
+        let (title, steps) = (plan.title.clone(), plan.steps.iter().map(step).collect());
+        Self { title, steps, agent, session, user, cwd, workspace, home, wait: None, context }
+    }
+}
+
+impl From<&Question> for proto::AskHumanRequest {
+    fn from(Question { prompt, fields, route, caller }: &Question) -> Self {
+        let Caller { agent, session, user, .. } = caller.clone();
+        let fields = fields.iter().map(Into::into).collect();
+        Self { prompt: prompt.clone(), fields, agent, session, user, route: route.clone(), wait: None }
+    }
+}
+
+impl From<&Judgement> for proto::StepJudgement {
+    fn from(step: &Judgement) -> Self {
+        let (effect, risk) = (proto::Effect::from(step.effect).into(), proto::Risk::from(step.risk).into());
+        Self { effect, risk, reason: step.reason.clone() }
+    }
+}
+
+impl From<Decision> for proto::CheckToolCallResponse {
+    fn from(Decision { id, policy_version, answer }: Decision) -> Self {
+        let arguments = answer.arguments.filter(|_| answer.verdict == Verdict::AllowChanged);
+        Self {
+            verdict: proto::Verdict::from(answer.verdict).into(),
+            cause: proto::Cause::from(answer.cause).into(),
+            reason: answer.reason,
+            risk: proto::Risk::from(answer.risk).into(),
+            rule_ids: answer.rule_ids.iter().map(ToString::to_string).collect(),
+            arguments_json: arguments.as_deref().unwrap_or_default().to_owned(),
+            result_json: answer.result.as_deref().unwrap_or_default().to_owned(),
+            approval_id: answer.approval_id.unwrap_or_default(),
+            decision_id: id,
+            policy_version: policy_version.to_string(),
+        }
+    }
+}
+
+impl From<Decision> for proto::CheckPlanResponse {
+    fn from(decision: Decision) -> Self {
+        let steps = decision.answer.steps.iter().map(Into::into).collect();
+        let proto::CheckToolCallResponse { verdict, cause, reason, approval_id, decision_id, policy_version, .. } =
+            decision.into();
+        Self { verdict, cause, reason, steps, approval_id, decision_id, policy_version }
+    }
+}
+
+impl From<Decision> for proto::AskHumanResponse {
+    fn from(decision: Decision) -> Self {
+        let proto::CheckToolCallResponse { verdict, cause, reason, result_json, approval_id, .. } = decision.into();
+        Self { verdict, cause, reason, answers_json: result_json, approval_id }
+    }
+}

@@ -30,3 +30,4 @@ mod startup;
 mod support;
 mod time_limits;
 mod typed_arguments;
+mod walkthroughs;

@@ -1,34 +1,31 @@
 use std::{
-    env,
     io::{self, Write},
     process::ExitCode,
     time::Duration,
 };
 
-use super::{Outcome, client::Client, json};
+use super::{Outcome, client::GateTarget, json};
 use crate::{
     call::Risk,
-    server::{
-        Address,
-        proto::{self, Verdict},
-        settings::AGENT_ADDRESS,
-    },
-    text::visible,
+    server::proto::{self, Verdict},
+    text::{visible, visible_json},
 };
 
 const DENIED: u8 = 1;
 pub const ERROR: u8 = 2;
 const PENDING: u8 = 3;
+const CHANGED: u8 = 4;
+const HANDLED: u8 = 5;
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit codes: 0 allowed, 1 denied, 2 an error, 3 a person has not answered yet.\n\
+#[command(after_help = "Exit codes: 0 allowed, 1 denied, 2 an error, 3 a person has not answered yet,\n\
+                        4 allowed only with the printed arguments, 5 done by someone else, with the printed result.\n\
                         An agent that has a token sends it from ASKFIRST_AGENT_TOKEN.")]
 pub struct Args {
     #[command(flatten)]
     call: CallArgs,
-    /// The agents' listener: HOST:PORT or unix:PATH
-    #[arg(long, env = "ASKFIRST_ADDR", default_value = AGENT_ADDRESS)]
-    addr: Address,
+    #[command(flatten)]
+    target: GateTarget,
     /// How long to wait for a person, such as 30s; 0s does not wait [default: until the request ends]
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     wait: Option<Duration>,
@@ -113,7 +110,7 @@ impl From<CallArgs> for proto::CheckToolCallRequest {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let client = Client::new(args.addr, env::var("ASKFIRST_AGENT_TOKEN").ok().as_deref())?;
+    let client = args.target.connect()?;
     let request =
         proto::CheckToolCallRequest { wait: args.wait.map(TryInto::try_into).transpose()?, ..args.call.into() };
     let response = client.wait_for(client.gate().check_tool_call(request))?;
@@ -127,10 +124,17 @@ pub fn run(args: Args) -> Outcome {
         };
         let verdict = json::word(response.verdict().as_str_name());
         writeln!(io::stdout(), "{verdict}: {}{approval}", visible(&response.reason))?;
+        for (label, text) in [("arguments", &response.arguments_json), ("result", &response.result_json)] {
+            if !text.is_empty() {
+                writeln!(io::stdout(), "{label}: {}", visible_json(&json::value(text).to_string()))?;
+            }
+        }
     }
     Ok(ExitCode::from(match response.verdict() {
         Verdict::Allow => 0,
         Verdict::Pending => PENDING,
+        Verdict::AllowChanged => CHANGED,
+        Verdict::Handled => HANDLED,
         _ => DENIED,
     }))
 }

@@ -1,6 +1,6 @@
 //! Connections to a running daemon, for code that has one thing to do at a time.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{env, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use tokio::runtime::{Builder, Runtime};
@@ -13,11 +13,16 @@ use tonic::{
 
 use crate::server::{
     Address, StateDir,
-    proto::{gate_service_client::GateServiceClient, review_service_client::ReviewServiceClient},
-    settings::REVIEW_ADDRESS,
+    proto::{
+        self, admin_service_client::AdminServiceClient, gate_service_client::GateServiceClient,
+        review_service_client::ReviewServiceClient,
+    },
+    settings::{AGENT_ADDRESS, REVIEW_ADDRESS},
 };
 
 const LONGEST_REPLY: Duration = Duration::from_secs(30);
+
+pub const PAGE_SIZE: u32 = 1000;
 
 pub type Transport = InterceptedService<Channel, Bearer>;
 
@@ -30,6 +35,20 @@ impl Interceptor for Bearer {
             request.metadata_mut().insert("authorization", header.clone());
         }
         Ok(request)
+    }
+}
+
+/// How to reach the agents' listener.
+#[derive(clap::Args)]
+pub struct GateTarget {
+    /// The agents' listener: HOST:PORT or unix:PATH
+    #[arg(long, env = "ASKFIRST_ADDR", default_value = AGENT_ADDRESS)]
+    addr: Address,
+}
+
+impl GateTarget {
+    pub fn connect(&self) -> anyhow::Result<Client> {
+        Client::new(self.addr.clone(), env::var("ASKFIRST_AGENT_TOKEN").ok().as_deref())
     }
 }
 
@@ -82,6 +101,40 @@ impl Client {
 
     pub fn reviews(&self) -> ReviewServiceClient<Transport> {
         ReviewServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn admin(&self) -> AdminServiceClient<Transport> {
+        AdminServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn approval(&self, id: &str) -> anyhow::Result<proto::Approval> {
+        let reply = self.ask(self.reviews().get_approval(proto::GetApprovalRequest { id: id.into() }))?;
+        Ok(reply.approval.unwrap_or_default())
+    }
+
+    /// Every page, oldest first.
+    pub fn approvals(
+        &self,
+        state: proto::ApprovalState,
+        agent: Option<&str>,
+        session: Option<&str>,
+    ) -> anyhow::Result<Vec<proto::Approval>> {
+        let mut request = proto::ListApprovalsRequest {
+            state: state.into(),
+            agent: agent.unwrap_or_default().into(),
+            session: session.unwrap_or_default().into(),
+            page_size: PAGE_SIZE,
+            page_token: String::new(),
+        };
+        let mut approvals = Vec::new();
+        loop {
+            let page = self.ask(self.reviews().list_approvals(request.clone()))?;
+            approvals.extend(page.approvals);
+            if page.next_page_token.is_empty() {
+                return Ok(approvals);
+            }
+            request.page_token = page.next_page_token;
+        }
     }
 
     /// For an RPC that waits for no person.

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{
     Outcome,
     check::CallArgs,
-    console::panel::{BOLD, DIM},
+    console::frame::{BOLD, DIM},
     json,
     validate::accept,
 };

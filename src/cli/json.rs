@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 use crate::{
-    call::parse_object,
+    call::{parse_object, parse_value},
     gate::Answer,
     server::proto::{self, approval::Subject},
     text::visible_json,
@@ -15,14 +15,37 @@ pub fn write_line(output: &mut impl Write, value: &Value) -> io::Result<()> {
     writeln!(output, "{}", visible_json(&value.to_string()))
 }
 
+/// One line an item, as JSON or for a person.
+pub fn print_all<T>(
+    items: &[T],
+    as_json: bool,
+    json: fn(&T) -> Value,
+    summary: fn(&T) -> String,
+    if_none: &str,
+) -> io::Result<()> {
+    let mut output = anstream::stdout();
+    if as_json {
+        return items.iter().try_for_each(|item| write_line(&mut output, &json(item)));
+    }
+    if items.is_empty() {
+        anstream::eprintln!("{if_none}");
+    }
+    items.iter().try_for_each(|item| writeln!(output, "{}", summary(item)))
+}
+
 /// An enum's value in lower case, without its prefix.
 pub fn word(name: &str) -> String {
-    let name = name.strip_prefix("APPROVAL_").unwrap_or(name);
+    let name = name.strip_prefix("APPROVAL_").or(name.strip_prefix("FIELD_")).unwrap_or(name);
     name.split_once('_').map_or(name, |(_, value)| value).to_ascii_lowercase()
 }
 
 pub fn object(text: &str) -> Value {
     parse_object(text, usize::MAX).map_or_else(|_| text.into(), Value::Object)
+}
+
+/// Empty text is null.
+pub fn value(text: &str) -> Value {
+    if text.is_empty() { Value::Null } else { parse_value(text, usize::MAX).unwrap_or_else(|_| text.into()) }
 }
 
 pub fn time(time: Option<prost_types::Timestamp>) -> Value {
@@ -47,6 +70,8 @@ pub fn decision(response: &proto::CheckToolCallResponse) -> Value {
         "reason": response.reason,
         "risk": word(response.risk().as_str_name()),
         "rule_ids": response.rule_ids,
+        "arguments": value(&response.arguments_json),
+        "result": value(&response.result_json),
         "approval_id": response.approval_id,
         "decision_id": response.decision_id,
         "policy_version": response.policy_version,
@@ -55,9 +80,12 @@ pub fn decision(response: &proto::CheckToolCallResponse) -> Value {
 
 pub fn approval(approval: &proto::Approval) -> Value {
     let vote = |vote: &proto::Vote| json!({"reviewer": vote.reviewer, "approved": vote.approved, "reason": vote.reason, "time": time(vote.time)});
+    let route = |route: &proto::Route| json!({"name": route.name, "reviewers": route.reviewers, "quorum": route.quorum, "escalated": route.escalated});
     let (kind, subject) = match &approval.subject {
         Some(Subject::Call(subject)) => ("call", call(subject)),
-        _ => ("call", Value::Null),
+        Some(Subject::Plan(subject)) => ("plan", plan(subject, &approval.steps)),
+        Some(Subject::Question(subject)) => ("question", question(subject)),
+        None => ("call", Value::Null),
     };
     json!({
         "id": approval.id,
@@ -73,7 +101,54 @@ pub fn approval(approval: &proto::Approval) -> Value {
         "collect_time": time(approval.collect_time),
         "effective_arguments": object(&approval.effective_arguments_json),
         "revision": approval.revision,
+        "fields": approval.fields.iter().map(field).collect::<Vec<_>>(),
+        "external": approval.external,
+        "result": value(&approval.result_json),
+        "routes": approval.routes.iter().map(route).collect::<Vec<_>>(),
+        "can_answer": approval.can_answer,
     })
+}
+
+fn field(field: &proto::Field) -> Value {
+    let choice = |choice: &proto::Choice| json!({"label": choice.label, "description": choice.description});
+    json!({
+        "name": field.name,
+        "type": word(field.r#type().max(proto::FieldType::String).as_str_name()),
+        "description": field.description,
+        "choices": field.choices.iter().map(choice).collect::<Vec<_>>(),
+        "optional": field.optional,
+    })
+}
+
+fn plan(plan: &proto::CheckPlanRequest, judgements: &[proto::StepJudgement]) -> Value {
+    let step = |(index, step): (usize, &proto::PlanStep)| {
+        let judged = judgements.get(index);
+        json!({
+            "description": step.description,
+            "tool": step.tool,
+            "server": step.server,
+            "arguments": object(&step.arguments_json),
+            "open_arguments": step.open_arguments,
+            "effect": judged.map(|judged| word(judged.effect().as_str_name())),
+            "risk": judged.map(|judged| word(judged.risk().as_str_name())),
+            "reason": judged.map(|judged| &judged.reason),
+        })
+    };
+    json!({
+        "title": plan.title,
+        "steps": plan.steps.iter().enumerate().map(step).collect::<Vec<_>>(),
+        "agent": plan.agent,
+        "session": plan.session,
+        "user": plan.user,
+        "cwd": plan.cwd,
+        "workspace": plan.workspace,
+        "home": plan.home,
+        "context": plan.context,
+    })
+}
+
+fn question(question: &proto::AskHumanRequest) -> Value {
+    json!({"prompt": question.prompt, "agent": question.agent, "session": question.session, "user": question.user})
 }
 
 fn call(call: &proto::CheckToolCallRequest) -> Value {

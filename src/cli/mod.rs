@@ -1,18 +1,26 @@
 //! The command line: one file a subcommand.
 
+mod admin;
+mod answer;
 mod approvals;
 mod check;
+mod clear;
 mod client;
 mod console;
 mod eval;
 mod explain;
+mod fields;
+mod grants;
 mod init;
 mod json;
 mod logs;
+mod patch;
 mod presets;
 mod review;
 mod schema;
 mod serve;
+mod terms;
+mod token;
 mod validate;
 
 use std::{io, process::ExitCode, thread};
@@ -35,10 +43,18 @@ enum Command {
     Serve(serve::Args),
     /// Ask a running daemon about one call, as an agent would. Exits 0 only if it may run
     Check(check::Args),
+    /// Drop a session's grants and cancel its open requests, as its agent would
+    Clear(clear::Args),
     /// Answer requests as they arrive, in the terminal
     Review(review::Args),
     /// List, show, approve and deny requests, for scripts
     Approvals(approvals::Args),
+    /// Create, list and revoke standing approvals
+    Grants(grants::Args),
+    /// Tighten the policy at run time, freeze agents, and show the daemon's status
+    Admin(admin::Args),
+    /// Make a token for a reviewer or an agent, and print its policy entry
+    Token(token::Args),
     /// Load a policy and run its tests
     Validate(validate::Args),
     /// Judge calls from JSON Lines, with no daemon and no person
@@ -89,6 +105,10 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Review(args) => review::run(&args),
             Self::Approvals(args) => approvals::run(args),
+            Self::Clear(args) => clear::run(args),
+            Self::Grants(args) => grants::run(args),
+            Self::Admin(args) => admin::run(args),
+            Self::Token(args) => token::run(&args),
             Self::Validate(args) => validate::run(args),
             Self::Eval(args) => eval::run(args),
             Self::Explain(args) => explain::run(args),

@@ -17,5 +17,5 @@ mod wire;
 pub use daemon::Daemon;
 pub use listener::Address;
 pub use policy_source::{Load, PolicySource};
-pub use state_dir::StateDir;
+pub use state_dir::{StateDir, new_token};
 pub use wire::read_call;

@@ -1,11 +1,13 @@
 //! Black-box tests of the `askfirst` binary, over loopback sockets and pseudo-terminals.
 #![cfg(test)]
 
+mod answer_commands;
 mod approvals;
 mod audit;
 mod bad_input;
 mod commands;
 mod console;
+mod console_answers;
 mod counting;
 mod crash;
 mod differential;
@@ -16,6 +18,7 @@ mod hosts;
 mod includes;
 mod listeners;
 mod matchers;
+mod operator_commands;
 mod patches;
 mod paths;
 mod policy_errors;
@@ -28,6 +31,7 @@ mod shell_rules;
 mod sql;
 mod startup;
 mod support;
+mod team;
 mod time_limits;
 mod typed_arguments;
 mod walkthroughs;

@@ -1,42 +1,44 @@
 //! The interactive console: shows one request at a time, and takes a line as the answer.
 
+mod batch;
+mod editor;
+mod forms;
+pub mod frame;
 pub mod panel;
+mod prompt;
 mod queue;
 mod terminal;
-
-use std::{
-    io::Write,
-    ops::ControlFlow,
-    time::{Duration, Instant},
-};
 
 pub use terminal::{Screen, has_terminal};
 
 use self::{
-    panel::{BOLD, DIM, Detail},
+    frame::{DIM, Detail},
+    prompt::{Prompt, Stop, TICK, complain, say},
     queue::{Queue, Ticket},
     terminal::Typed,
 };
-use super::{client::Client, json::word};
+use super::{client::Client, fields, json::word};
 use crate::{
-    server::proto::{self, ApprovalState},
+    server::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot, approval::Subject},
     text::visible,
 };
-
-const TICK: Duration = Duration::from_millis(100);
-/// Nobody reads a request this fast, so an answer this early was meant for something else.
-const TOO_SOON: Duration = Duration::from_millis(300);
-const KEYS: &str = "y approve · n [reason] refuse · v view whole · s skip · q quit";
 
 /// Returns when the reviewer leaves.
 pub fn run(client: &Client, screen: &Screen) -> anyhow::Result<()> {
     let mut console = Console { client, queue: Queue::watch(client)?, passed: vec![] };
     while let Some(approval) = console.next_request()? {
         screen.hold();
-        let flow = console.review(&approval);
+        let next = match console.review(&approval) {
+            Ok(next) => Ok(next),
+            Err(Stop::Back) => Ok(Next::Leave),
+            Err(Stop::Overtaken) => console.report_overtaken(&approval).map(|()| Next::Look),
+            Err(Stop::Failed(error)) => Err(error),
+        };
         screen.release();
-        if flow?.is_break() {
-            break;
+        match next? {
+            Next::Pass => console.passed.push(Ticket::of(&approval)),
+            Next::Look => {}
+            Next::Leave => break,
         }
     }
     Ok(())
@@ -49,11 +51,42 @@ struct Console<'a> {
     passed: Vec<Ticket>,
 }
 
-enum Reply {
-    Line(String),
-    /// The request ended or changed, or the daemon went away.
-    Overtaken,
+enum Next {
+    /// Go on to another request.
+    Pass,
+    /// Show the oldest request as it now is, which may be the same one.
+    Look,
     Leave,
+}
+
+/// What a request lets a reviewer do beyond yes and no.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Call,
+    Plan,
+    /// It has fields or needs a result, and nobody has supplied them.
+    Blank,
+    Filled,
+}
+
+impl Kind {
+    fn of(approval: &proto::Approval) -> Self {
+        match approval.subject {
+            _ if fields::are_missing(approval) => Self::Blank,
+            _ if approval.external || !approval.fields.is_empty() => Self::Filled,
+            Some(Subject::Call(_)) => Self::Call,
+            _ => Self::Plan,
+        }
+    }
+
+    fn keys(self) -> &'static str {
+        match self {
+            Self::Call => "y approve · n [reason] refuse · e edit · r remember",
+            Self::Plan => "y approve every step · n [reason] refuse",
+            Self::Blank => "y fill in · n [reason] refuse",
+            Self::Filled => "y approve these values · n [reason] refuse · e fill in afresh",
+        }
+    }
 }
 
 impl Console<'_> {
@@ -69,85 +102,90 @@ impl Console<'_> {
             }
             self.queue.refresh()?;
             self.passed.retain(|ticket| self.queue.tickets().contains(ticket));
-            if let Some(ticket) = self.queue.tickets().iter().find(|ticket| !self.passed.contains(ticket)) {
-                match self.fetch(&ticket.id) {
-                    Ok(approval) if approval.state() == ApprovalState::Pending => return Ok(Some(approval)),
+            if let Some(ticket) = self.queue.answerable().find(|ticket| !self.passed.contains(ticket)) {
+                match self.client.approval(&ticket.id) {
+                    Ok(approval) if approval.can_answer => return Ok(Some(approval)),
                     _ => self.passed.push(ticket.clone()),
                 }
             }
-            let now = match (&self.queue.outage, self.passed.len()) {
-                (Some(status), _) => format!("{}. Trying again…", visible(&self.client.explain(status))),
-                (None, 0) => "Waiting for requests.".to_owned(),
-                (None, passed) => format!("Waiting for requests. Enter shows the {passed} still open."),
-            };
-            if std::mem::replace(&mut notice, now) != notice {
+            if std::mem::replace(&mut notice, self.idle_notice()) != notice {
                 say(format_args!("{DIM}{notice}{DIM:#}\n"))?;
             }
         }
     }
 
-    fn fetch(&self, id: &str) -> anyhow::Result<proto::Approval> {
-        let reply = self.client.ask(self.client.reviews().get_approval(proto::GetApprovalRequest { id: id.into() }))?;
-        Ok(reply.approval.unwrap_or_default())
+    fn idle_notice(&self) -> String {
+        if let Some(status) = &self.queue.outage {
+            return format!("{}. Trying again…", visible(&self.client.explain(status)));
+        }
+        let mut notice = "Waiting for requests.".to_owned();
+        if !self.passed.is_empty() {
+            notice += &format!(" Enter shows the {} still open.", self.passed.len());
+        }
+        if let others @ 1.. = self.queue.tickets().len() - self.queue.answerable().count() {
+            notice += &format!(" Other reviewers have {others} to answer.");
+        }
+        notice
     }
 
-    fn review(&mut self, approval: &proto::Approval) -> anyhow::Result<ControlFlow<()>> {
-        let others = self.queue.tickets().len().saturating_sub(1);
-        let others = if others > 0 { format!(" · {others} more waiting") } else { String::new() };
-        say(format_args!("\n{}", panel::draw(approval, Detail::Folded)))?;
-        terminal::discard_typed();
-        let shown = Instant::now();
+    fn review(&mut self, approval: &proto::Approval) -> Result<Next, Stop> {
+        let (client, kind) = (self.client, Kind::of(approval));
+        let send = |ballot| vote(client, approval, ballot);
+        let mut prompt = Prompt::new(&mut self.queue, Some(approval));
+        prompt.present(&panel::draw(approval, Detail::Folded))?;
         loop {
-            say(format_args!("{DIM}{KEYS}{others}{DIM:#}\n{BOLD}Approve? [y/N]{BOLD:#} "))?;
-            let line = match self.reply(approval)? {
-                Reply::Line(_) if shown.elapsed() < TOO_SOON => continue,
-                Reply::Line(line) => line,
-                Reply::Overtaken => return self.report_overtaken(approval).map(ControlFlow::Continue),
-                Reply::Leave => return say(format_args!("\n")).map(ControlFlow::Break),
+            let others = match prompt.queue.answerable().count() {
+                waiting @ 2.. => format!("\n{} more waiting · a answer several", waiting - 1),
+                _ => String::new(),
             };
+            say(format_args!("{DIM}{} · v view whole · s skip · q quit{others}{DIM:#}\n", kind.keys()))?;
+            let line = prompt.line(if kind == Kind::Blank { "Fill in? [y/N]" } else { "Approve? [y/N]" })?;
             let (key, rest) = line.split_once(' ').unwrap_or((&line, ""));
-            let ballot = proto::ResolveApprovalRequest { reason: rest.trim().to_owned(), ..Default::default() };
-            match (key.to_ascii_lowercase().as_str(), rest) {
-                ("y" | "yes", "") => {
-                    break self.vote(approval, proto::ResolveApprovalRequest { approve: true, ..ballot })?;
+            let sent = match (key.to_ascii_lowercase().as_str(), rest, kind) {
+                ("y" | "yes", "", Kind::Blank) | ("e", "", Kind::Filled) => {
+                    forms::fill_in(&mut prompt, approval).and_then(|ballot| Ok(send(ballot)?))
                 }
-                ("" | "n" | "no", _) => break self.vote(approval, ballot)?,
-                ("v", "") => say(format_args!("\n{}", panel::draw(approval, Detail::Whole)))?,
-                ("s", "") => break,
-                ("q", "") => return Ok(ControlFlow::Break(())),
-                _ => say(format_args!("That is not an answer.\n"))?,
+                ("y" | "yes", "", _) => Ok(send(forms::yes())?),
+                ("" | "n" | "no", ..) => Ok(send(Ballot { reason: rest.trim().to_owned(), ..Default::default() })?),
+                ("e", "", Kind::Call) => forms::edit(&mut prompt, approval, send).map(|()| true),
+                ("r", "", Kind::Call) => forms::remember(&mut prompt, approval).and_then(|ballot| Ok(send(ballot)?)),
+                ("a", "", _) => {
+                    return match batch::answer(&mut Prompt::new(prompt.queue, None), client) {
+                        Ok(()) | Err(Stop::Back) => Ok(Next::Look),
+                        Err(stop) => Err(stop),
+                    };
+                }
+                ("v", "", _) => {
+                    say(format_args!("\n{}", panel::draw(approval, Detail::Whole)))?;
+                    continue;
+                }
+                ("s", "", _) => return Ok(Next::Pass),
+                ("q", "", _) => return Ok(Next::Leave),
+                _ => {
+                    complain("That is not an answer.")?;
+                    continue;
+                }
+            };
+            match sent {
+                Ok(true) => return Ok(Next::Pass),
+                // Drawn again, so that a yes is never taken for a yes to the edit that was given up.
+                Ok(false) | Err(Stop::Back) => prompt.present(&panel::draw(approval, Detail::Folded))?,
+                Err(stop) => return Err(stop),
             }
         }
-        self.passed.push(Ticket::of(approval));
-        Ok(ControlFlow::Continue(()))
     }
 
-    fn reply(&mut self, approval: &proto::Approval) -> anyhow::Result<Reply> {
-        loop {
-            match terminal::read_line(TICK)? {
-                Typed::Line(line) => return Ok(Reply::Line(line)),
-                Typed::End => return Ok(Reply::Leave),
-                Typed::Nothing => self.queue.refresh()?,
+    fn report_overtaken(&mut self, approval: &proto::Approval) -> anyhow::Result<()> {
+        let what = match self.client.approval(&approval.id) {
+            Ok(now) if now.can_answer => "This request has changed.".to_owned(),
+            Ok(now) if now.state() == ApprovalState::Pending => {
+                "This request now waits for other reviewers.".to_owned()
             }
-            if !self
-                .queue
-                .tickets()
-                .iter()
-                .any(|ticket| ticket.id == approval.id && ticket.revision <= approval.revision)
-            {
-                return Ok(Reply::Overtaken);
-            }
-        }
-    }
-
-    fn report_overtaken(&self, approval: &proto::Approval) -> anyhow::Result<()> {
-        let what = match self.fetch(&approval.id).map(|now| now.state()) {
-            Ok(ApprovalState::Pending) => "This request has changed.".to_owned(),
-            Ok(state) => format!("This request has ended elsewhere: it is {}.", word(state.as_str_name())),
+            Ok(now) => format!("This request has ended elsewhere: it is {}.", word(now.state().as_str_name())),
             Err(_) => "The daemon is gone. This request is not answered.".to_owned(),
         };
         say(format_args!("\n{what}\n"))?;
-        if !self.queue.tickets().is_empty() {
+        if self.queue.answerable().next().is_some() {
             // The reviewer may be about to answer what has just gone, and must not answer the next one by that.
             say(format_args!("Press Enter to go on. "))?;
             terminal::discard_typed();
@@ -155,18 +193,17 @@ impl Console<'_> {
         }
         Ok(())
     }
-
-    fn vote(&self, approval: &proto::Approval, ballot: proto::ResolveApprovalRequest) -> anyhow::Result<()> {
-        let ballot = proto::ResolveApprovalRequest { id: approval.id.clone(), revision: approval.revision, ..ballot };
-        match self.client.ask(self.client.reviews().resolve_approval(ballot)) {
-            Ok(reply) => say(format_args!("{}\n", panel::outcome(&reply.approval.unwrap_or_default()))),
-            Err(error) => say(format_args!("Your answer did not count: {}\n", visible(&error.to_string()))),
-        }
-    }
 }
 
-fn say(text: std::fmt::Arguments) -> anyhow::Result<()> {
-    let mut output = anstream::stdout().lock();
-    output.write_fmt(text)?;
-    Ok(output.flush()?)
+/// Answers the revision that was shown, and says whether the daemon took the answer.
+fn vote(client: &Client, approval: &proto::Approval, ballot: Ballot) -> anyhow::Result<bool> {
+    let ballot = Ballot { id: approval.id.clone(), revision: approval.revision, ..ballot };
+    let reply = client.ask(client.reviews().resolve_approval(ballot));
+    match &reply {
+        Ok(reply) => {
+            say(format_args!("{}\n", panel::outcome(reply.approval.as_ref().map(|it| it.state()).unwrap_or_default())))?
+        }
+        Err(error) => complain(&format!("Your answer did not count: {error}"))?,
+    }
+    Ok(reply.is_ok())
 }

@@ -24,6 +24,7 @@ pub struct Ticket {
     pub id: String,
     pub state: ApprovalState,
     pub revision: u32,
+    pub can_answer: bool,
 }
 
 pub struct Queue {
@@ -82,10 +83,25 @@ impl Queue {
     pub fn tickets(&self) -> &[Ticket] {
         &self.tickets
     }
+
+    /// Those that wait for this reviewer.
+    pub fn answerable(&self) -> impl Iterator<Item = &Ticket> {
+        self.tickets.iter().filter(|ticket| ticket.can_answer)
+    }
+
+    /// The queue may lag behind what was fetched, so an older revision is no news.
+    pub fn still_holds(&self, shown: &proto::Approval) -> bool {
+        self.answerable().any(|ticket| ticket.id == shown.id && ticket.revision <= shown.revision)
+    }
 }
 
 impl Ticket {
     pub fn of(approval: &proto::Approval) -> Self {
-        Self { id: approval.id.clone(), state: approval.state(), revision: approval.revision }
+        Self {
+            id: approval.id.clone(),
+            state: approval.state(),
+            revision: approval.revision,
+            can_answer: approval.can_answer,
+        }
     }
 }

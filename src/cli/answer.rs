@@ -1,0 +1,190 @@
+//! `approvals approve` and `approvals deny`.
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::ensure;
+use clap::{ArgGroup, builder::NonEmptyStringValueParser};
+use serde_json::json;
+use tonic::Code;
+
+use super::{Outcome, check::pair, client::Client, console::panel, fields, json, terms::TermsArgs};
+use crate::{
+    call::{parse_object, parse_value},
+    server::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot},
+    text::visible,
+};
+
+/// What one ResolveApprovals takes.
+const MOST_AT_ONCE: usize = 1000;
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("reach").multiple(true).conflicts_with("ids").requires("all"))]
+pub struct Selection {
+    #[arg(required_unless_present = "all", value_name = "ID")]
+    ids: Vec<String>,
+    /// Every pending request that you can answer. Needs --agent, --session or --yes
+    #[arg(long, conflicts_with_all = ["ids", "revision"], requires = "reach")]
+    all: bool,
+    /// With --all: only this agent's
+    #[arg(long, group = "reach", value_parser = NonEmptyStringValueParser::new())]
+    agent: Option<String>,
+    /// With --all: only this session's
+    #[arg(long, group = "reach", value_parser = NonEmptyStringValueParser::new())]
+    session: Option<String>,
+    /// With --all: confirm that you mean every agent's
+    #[arg(long, group = "reach")]
+    yes: bool,
+    /// Words for the model and the audit log
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// The revision that you have read. To approve a request that someone has changed, you must give it
+    #[arg(long, value_name = "N")]
+    revision: Option<u32>,
+}
+
+#[derive(clap::Args)]
+pub struct Approve {
+    #[command(flatten)]
+    selection: Selection,
+    /// Change the call's arguments by this JSON merge patch
+    #[arg(long, value_name = "PATCH", value_parser = object, conflicts_with_all = ["set", "values"])]
+    edit: Option<String>,
+    /// Fill in a field. May be repeated, also to add to a list
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair, conflicts_with = "values")]
+    set: Vec<(String, String)>,
+    /// Fill in the fields from a JSON object
+    #[arg(long, value_name = "JSON", value_parser = object)]
+    values: Option<String>,
+    /// The result of an external tool
+    #[arg(long, value_name = "JSON", value_parser = any_json, allow_negative_numbers = true)]
+    result: Option<String>,
+    /// Also let later calls through
+    #[arg(long, value_enum, value_name = "WHAT")]
+    remember: Option<Remember>,
+    #[command(flatten)]
+    terms: TermsArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Remember {
+    /// The same call again
+    Call,
+    /// This tool with any arguments
+    Tool,
+}
+
+/// Empty text is refused, because an unset shell variable must not turn an edit into a plain yes.
+pub fn object(text: &str) -> anyhow::Result<String> {
+    any_json(text)?;
+    parse_object(text, usize::MAX)?;
+    Ok(text.to_owned())
+}
+
+fn any_json(text: &str) -> anyhow::Result<String> {
+    parse_value(text, usize::MAX)?;
+    Ok(text.to_owned())
+}
+
+pub fn approve(client: &Client, args: &Approve, as_json: bool) -> Outcome {
+    ensure!(
+        args.remember.is_some() || !args.terms.are_given(),
+        "--any-session, --for and --uses need `--remember call` or `--remember tool`"
+    );
+    args.selection.answer(client, as_json, |ballot| {
+        Ok(Ballot {
+            approve: true,
+            values_json: args.values_for(client, &ballot.id)?,
+            result_json: args.result.clone().unwrap_or_default(),
+            remember: args.remember.map(|what| args.terms.terms(what == Remember::Tool)),
+            ..ballot
+        })
+    })
+}
+
+pub fn deny(client: &Client, selection: &Selection, as_json: bool) -> Outcome {
+    selection.answer(client, as_json, |ballot| {
+        // A no is safe whatever has changed.
+        let is_known = selection.all || selection.revision.is_some();
+        Ok(Ballot {
+            revision: if is_known { ballot.revision } else { client.approval(&ballot.id)?.revision },
+            ..ballot
+        })
+    })
+}
+
+impl Approve {
+    /// The API has one field for a patch and for values, so this keeps either from being read as the other.
+    fn values_for(&self, client: &Client, id: &str) -> anyhow::Result<String> {
+        if self.edit.is_none() && self.values.is_none() && self.set.is_empty() {
+            return Ok(String::new());
+        }
+        let fields = client.approval(id)?.fields;
+        if let Some(patch) = &self.edit {
+            ensure!(fields.is_empty(), "it has fields to fill in, and cannot be edited; use --set or --values");
+            return Ok(patch.clone());
+        }
+        ensure!(!fields.is_empty(), "it has no fields to fill in; --edit changes a call's arguments");
+        self.values.clone().map_or_else(|| Ok(fields::from_pairs(&fields, &self.set)?.to_string()), Ok)
+    }
+}
+
+impl Selection {
+    /// Ids with their revisions.
+    fn requests(&self, client: &Client) -> anyhow::Result<Vec<(String, u32)>> {
+        if !self.all {
+            return Ok(self.ids.iter().map(|id| (id.clone(), self.revision.unwrap_or(0))).collect());
+        }
+        let pending = client.approvals(ApprovalState::Pending, self.agent.as_deref(), self.session.as_deref())?;
+        Ok(pending.into_iter().filter(|it| it.can_answer).map(|it| (it.id, it.revision)).collect())
+    }
+
+    /// Each request stands alone: one that fails does not stop the others.
+    fn answer(&self, client: &Client, as_json: bool, complete: impl Fn(Ballot) -> anyhow::Result<Ballot>) -> Outcome {
+        let mut code = ExitCode::SUCCESS;
+        let mut fail = |id: &str, error: &str| {
+            anstream::eprintln!("askfirst: {}", visible(&format!("{id}: {error}")));
+            code = ExitCode::FAILURE;
+        };
+        let requests = self.requests(client)?;
+        if requests.is_empty() {
+            anstream::eprintln!("No requests that you can answer.");
+        }
+        let mut ballots = Vec::new();
+        for (id, revision) in requests {
+            let reason = self.reason.clone().unwrap_or_default();
+            match complete(Ballot { id: id.clone(), revision, reason, ..Default::default() }) {
+                Ok(ballot) => ballots.push(ballot),
+                Err(error) => fail(&id, &format!("{error:#}")),
+            }
+        }
+        for answers in ballots.chunks(MOST_AT_ONCE) {
+            let request = proto::ResolveApprovalsRequest { answers: answers.to_vec() };
+            for resolution in client.ask(client.reviews().resolve_approvals(request))?.resolutions {
+                let proto::Resolution { id, error, .. } = &resolution;
+                match Code::from(resolution.code) {
+                    Code::Ok => report(client, &resolution, as_json)?,
+                    Code::Aborted => {
+                        fail(id, &format!("{error} (`askfirst approvals show` prints the number for --revision)"));
+                    }
+                    _ => fail(id, error),
+                }
+            }
+        }
+        Ok(code)
+    }
+}
+
+fn report(client: &Client, resolution: &proto::Resolution, as_json: bool) -> std::io::Result<()> {
+    let (id, state) = (&resolution.id, json::word(resolution.state().as_str_name()));
+    let mut output = anstream::stdout();
+    // The answer has counted, so a failure to read more about it is no failure of the command.
+    if as_json {
+        let approval = client.approval(id).map(|approval| json::approval(&approval));
+        json::write_line(&mut output, &approval.unwrap_or_else(|_| json!({"id": id, "state": state})))
+    } else if resolution.state() == ApprovalState::Pending {
+        let shortfall = panel::shortfall(&client.approval(id).unwrap_or_default());
+        writeln!(output, "{} {state}: {shortfall}", visible(id))
+    } else {
+        writeln!(output, "{} {state}", visible(id))
+    }
+}

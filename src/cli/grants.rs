@@ -1,0 +1,165 @@
+use std::{io::Write, process::ExitCode};
+
+use clap::Subcommand;
+use serde_json::{Value, json};
+
+use super::{
+    Outcome, answer,
+    client::{Client, PAGE_SIZE, ReviewTarget},
+    console::panel::time_left,
+    json,
+    terms::TermsArgs,
+};
+use crate::{
+    server::proto::{self, Grant},
+    text::{quoted, visible},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Print JSON, one grant a line
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(flatten)]
+    target: ReviewTarget,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Approve calls ahead of time
+    Create(Create),
+    /// List the grants that can still be used
+    List {
+        /// Only this agent's
+        #[arg(long)]
+        agent: Option<String>,
+        /// Only this session's
+        #[arg(long)]
+        session: Option<String>,
+    },
+    /// Take grants back
+    Revoke {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Create {
+    /// The tool's exact name: TOOL or SERVER/TOOL
+    tool: String,
+    /// The exact arguments, as a JSON object
+    #[arg(value_name = "JSON", value_parser = answer::object, required_unless_present = "any_arguments")]
+    arguments: Option<String>,
+    /// Grant the tool whatever its arguments
+    #[arg(long, conflicts_with = "arguments")]
+    any_arguments: bool,
+    /// The agent [default: calls that name no agent]
+    #[arg(long)]
+    agent: Option<String>,
+    /// The session [default: calls that name no session]
+    #[arg(long, conflicts_with = "any_session")]
+    session: Option<String>,
+    /// The person on whose behalf the agent acts [default: calls that name no user]
+    #[arg(long)]
+    user: Option<String>,
+    #[command(flatten)]
+    terms: TermsArgs,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let client = args.target.connect()?;
+    let grants = match args.action {
+        Action::Create(create) => {
+            let request = proto::CreateGrantRequest { grant: Some(create.into()) };
+            client.ask(client.reviews().create_grant(request))?.grant.into_iter().collect()
+        }
+        Action::List { agent, session } => list(&client, agent.unwrap_or_default(), session.unwrap_or_default())?,
+        Action::Revoke { ids } => return revoke(&client, ids, args.json),
+    };
+    json::print_all(&grants, args.json, as_json, summary, "No grants.")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl From<Create> for Grant {
+    fn from(args: Create) -> Self {
+        Self {
+            tool: args.tool,
+            agent: args.agent.unwrap_or_default(),
+            session: args.session.unwrap_or_default(),
+            user: args.user.unwrap_or_default(),
+            arguments_json: args.arguments.unwrap_or_default(),
+            terms: Some(args.terms.terms(args.any_arguments)),
+            ..Default::default()
+        }
+    }
+}
+
+fn list(client: &Client, agent: String, session: String) -> anyhow::Result<Vec<Grant>> {
+    let mut request = proto::ListGrantsRequest { agent, session, page_size: PAGE_SIZE, page_token: String::new() };
+    let mut grants = Vec::new();
+    loop {
+        let page = client.ask(client.reviews().list_grants(request.clone()))?;
+        grants.extend(page.grants);
+        if page.next_page_token.is_empty() {
+            return Ok(grants);
+        }
+        request.page_token = page.next_page_token;
+    }
+}
+
+/// One that fails does not stop the others.
+fn revoke(client: &Client, ids: Vec<String>, as_json: bool) -> Outcome {
+    let (mut output, mut code) = (anstream::stdout(), ExitCode::SUCCESS);
+    for id in ids {
+        match client.ask(client.reviews().revoke_grant(proto::RevokeGrantRequest { id: id.clone() })) {
+            Ok(_) if as_json => json::write_line(&mut output, &json!({"id": id, "revoked": true}))?,
+            Ok(_) => writeln!(output, "{} revoked", visible(&id))?,
+            Err(error) => {
+                anstream::eprintln!("askfirst: {}", visible(&format!("{id}: {error}")));
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(code)
+}
+
+fn summary(grant: &Grant) -> String {
+    let terms = grant.terms.unwrap_or_default();
+    let named = |what: &str, name: &str| {
+        if name.is_empty() { format!("no {what}") } else { format!("{what} {}", quoted(name)) }
+    };
+    let arguments = if terms.any_arguments { "with any arguments".to_owned() } else { quoted(&grant.arguments_json) };
+    let session = if terms.any_session { "any session".to_owned() } else { named("session", &grant.session) };
+    let limit = if terms.max_uses > 0 { format!(" of {}", terms.max_uses) } else { String::new() };
+    format!(
+        "{}  {:<13}  {} {arguments} for {}, {session}, {}; used {}{limit}; from {}",
+        visible(&grant.id),
+        time_left(grant.expire_time),
+        quoted(&grant.tool),
+        named("agent", &grant.agent),
+        named("user", &grant.user),
+        grant.uses,
+        visible(&grant.reviewers.join(", ")),
+    )
+}
+
+fn as_json(grant: &Grant) -> Value {
+    let terms = grant.terms.unwrap_or_default();
+    json!({
+        "id": grant.id,
+        "tool": grant.tool,
+        "agent": grant.agent,
+        "session": (!terms.any_session).then_some(&grant.session),
+        "user": grant.user,
+        "arguments": (!terms.any_arguments).then(|| json::object(&grant.arguments_json)),
+        "any_arguments": terms.any_arguments,
+        "any_session": terms.any_session,
+        "max_uses": (terms.max_uses > 0).then_some(terms.max_uses),
+        "uses": grant.uses,
+        "reviewers": grant.reviewers,
+        "expire_time": json::time(grant.expire_time),
+    })
+}

@@ -1,0 +1,60 @@
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use anyhow::ensure;
+use serde_json::json;
+
+use super::{Outcome, json};
+use crate::{policy::TokenHash, server::new_token, text::visible};
+
+#[derive(clap::Args)]
+#[command(after_help = "The policy entry goes to standard output, and the token to standard error:\n  \
+                        askfirst token release-lead --group ops >> askfirst.toml")]
+pub struct Args {
+    /// The reviewer's name, or with --agent the agent's
+    #[arg(value_parser = name)]
+    name: String,
+    /// Put the reviewer in this group. May be repeated
+    #[arg(long = "group", value_name = "GROUP", value_parser = name)]
+    groups: Vec<String>,
+    /// Make an agent's token
+    #[arg(long, conflicts_with = "groups")]
+    agent: bool,
+    /// Print the token and the entry as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    (!text.is_empty() && visible(text) == text).then(|| text.to_owned()).ok_or("expected a name of visible characters")
+}
+
+pub fn run(Args { name, groups, agent, json: as_json }: &Args) -> Outcome {
+    ensure!(
+        *agent || name != "owner",
+        "`owner` is the built-in reviewer, whose token is in the state folder; choose another name"
+    );
+    let token = new_token()?;
+    let hash = TokenHash::of(&token).to_string();
+    let (table, variable) =
+        if *agent { ("agents", "ASKFIRST_AGENT_TOKEN") } else { ("reviewers", "ASKFIRST_REVIEW_TOKEN") };
+    // For visible characters, a JSON string is a TOML string.
+    let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let key = if is_bare { name.clone() } else { json!(name).to_string() };
+    let mut entry = format!("\n[{table}.{key}]\ntoken_sha256 = \"{hash}\"\n");
+    if !groups.is_empty() {
+        entry += &format!("groups = {}\n", json!(groups));
+    }
+    if *as_json {
+        json::write_line(
+            &mut io::stdout(),
+            &json!({"name": name, "token": token, "token_sha256": hash, "entry": entry}),
+        )?;
+    } else {
+        writeln!(io::stderr(), "Add the entry to the policy. The token is shown only now:\n{variable}={token}")?;
+        write!(io::stdout(), "{entry}")?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -14,7 +14,7 @@ const MOST_UNREAD: usize = 4096;
 pub struct Changes {
     waiting: Mutex<Waiting>,
     most_waiting: usize,
-    watchers: broadcast::Sender<Arc<str>>,
+    watchers: broadcast::Sender<Option<Arc<str>>>,
 }
 
 #[derive(Default)]
@@ -32,7 +32,12 @@ impl Changes {
         if let Some(waiters) = self.waiting.lock().by_call.get(&approval.digest()) {
             waiters.send_replace(());
         }
-        let _ = self.watchers.send(approval.id.as_str().into());
+        let _ = self.watchers.send(Some(approval.id.as_str().into()));
+    }
+
+    /// A new policy may change who can answer any approval.
+    pub fn announce_all(&self) {
+        let _ = self.watchers.send(None);
     }
 
     /// Has every waiting call judged again.
@@ -40,8 +45,8 @@ impl Changes {
         self.waiting.lock().by_call.values().for_each(|waiters| waiters.send_replace(()));
     }
 
-    /// The id of each approval that changes from now on.
-    pub fn watch(&self) -> broadcast::Receiver<Arc<str>> {
+    /// The id of each approval that changes from now on, or nothing where all may have.
+    pub fn watch(&self) -> broadcast::Receiver<Option<Arc<str>>> {
         self.watchers.subscribe()
     }
 

@@ -58,6 +58,9 @@ impl Reloader {
             last_load.error.clone_from(&error);
         }
         self.desk.changes.wake_all();
+        if error.is_none() {
+            self.desk.changes.announce_all();
+        }
         match error {
             Some(error) => {
                 tracing::error!("policy reload failed, so version {version} stays in force: {}", visible(&error))

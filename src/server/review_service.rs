@@ -1,5 +1,7 @@
 //! ReviewService: what people and their programs call.
 
+use std::sync::Arc;
+
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -51,19 +53,25 @@ impl Reviews {
         };
         // Subscribed before the listing, so that no change falls between the two.
         let mut changes = self.door.desk.changes.watch();
-        let mut next = Some(0);
-        while let Some(after) = next {
-            let page = self.door.desk.approvals(Query { after, size: DEFAULT_PAGE, ..Query::default() }).await?;
-            next = page.next;
-            for approval in page.items {
-                send(approval).await?;
+        let mut change = Ok(None::<Arc<str>>);
+        while let Ok(id) = change {
+            if let Some(id) = id {
+                match self.door.desk.approval(id.to_string()).await {
+                    Err(ReviewError::NotFound(_)) => {}
+                    approval => send(approval?).await?,
+                }
+            } else {
+                let mut next = Some(0);
+                while let Some(after) = next {
+                    let page =
+                        self.door.desk.approvals(Query { after, size: DEFAULT_PAGE, ..Query::default() }).await?;
+                    next = page.next;
+                    for approval in page.items {
+                        send(approval).await?;
+                    }
+                }
             }
-        }
-        while let Ok(id) = changes.recv().await {
-            match self.door.desk.approval(id.to_string()).await {
-                Err(ReviewError::NotFound(_)) => {}
-                approval => send(approval?).await?,
-            }
+            change = changes.recv().await;
         }
         Err(Status::aborted("this watcher fell too far behind; watch again"))
     }

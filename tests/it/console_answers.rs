@@ -218,12 +218,13 @@ fn a_request_that_waits_for_others_is_not_shown() {
 }
 
 #[test]
-fn a_request_appears_when_a_reload_puts_the_reviewer_on_its_route() {
-    let daemon = Daemon::start(team::policy().replace("reviewers = ['ops'], quorum = 2", "reviewers = ['day']"));
+fn a_request_appears_when_a_reload_puts_the_reviewer_in_its_routes_group() {
+    let policy = team::policy().replace("reviewers = ['ops'], quorum = 2", "reviewers = ['leads']");
+    let daemon = Daemon::start(policy.replacen("groups = ['ops']", "groups = ['leads']", 1));
     daemon.ask(&call("deploy"));
     let mut desk = Desk::open(&daemon);
     desk.terminal.expect("Other reviewers have 1 to answer.");
-    daemon.reload(&team::policy());
+    daemon.reload(&policy.replace("groups = ['ops']", "groups = ['leads']"));
     assert_mentions(&desk.terminal.panel(), &["deploy"]);
 }
 

@@ -1,31 +1,41 @@
 //! Black-box tests of the `askfirst` binary, over loopback sockets and pseudo-terminals.
 #![cfg(test)]
 
+mod admin;
 mod answer_commands;
 mod approvals;
 mod audit;
 mod bad_input;
+mod clearing;
 mod commands;
 mod console;
 mod console_answers;
 mod counting;
 mod crash;
+mod describe;
 mod differential;
+mod edits;
 mod examples;
 mod explain;
+mod grants;
 mod hard_input;
 mod hosts;
 mod includes;
+mod input;
 mod listeners;
 mod matchers;
+mod model;
 mod operator_commands;
 mod patches;
 mod paths;
+mod plans;
 mod policy_errors;
 mod presets;
 mod programs;
+mod questions;
 mod reload;
 mod review_service;
+mod routes;
 mod rules;
 mod shell_rules;
 mod sql;

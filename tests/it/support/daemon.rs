@@ -8,7 +8,7 @@ use tonic::{Request, Status, transport::Channel};
 
 use super::{
     Answer, Call, Finished, Process, RUNTIME, Reviewer, Sandbox, Value, Verdict, block_on, connect, eventually,
-    json_lines, pb::gate_service_client::GateServiceClient,
+    json_lines, pb::gate_service_client::GateServiceClient, token_of,
 };
 
 pub struct Daemon {
@@ -46,12 +46,7 @@ impl Daemon {
 
     #[track_caller]
     pub(super) fn adopt_logging_to(mut process: Process, sandbox: Sandbox, log: impl Fn(&Process) -> String) -> Self {
-        let (address, review_address) = eventually(|| {
-            let running = process.is_running();
-            let log = log(&process);
-            assert!(running, "the daemon did not start:\n{log}");
-            word_after(&log, "agents connect at ").zip(word_after(&log, "reviewers connect at ")).ok_or(log)
-        });
+        let (address, review_address) = addresses(&mut process, log);
         Self { channel: connect(&address), process, sandbox, address, review_address, flags: Vec::new() }
     }
 
@@ -63,9 +58,18 @@ impl Daemon {
 
     /// `kill -9`, then a new daemon on the same files with the same flags.
     #[track_caller]
-    pub fn restart(self) -> Self {
-        let flags = self.flags.clone();
-        Self::start_with(self.kill9(), &flags.iter().map(String::as_str).collect::<Vec<_>>())
+    pub fn restart(mut self) -> Self {
+        self.restart_in_place();
+        self
+    }
+
+    #[track_caller]
+    pub fn restart_in_place(&mut self) {
+        self.process.kill9();
+        let flags: Vec<_> = self.flags.iter().map(String::as_str).collect();
+        self.process = Process::spawn(&mut self.sandbox.serve(&flags));
+        (self.address, self.review_address) = addresses(&mut self.process, Process::stderr);
+        self.channel = connect(&self.address);
     }
 
     pub fn sighup(&self) {
@@ -156,6 +160,11 @@ impl Daemon {
         Reviewer::new(&self.review_address, Some(&self.owner_token()))
     }
 
+    /// One of the policy's `reviewers(…)`.
+    pub fn reviewer(&self, name: &str) -> Reviewer {
+        Reviewer::new(&self.review_address, Some(&token_of(name)))
+    }
+
     /// Runs a reviewer's command, which finds this daemon through the state folder.
     #[track_caller]
     pub fn run(&self, arguments: &[&str]) -> Finished {
@@ -189,6 +198,17 @@ impl Waiting {
         self.0.abort();
         assert!(block_on(self.0).is_err(), "the call had been answered");
     }
+}
+
+/// Waits until the daemon has logged where agents and reviewers connect.
+#[track_caller]
+fn addresses(process: &mut Process, log: impl Fn(&Process) -> String) -> (String, String) {
+    eventually(|| {
+        let running = process.is_running();
+        let log = log(process);
+        assert!(running, "the daemon did not start:\n{log}");
+        word_after(&log, "agents connect at ").zip(word_after(&log, "reviewers connect at ")).ok_or(log)
+    })
 }
 
 /// Reads only whole lines, because the log may be caught in the middle of one.

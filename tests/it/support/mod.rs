@@ -1,8 +1,10 @@
 //! What the tests share. Everything here blocks, so that a test reads from top to bottom.
 
+mod ballot;
 mod call;
 mod daemon;
 mod eval;
+mod gate;
 mod process;
 mod reviewer;
 mod sandbox;
@@ -14,9 +16,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use ballot::{Ballot, Terms, no, reviewers, token_of, yes};
 pub use call::{Answer, Call, call};
 pub use daemon::{Daemon, Waiting};
 pub use eval::{assert_commands, assert_judged, eval};
+pub use gate::{Plan, Question, plan_of, question};
 pub use pb::{ApprovalState, Cause, Risk, Verdict};
 pub use process::{Finished, Process};
 pub use reviewer::Reviewer;
@@ -95,6 +99,18 @@ pub fn assert_omits(text: &str, unwanted: &[&str]) {
 #[track_caller]
 pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"))).collect()
+}
+
+#[track_caller]
+pub fn parsed(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_else(|error| panic!("{error}: {json}"))
+}
+
+/// The RPC failed with `code`, and its message mentions `cause`.
+#[track_caller]
+pub fn assert_status<T: std::fmt::Debug>(result: Result<T, tonic::Status>, code: Code, cause: &str) {
+    let is_expected = matches!(&result, Err(status) if status.code() == code && status.message().contains(cause));
+    assert!(is_expected, "expected {code:?} about {cause:?}, got {result:?}");
 }
 
 pub fn sha256_hex(text: &str) -> String {

@@ -1,10 +1,10 @@
-//! A client of ReviewService.
+//! A client of ReviewService and AdminService.
 
 use tonic::{Request, Response, Status, transport::Channel};
 
 use super::{
-    ApprovalState, block_on, connect, eventually,
-    pb::{self, Approval, review_service_client::ReviewServiceClient},
+    ApprovalState, Ballot, Call, Code, Terms, assert_status, block_on, connect, eventually,
+    pb::{self, Approval, admin_service_client::AdminServiceClient, review_service_client::ReviewServiceClient},
     with_token,
 };
 
@@ -29,6 +29,16 @@ impl Reviewer {
         block_on(method(&mut client, with_token(message, self.token.as_deref()))).map(Response::into_inner)
     }
 
+    #[track_caller]
+    pub fn admin<M, R>(
+        &self,
+        message: M,
+        method: impl AsyncFnOnce(&mut AdminServiceClient<Channel>, Request<M>) -> Result<Response<R>, Status>,
+    ) -> Result<R, Status> {
+        let mut client = AdminServiceClient::new(self.channel.clone());
+        block_on(method(&mut client, with_token(message, self.token.as_deref()))).map(Response::into_inner)
+    }
+
     pub fn list(&self, request: pb::ListApprovalsRequest) -> Result<pb::ListApprovalsResponse, Status> {
         self.rpc(request, async |client, request| client.list_approvals(request).await)
     }
@@ -47,6 +57,43 @@ impl Reviewer {
 
     pub fn resolve(&self, request: pb::ResolveApprovalRequest) -> Result<Approval, Status> {
         Ok(self.rpc(request, async |client, request| client.resolve_approval(request).await)?.approval.unwrap())
+    }
+
+    #[track_caller]
+    pub fn cast(&self, ballot: Ballot) -> Approval {
+        self.resolve(ballot).unwrap()
+    }
+
+    /// The ballot fails with `code` and mentions `cause`, and the approval stays as it was.
+    #[track_caller]
+    pub fn assert_turned_down(&self, ballot: Ballot, code: Code, cause: &str) {
+        let before = self.get(&ballot.id).unwrap();
+        assert_status(self.resolve(ballot), code, cause);
+        assert_eq!(self.get(&before.id).unwrap(), before);
+    }
+
+    pub fn create_grant(&self, grant: pb::Grant) -> Result<pb::Grant, Status> {
+        let request = pb::CreateGrantRequest { grant: Some(grant) };
+        Ok(self.rpc(request, async |client, request| client.create_grant(request).await)?.grant.unwrap())
+    }
+
+    #[track_caller]
+    pub fn grant(&self, call: &Call, terms: Terms) -> pb::Grant {
+        self.create_grant(call.grant(terms)).unwrap()
+    }
+
+    pub fn list_grants(&self, request: pb::ListGrantsRequest) -> Result<pb::ListGrantsResponse, Status> {
+        self.rpc(request, async |client, request| client.list_grants(request).await)
+    }
+
+    /// The first page.
+    #[track_caller]
+    pub fn grants(&self) -> Vec<pb::Grant> {
+        self.list_grants(Default::default()).unwrap().grants
+    }
+
+    pub fn revoke(&self, id: &str) -> Result<pb::RevokeGrantResponse, Status> {
+        self.rpc(pb::RevokeGrantRequest { id: id.into() }, async |client, request| client.revoke_grant(request).await)
     }
 
     pub fn vote(&self, id: &str, approve: bool, reason: &str) -> Result<Approval, Status> {

@@ -24,6 +24,18 @@ pub fn weigh(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &mut Judg
     Ok(())
 }
 
+/// As `weigh`, for a call that a person has seen. It is not one more without a person, so `max_actions` bears on it
+/// only if that was `shown`: approving it for another reason never starts the count again.
+pub fn weigh_seen(
+    tx: &mut dyn Tx,
+    policy: &Policy,
+    call: &Call,
+    judgement: &mut Judgement,
+    shown: &Judgement,
+) -> Stored<()> {
+    if shown.grounds.contains(&Ground::MaxActions) { weigh(tx, policy, call, judgement) } else { Ok(()) }
+}
+
 /// Counts a call that goes ahead. `was_seen` says that a person approved it, alone or in a plan.
 pub fn record(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgement, was_seen: bool) -> Stored<()> {
     if policy.agent(&call.caller.agent).max_actions.is_some() {

@@ -100,9 +100,7 @@ impl Settlement<'_> {
                 let running = approval.running(call).map_err(|error| StoreError(error.to_string()))?;
                 judgement = approval.judge_revised(regime, &running);
             }
-            history::weigh(self.tx, policy, call, &mut judgement)?;
-            // A person has seen this call, so it is not one more without a person.
-            judgement.grounds.retain(|it| *it != Ground::MaxActions || approval.judgement.grounds.contains(it));
+            history::weigh_seen(self.tx, policy, call, &mut judgement, &approval.judgement)?;
         }
         if judgement.effect == Effect::Deny {
             return Ok(Some(Answer { approval_id: Some(approval.id.clone()), ..judgement.into() }));

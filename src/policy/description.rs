@@ -33,7 +33,7 @@ impl Regime {
         let call = Call { tool: tool.to_owned(), caller, ..Call::default() };
         let name = ToolName::of(&call);
         let requirement = self.overrides.requirement(&name, &call.caller);
-        let tool = self.policy.tools.look_up(&name, requirement.and_then(|requirement| requirement.risk));
+        let tool = self.policy.tools.look_up(&name, None, requirement.and_then(|requirement| requirement.risk));
         let subject = Subject { call: &call, name, tier: tool.tier, folders: Folders::default(), open: &[] };
         let operation = Operation { action: Action::Call, standing: Standing::Own };
         let applies = |rule: &&Rule| {

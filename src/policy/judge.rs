@@ -10,7 +10,7 @@ use super::{
     tools::Tool,
 };
 use crate::{
-    call::Call,
+    call::{Call, Risk},
     operation::{self, Action, Command, Folders, Operation, Standing, program_name},
     text::fold,
 };
@@ -46,6 +46,7 @@ impl Policy {
         self.read(call, situation, |reading| {
             let mut judgement = sum_up(reading, self.findings(reading));
             reading.add_other_grounds(&mut judgement);
+            judgement.lower_tiers = self.lower_tiers(&reading.subject);
             if judgement.effect == Effect::Ask || situation.is_shown {
                 judgement.operations = Some(reading.describe());
             }
@@ -62,7 +63,7 @@ impl Policy {
     pub(super) fn read<T>(&self, sent: &Call, situation: Situation, then: impl FnOnce(&Reading) -> T) -> T {
         let name = ToolName::of(sent);
         let requirement = situation.overrides.and_then(|overrides| overrides.requirement(&name, &sent.caller));
-        let mut tool = self.tools.look_up(&name, sent.min_risk.max(requirement.and_then(|it| it.risk)));
+        let mut tool = self.tools.look_up(&name, sent.min_risk, requirement.and_then(|it| it.risk));
         let (mut call, mut open) = (Cow::Borrowed(sent), Cow::Borrowed(situation.open));
         for field in tool.input.iter().filter(|_| !situation.is_filled_in) {
             call.to_mut().arguments.retain(|name, _| fold(name) != fold(&field.name));
@@ -87,7 +88,13 @@ impl Policy {
 
     pub(super) fn by_tier(&self, subject: &Subject) -> Effect {
         let autonomy = self.agent(&subject.call.caller.agent).autonomy;
-        autonomy.effect(subject.tier.listed).max(autonomy.effect(subject.tier.raised))
+        subject.tier.all().map(|risk| autonomy.effect(risk)).fold(Effect::Allow, Effect::max)
+    }
+
+    fn lower_tiers(&self, subject: &Subject) -> Vec<(Risk, Effect)> {
+        let autonomy = self.agent(&subject.call.caller.agent).autonomy;
+        let lower = subject.tier.all().filter(|risk| *risk < subject.tier.raised);
+        lower.map(|risk| (risk, autonomy.effect(risk))).collect()
     }
 
     fn add_suspects(&self, operations: &mut Vec<Operation>) {

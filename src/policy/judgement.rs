@@ -13,6 +13,9 @@ pub struct Judgement {
     pub effect: Effect,
     pub cause: Cause,
     pub risk: Risk,
+    /// The tiers that `risk` was raised from, each with what it gets when no rule decides.
+    #[serde(default)]
+    pub lower_tiers: Vec<(Risk, Effect)>,
     pub reason: String,
     pub rule_ids: Vec<Arc<str>>,
     /// Every reason to ask. A yes answers only those that the reviewer was shown.
@@ -71,8 +74,8 @@ impl Ground {
 
 impl Judgement {
     pub fn new(effect: Effect, cause: Cause, risk: Risk, reason: String) -> Self {
-        let (rule_ids, grounds, fields, steps) = Default::default();
-        Self { effect, cause, risk, reason, rule_ids, grounds, operations: None, arguments: None, fields, steps }
+        let (lower_tiers, rule_ids, grounds, operations, arguments, fields, steps) = Default::default();
+        Self { effect, cause, risk, lower_tiers, reason, rule_ids, grounds, operations, arguments, fields, steps }
     }
 
     pub fn asking(ground: Ground, cause: Cause, risk: Risk, reason: &str) -> Self {
@@ -91,6 +94,18 @@ impl Judgement {
         }
         self.grounds.insert(ground);
         self.rule_ids.extend(rule_id.map(Arc::from));
+    }
+
+    /// Each reason to ask, with each tier at which it asks.
+    pub fn asks(&self) -> impl Iterator<Item = (&Ground, Risk)> {
+        self.grounds.iter().flat_map(|ground| {
+            let lower = self.lower_tiers.iter().filter(move |(_, by_tier)| match ground {
+                Ground::Operator => false,
+                Ground::RiskTier => *by_tier == Effect::Ask,
+                _ => true,
+            });
+            lower.map(|(risk, _)| *risk).chain([self.risk]).map(move |risk| (ground, risk))
+        })
     }
 
     pub fn with_steps(&self) -> impl Iterator<Item = &Self> {

@@ -72,20 +72,18 @@ impl Routes {
     /// Those that must all be satisfied to answer what `judgement` asks. None if it does not ask.
     pub fn of(&self, judgement: &Judgement) -> Vec<Route> {
         let mut names = BTreeSet::new();
-        for Judgement { grounds, risk, .. } in judgement.with_steps() {
-            let by_risk = || self.named.iter().filter(|(_, (_, risks))| risks.contains(risk)).map(|(name, _)| &**name);
-            for ground in grounds {
-                let own = match ground {
-                    Ground::Question(route) => Some(&**route),
-                    Ground::Plan => Some(DEFAULT_ROUTE),
-                    _ => {
-                        names.extend(by_risk());
-                        let by_rule = ground.rule_id().and_then(|id| self.by_rule.get(id));
-                        by_rule.map(|name| &**name).or_else(|| by_risk().next())
-                    }
-                };
-                names.insert(own.filter(|name| self.named.contains_key(*name)).unwrap_or(DEFAULT_ROUTE));
-            }
+        for (ground, risk) in judgement.with_steps().flat_map(Judgement::asks) {
+            let by_risk = || self.named.iter().filter(|(_, (_, risks))| risks.contains(&risk)).map(|(name, _)| &**name);
+            let own = match ground {
+                Ground::Question(route) => Some(&**route),
+                Ground::Plan => Some(DEFAULT_ROUTE),
+                _ => {
+                    names.extend(by_risk());
+                    let by_rule = ground.rule_id().and_then(|id| self.by_rule.get(id));
+                    by_rule.map(|name| &**name).or_else(|| by_risk().next())
+                }
+            };
+            names.insert(own.filter(|name| self.named.contains_key(*name)).unwrap_or(DEFAULT_ROUTE));
         }
         // Whoever satisfies another route would satisfy this one, and a second person is not what it is for.
         if names.len() > 1 && self.default.reviewers.is_empty() && self.default.quorum == 1 {
@@ -112,19 +110,23 @@ impl Reviewers {
         self.0.get(name).is_some_and(|reviewer| reviewer.groups.iter().any(|own| own == group))
     }
 
-    pub fn is_on(&self, route: &Route, name: &str) -> bool {
-        let exists = name == OWNER || self.0.contains_key(name);
-        let is_member = |member: &String| member == name || self.is_in(name, member);
-        exists && (route.reviewers.is_empty() || route.members().any(is_member))
+    fn has(&self, name: &str) -> bool {
+        name == OWNER || self.0.contains_key(name)
     }
 
-    /// Whether each route gets its quorum, with nobody counted twice.
+    pub fn is_on(&self, route: &Route, name: &str) -> bool {
+        let is_member = |member: &String| member == name || self.is_in(name, member);
+        self.has(name) && (route.reviewers.is_empty() || route.members().any(is_member))
+    }
+
+    /// Whether each route gets its quorum, with nobody counted twice. With no route it still takes one reviewer.
     pub fn satisfy(&self, mut routes: Vec<Route>, backers: &Backers) -> bool {
         routes.iter_mut().for_each(|route| route.escalated = backers.escalated.contains(&route.name));
         let seats = routes.iter().flat_map(|route| std::iter::repeat_n(route, route.quorum));
         let mut seating =
             Seating { reviewers: self, taken: backers.reviewers.iter().map(|name| (name, None)).collect() };
-        seats.into_iter().all(|seat| seating.fill(seat, &mut BTreeSet::new()))
+        backers.reviewers.iter().any(|name| self.has(name))
+            && seats.into_iter().all(|seat| seating.fill(seat, &mut BTreeSet::new()))
     }
 }
 

@@ -30,10 +30,17 @@ pub struct Tool<'a> {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Tier {
-    /// From the entries that match exactly.
-    pub listed: Risk,
-    /// After loose matches and the request's `min_risk`.
+    /// From the entries that match exactly, and then after loose matches, and after the request's `min_risk`.
+    stages: [Risk; 3],
+    /// After an operator's requirement too.
     pub raised: Risk,
+}
+
+impl Tier {
+    /// Each tier that the call has had, in rising order. Raising the risk never escapes what a lower one demands.
+    pub fn all(self) -> impl Iterator<Item = Risk> {
+        self.stages.into_iter().chain([self.raised])
+    }
 }
 
 pub struct Tools {
@@ -55,10 +62,10 @@ impl Tools {
     }
 
     /// An entry that matches only loosely never helps to allow.
-    pub fn look_up(&self, name: &ToolName, min_risk: Option<Risk>) -> Tool<'_> {
+    pub fn look_up(&self, name: &ToolName, min_risk: Option<Risk>, required: Option<Risk>) -> Tool<'_> {
         let mut typed: Vec<(&TypedArgument, Standing)> = Vec::new();
         let (mut most_specific, mut external, mut input) = (None, None, None);
-        let mut floor = min_risk;
+        let mut floor = None;
         for entry in self.index.candidates(name.key()).filter_map(|position| self.entries.get(position)) {
             let standing = if entry.pattern.matches(name, Side::Permissive) {
                 // Between equally specific entries, the higher risk wins.
@@ -84,8 +91,10 @@ impl Tools {
             }
         }
         let listed = most_specific.map_or(Risk::High, |(_, risk)| risk);
+        let at_least = |floor: Option<Risk>| floor.map_or(listed, |floor| floor.max(listed));
+        let stages = [None, floor, floor.max(min_risk)].map(at_least);
         Tool {
-            tier: Tier { listed, raised: floor.map_or(listed, |floor| floor.max(listed)) },
+            tier: Tier { stages, raised: at_least(floor.max(min_risk).max(required)) },
             typed,
             input: input.map_or(&[], |(_, fields)| fields),
             external: external.is_some_and(|(_, external)| external),

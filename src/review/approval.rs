@@ -78,7 +78,15 @@ impl Approval {
 
     /// Takes the routes that the judgement calls for. An edit that asks nothing has none, and needs only its author.
     pub fn ask_about(&mut self, judgement: Judgement, policy: &Policy, now: Timestamp) {
-        self.routes = policy.routes.of(&judgement);
+        let earlier = std::mem::replace(&mut self.routes, policy.routes.of(&judgement));
+        for route in &mut self.routes {
+            let known = earlier.iter().find(|it| it.name == route.name).and_then(|it| it.escalation.as_ref());
+            // The reviewers of a route that an edit brings in have not been silent until now.
+            if let Some(escalation) = &mut route.escalation {
+                let from_now = escalation.after.saturating_add(self.create_time.until(now));
+                escalation.after = known.map_or(from_now, |known| known.after);
+            }
+        }
         self.judgement = judgement;
         if let Some(timeout) = self.routes.iter().map(|route| route.timeout).min() {
             self.timeout_ms = timeout.as_millis().try_into().unwrap_or(u64::MAX);

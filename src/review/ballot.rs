@@ -150,7 +150,7 @@ impl Casting<'_> {
             "the changed arguments are larger than a request may be (--max-request-size)",
         )?;
         let mut judgement = approval.judge_revised(self.regime, &call);
-        history::weigh(self.tx, &self.regime.policy, &call, &mut judgement)?;
+        history::weigh_seen(self.tx, &self.regime.policy, &call, &mut judgement, &approval.judgement)?;
         ensure(judgement.effect != Effect::Deny, &format!("the policy denies the changed call: {}", judgement.reason))?;
         if is_first || judgement.arguments != approval.judgement.arguments {
             ensure(

@@ -121,7 +121,8 @@ impl Matchers {
 
     /// Raising a risk must neither escape a strict rule nor earn a permissive one.
     fn fits_tier(&self, tier: Tier) -> bool {
-        let (listed, raised) = (self.risks.contains(&tier.listed), self.risks.contains(&tier.raised));
-        self.risks.is_empty() || if self.side == Side::Strict { listed || raised } else { listed && raised }
+        let is_named = |risk| self.risks.contains(&risk);
+        self.risks.is_empty()
+            || if self.side == Side::Strict { tier.all().any(is_named) } else { tier.all().all(is_named) }
     }
 }

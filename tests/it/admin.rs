@@ -9,10 +9,10 @@ use crate::support::*;
 
 /// Calls an AdminService method with the fields given, and the others unset.
 macro_rules! admin {
-    ($reviewer:expr, $method:ident, $request:ident { $($fields:tt)* }) => {
+    ($reviewer:expr, $method:ident, $request:ident { $($field:ident $(: $value:expr)?),* }) => {
         $reviewer.admin(
             #[allow(clippy::needless_update, reason = "some uses give every field")]
-            pb::$request { $($fields)* ..Default::default() },
+            pb::$request { $($field $(: $value)?,)* ..Default::default() },
             async |client, request| client.$method(request).await,
         )
     };
@@ -91,7 +91,7 @@ fn a_requirement_asks_at_its_risk_until_it_is_lifted_and_never_lifts_a_deny() {
     let asked = daemon.check(&call("lookup")).assert(Verdict::Pending, Cause::Operator);
     assert_eq!(asked.risk(), Risk::Critical);
     assert_mentions(&asked.reason, &["Audit week."]);
-    owner.assert_turned_down(yes(&asked.approval_id), Code::PermissionDenied, "payments");
+    owner.assert_turned_down(yes(&asked.approval_id), Code::PermissionDenied, "route");
     daemon.reviewer("treasury").grant(&scout("lookup"), Terms::TOOL);
     daemon.check(&scout("lookup")).assert(Verdict::Allow, Cause::Grant);
     assert_eq!(daemon.check_plan(&plan_of([&call("lookup")])).unwrap().verdict(), Verdict::Pending);
@@ -113,15 +113,25 @@ fn a_requirement_asks_at_its_risk_until_it_is_lifted_and_never_lifts_a_deny() {
 #[test]
 fn a_requirement_never_loosens_by_moving_a_call_to_another_tier() {
     let policy = "autonomy = { low = 'allow', medium = 'deny', high = 'ask', critical = 'ask' }
-        tools = { wipe = 'medium', peek = 'low' }
-        rule = [{ id = 'no-peeking', effect = 'deny', risk = ['low'] }]
+        tools = { wipe = 'medium', peek = 'low', sort = 'low' }
+        rule = [{ id = 'no-peeking', effect = 'deny', tools = ['peek'], risk = ['low'] }]
         routes.payments = { risk = ['high'], reviewers = ['treasury'] }";
     let daemon = Daemon::start(format!("{policy}{}", reviewers("treasury")));
     require(&daemon.owner(), "*", None, Risk::Critical).unwrap();
     assert_eq!(["wipe", "peek"].map(|tool| daemon.verdict(&call(tool))), [Verdict::Deny; 2]);
+    assert_eq!(daemon.verdict(&call("sort").but(|call| call.set_min_risk(Risk::Medium))), Verdict::Deny);
     for call in [call("pay"), scout("pay").but(|call| call.set_min_risk(Risk::Critical))] {
-        daemon.owner().assert_turned_down(yes(&daemon.ask(&call)), Code::PermissionDenied, "payments");
+        daemon.owner().assert_turned_down(yes(&daemon.ask(&call)), Code::PermissionDenied, "route");
     }
+}
+
+#[test]
+fn a_raised_risk_keeps_the_default_route_only_where_the_call_asked_before() {
+    let policy = "approval.quorum = 2\ntools.peek = 'low'\nroutes.payments = { risk = ['critical'] }";
+    let daemon = Daemon::start(format!("{policy}{}", reviewers("treasury controller")));
+    require(&daemon.owner(), "*", None, Risk::Critical).unwrap();
+    let needed = ["ship", "peek"].map(|tool| daemon.owner().get(&daemon.ask(&call(tool))).unwrap().votes_needed);
+    assert_eq!(needed, [3, 1]);
 }
 
 #[test]

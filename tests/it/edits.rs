@@ -57,7 +57,7 @@ fn a_bad_edit_says_why_and_leaves_the_approval_as_it_was() {
     for (ballot, cause) in [
         (yes(&id).values(r#"{"kg": 2000}"#), "heavy"),
         (yes(&id).values(r#"{"to": {"port": "the VAULT"}}"#), "vault"),
-        (yes(&id).values(r#"{"kg": "#), "values_json"),
+        (yes(&id).values(r#"{"kg": "#), "JSON"),
         (yes(&id).values("[1]"), "object"),
         (yes(&id).values("null"), "object"),
         (yes(&id).values(r#"{"kg": 1, "kg": 2000}"#), "kg"),
@@ -99,7 +99,7 @@ fn an_edit_into_a_stricter_route_needs_that_routes_quorum() {
     for (kg, editor, others) in [(1, "support", &["treasury", "controller"][..]), (2, "treasury", &["controller"])] {
         let id = daemon.ask(&shipment(kg));
         assert_eq!(daemon.reviewer(editor).cast(yes(&id).values(json!({"kg": 500}))).votes_needed, 2);
-        daemon.owner().assert_turned_down(yes(&id).revision(1), Code::PermissionDenied, "payments");
+        daemon.owner().assert_turned_down(yes(&id).revision(1), Code::PermissionDenied, "route");
         for other in others {
             assert_eq!(daemon.ask(&shipment(kg)), id);
             daemon.reviewer(other).cast(yes(&id).revision(1));
@@ -112,7 +112,7 @@ fn an_edit_into_a_stricter_route_needs_that_routes_quorum() {
 fn an_outsider_cannot_edit_a_call_out_of_its_route() {
     let daemon = Daemon::start(policy());
     let ballot = yes(&daemon.ask(&shipment(200))).values(json!({"kg": 1}));
-    daemon.reviewer("support").assert_turned_down(ballot, Code::PermissionDenied, "payments");
+    daemon.reviewer("support").assert_turned_down(ballot, Code::PermissionDenied, "route");
 }
 
 #[test]

@@ -173,13 +173,25 @@ fn a_plan_needs_the_routes_of_all_its_steps() {
 
     let plan = plan_of([&ship(1), &ship(50)]);
     let id = daemon.propose(&plan);
-    daemon.owner().assert_turned_down(yes(&id), Code::PermissionDenied, "payments");
+    daemon.owner().assert_turned_down(yes(&id), Code::PermissionDenied, "route");
     for name in ["treasury", "controller"] {
         assert_eq!(daemon.propose(&plan), id);
         daemon.reviewer(name).approve(&id);
     }
     assert_eq!(outcome(&daemon, &plan).0, Verdict::Allow);
     assert_eq!(daemon.race([ship(1), ship(50)]), 2);
+}
+
+#[test]
+fn a_removed_reviewers_plan_no_longer_spares_the_count() {
+    let policy = format!("max_actions = 1\nplans.always_ask = true\n{POLICY}");
+    let daemon = Daemon::start(format!("{policy}{}", reviewers("desk")));
+    let plan = plan_of([&call("lookup"); 3]);
+    daemon.reviewer("desk").approve(&daemon.propose(&plan));
+    assert_eq!(outcome(&daemon, &plan).0, Verdict::Allow);
+    daemon.check(&call("lookup")).assert(Verdict::Allow, Cause::Plan);
+    daemon.reload(&policy);
+    assert_eq!(daemon.race([call("lookup"), call("lookup")]), 1);
 }
 
 #[test]

@@ -110,7 +110,7 @@ fn a_question_goes_to_its_route() {
     let daemon = Daemon::start(format!("routes.money.reviewers = ['treasury']{}", reviewers("treasury")));
     let id = pose(&daemon, &Question { route: "money".into(), ..question("Which account?") });
     let ballot = yes(&id).values(json!({"answer": "main"}));
-    daemon.owner().assert_turned_down(ballot.clone(), Code::PermissionDenied, "money");
+    daemon.owner().assert_turned_down(ballot.clone(), Code::PermissionDenied, "route");
     assert_eq!(daemon.reviewer("treasury").cast(ballot).state(), ApprovalState::Approved);
 }
 

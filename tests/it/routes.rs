@@ -28,8 +28,8 @@ fn a_quorum_takes_distinct_members_and_its_votes_survive_a_crash() {
 
     let daemon = daemon.restart();
     for (reviewer, code, cause) in [
-        (daemon.owner(), Code::PermissionDenied, "payments"),
-        (daemon.reviewer("support"), Code::PermissionDenied, "payments"),
+        (daemon.owner(), Code::PermissionDenied, "route"),
+        (daemon.reviewer("support"), Code::PermissionDenied, "route"),
         (daemon.reviewer("treasury"), Code::FailedPrecondition, "already"),
     ] {
         assert!(!reviewer.get(&id).unwrap().can_answer);
@@ -145,7 +145,7 @@ fn escalation_adds_its_reviewers_once_nobody_has_answered() {
     };
     let daemon = Daemon::start(escalating("4m"));
     let early = daemon.ask(&call("pay").session("early"));
-    daemon.reviewer("oncall").assert_turned_down(yes(&early), Code::PermissionDenied, "payments");
+    daemon.reviewer("oncall").assert_turned_down(yes(&early), Code::PermissionDenied, "route");
 
     daemon.reload(&escalating("1s"));
     let id = daemon.ask(&call("pay"));
@@ -160,6 +160,17 @@ fn escalation_adds_its_reviewers_once_nobody_has_answered() {
     oncall.cast(yes(&id).remember(Terms::TOOL));
     daemon.check(&call("pay")).assert(Verdict::Allow, Cause::Approved);
     daemon.ask(&call("pay"));
+}
+
+#[test]
+fn a_route_that_an_edit_brings_in_gets_its_whole_time_before_it_escalates() {
+    let rules = "rule = [{ id = 'abroad', effect = 'ask', args.abroad = { equals = true }, route = 'legal' }]
+        routes.legal = { reviewers = ['legal'], escalate = { after = '1s', reviewers = ['oncall'] } }";
+    let daemon = Daemon::start(format!("{rules}{}", reviewers(PEOPLE)));
+    let id = daemon.ask(&call("ship"));
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    let edited = daemon.reviewer("oncall").cast(yes(&id).values(json!({"abroad": true})));
+    assert_eq!((edited.state(), edited.routes[0].escalated), (ApprovalState::Pending, false));
 }
 
 #[test]

@@ -87,7 +87,7 @@ impl Ledger {
         for earlier in self.approvals.iter_mut().filter(|approval| approval.asked == asked) {
             earlier.is_spent = true;
         }
-        let shows_limit = self.actions.get(asked.first().session) == Some(&MAX_ACTIONS);
+        let shows_limit = self.is_at_limit(asked.first());
         let (id, edited, votes) = (id.into(), asked.clone(), BTreeMap::new());
         self.approvals.push(Approval { id, asked, edited, revision: 0, votes, shows_limit, is_spent: false });
     }
@@ -99,6 +99,8 @@ impl Ledger {
     }
 
     pub fn voted(&mut self, name: &'static str, ballot: &Ballot) {
+        let asked = self.approval(&ballot.id).asked.first();
+        let is_at_limit = self.is_at_limit(asked);
         let approval = self.approval(&ballot.id);
         assert!(!approval.is_spent && ballot.revision == approval.revision, "a late or stale vote was taken");
         assert!(!approval.votes.contains_key(name), "a second vote was taken");
@@ -108,6 +110,7 @@ impl Ledger {
             if edited != approval.edited {
                 (approval.edited, approval.revision) = (edited, approval.revision + 1);
                 approval.votes.clear();
+                approval.shows_limit &= is_at_limit;
             }
         }
         approval.votes.insert(name, ballot.remember);
@@ -166,6 +169,10 @@ impl Ledger {
         }
     }
 
+    fn is_at_limit(&self, act: Act) -> bool {
+        self.actions.get(act.session) == Some(&MAX_ACTIONS)
+    }
+
     fn count(&mut self, act: Act) {
         let made = self.actions.entry(act.session).or_default();
         *made += 1;
@@ -179,7 +186,7 @@ impl Ledger {
 
     pub fn ran_approved(&mut self, rules: &Rules, id: &str, asked: Act, ran: Act) {
         rules.assert_may_approve(&self.collect(id, Subject::Call(asked), Subject::Call(ran)), ran);
-        if self.approval(id).shows_limit {
+        if self.approval(id).shows_limit && self.is_at_limit(asked) {
             self.actions.remove(asked.session);
         }
     }
@@ -199,6 +206,6 @@ impl Ledger {
         let index =
             self.steps.iter().position(|step| step.plan == id && step.act == act).expect("no such step is left");
         rules.assert_may_approve(&self.steps.remove(index).people, act);
-        assert_ne!(self.actions.get(act.session), Some(&MAX_ACTIONS), "a plan answered `max_actions`");
+        assert!(!self.is_at_limit(act), "a plan answered `max_actions`");
     }
 }

@@ -195,7 +195,7 @@ fn a_quorum_remembers_only_together_and_on_the_narrowest_terms() {
 fn a_grant_that_could_be_misread_is_refused() {
     let daemon = Daemon::start(POLICY);
     let owner = daemon.owner();
-    let mistakes: &[(fn(&mut pb::Grant), &str)] = &[
+    let mistakes: &[Mistake<pb::Grant>] = &[
         (|grant| grant.tool.clear(), "tool"),
         (|grant| grant.id = "mine".into(), "daemon"),
         (|grant| grant.reviewers = vec!["treasury".into()], "daemon"),

@@ -92,7 +92,8 @@ fn external_work_hands_its_result_to_the_agent_once() {
 #[test]
 fn a_quorum_agrees_on_the_same_values_or_result() {
     let daemon = Daemon::start(format!("approval.quorum = 2\n{TRAVEL}{}", reviewers("desk")));
-    let supply: [(_, fn(Ballot, &str) -> Ballot, _); 2] = [
+    type Supply = fn(Ballot, &str) -> Ballot;
+    let supply: [(_, Supply, _); 2] = [
         (booking(), |ballot, text| ballot.values(json!({"name": text})), Verdict::AllowChanged),
         (call("fare"), |ballot, text| ballot.result(json!(text)), Verdict::Handled),
     ];

@@ -197,7 +197,7 @@ fn a_removed_reviewers_plan_no_longer_spares_the_count() {
 #[test]
 fn a_malformed_plan_or_answer_is_refused() {
     let daemon = Daemon::start(POLICY);
-    let mistakes: [(fn(&mut Plan), &str); 3] = [
+    let mistakes: [Mistake<Plan>; 3] = [
         (|plan| plan.steps.clear(), "step"),
         (|plan| plan.steps[0].tool.clear(), "arguments"),
         (|plan| plan.steps[0].arguments_json = "[]".into(), "object"),

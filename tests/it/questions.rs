@@ -89,7 +89,7 @@ fn a_waiting_question_with_no_fields_gets_one_answer_or_a_refusal() {
 #[test]
 fn a_question_that_could_not_be_answered_is_refused() {
     let daemon = Daemon::start(POLICY);
-    let mistakes: [(fn(&mut Question), &str); 6] = [
+    let mistakes: [Mistake<Question>; 6] = [
         (|question| question.prompt.clear(), "prompt"),
         (|question| question.fields[0].name.clear(), "name"),
         (|question| question.fields[1].name = "size".into(), "size"),

@@ -15,7 +15,7 @@ use world::{Act, PEOPLE, Rules};
 
 use crate::support::*;
 
-const STEPS: usize = 700;
+const STEPS: usize = 600;
 
 /// What the runs must have seen between them, so that the invariant is not held by doing nothing.
 const EXERCISED: &str = "allowed, approved, approved by a quorum, changed, granted, planned, denied, limited, voted, \

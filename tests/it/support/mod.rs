@@ -35,6 +35,9 @@ pub mod pb {
     tonic::include_proto!("askfirst.v1");
 }
 
+/// A way to spoil a request, and a word that its error must hold.
+pub type Mistake<T> = (fn(&mut T), &'static str);
+
 /// `lookup` is allowed, `shred` is denied, and every other tool asks.
 pub const POLICY: &str = "allowed_tools = ['lookup']\nblocked_tools = ['shred']\n";
 

@@ -6,6 +6,7 @@ mod audit;
 #[doc(hidden)]
 pub mod bench;
 mod call;
+mod channel;
 mod cli;
 mod detect;
 mod gate;

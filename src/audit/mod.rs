@@ -13,6 +13,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
 use self::files::Files;
+pub use self::subject::LoggedSubject;
 use crate::{text::visible_json, time::Timestamp};
 
 const FORMAT: u32 = 1;

@@ -169,7 +169,9 @@ pub fn run(Args { action, json: wants_json, target }: Args) -> Outcome {
 fn print_status(status: &proto::GetStatusResponse, wants_json: bool) -> io::Result<()> {
     let mut output = anstream::stdout();
     if wants_json {
+        let failing = |it: &proto::FailingChannel| json!({"channel": it.channel, "error": it.error, "start_time": json::time(it.start_time)});
         let status = json!({
+            "failing_channels": status.failing_channels.iter().map(failing).collect::<Vec<_>>(),
             "version": status.version,
             "policy_version": status.policy_version,
             "load_time": json::time(status.load_time),
@@ -190,6 +192,10 @@ fn print_status(status: &proto::GetStatusResponse, wants_json: bool) -> io::Resu
     if !status.reload_error.is_empty() {
         writeln!(output, "Reload     failed, so that policy is still in force:")?;
         status.reload_error.lines().try_for_each(|line| writeln!(output, "  {}", visible(line)))?;
+    }
+    for proto::FailingChannel { channel, error, start_time } in &status.failing_channels {
+        let since = start_time.unwrap_or_default();
+        writeln!(output, "Failing    {}, since {since}: {}", visible(channel), visible(error))?;
     }
     writeln!(output, "Pending    {}", status.pending_approvals)?;
     writeln!(output, "Grants     {}", status.grants)?;

@@ -4,12 +4,8 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-use crate::{
-    call::{parse_object, parse_value},
-    gate::Answer,
-    server::proto::{self, approval::Subject},
-    text::visible_json,
-};
+pub use crate::server::json::{approval, object, time, value, word};
+use crate::{gate::Answer, server::proto, text::visible_json};
 
 pub fn write_line(output: &mut impl Write, value: &Value) -> io::Result<()> {
     writeln!(output, "{}", visible_json(&value.to_string()))
@@ -31,25 +27,6 @@ pub fn print_all<T>(
         anstream::eprintln!("{if_none}");
     }
     items.iter().try_for_each(|item| writeln!(output, "{}", summary(item)))
-}
-
-/// An enum's value in lower case, without its prefix.
-pub fn word(name: &str) -> String {
-    let name = name.strip_prefix("APPROVAL_").or(name.strip_prefix("FIELD_")).unwrap_or(name);
-    name.split_once('_').map_or(name, |(_, value)| value).to_ascii_lowercase()
-}
-
-pub fn object(text: &str) -> Value {
-    parse_object(text, usize::MAX).map_or_else(|_| text.into(), Value::Object)
-}
-
-/// Empty text is null.
-pub fn value(text: &str) -> Value {
-    if text.is_empty() { Value::Null } else { parse_value(text, usize::MAX).unwrap_or_else(|_| text.into()) }
-}
-
-pub fn time(time: Option<prost_types::Timestamp>) -> Value {
-    time.map(|time| time.to_string()).into()
 }
 
 pub fn offline_answer(answer: &Answer) -> Map<String, Value> {
@@ -75,95 +52,5 @@ pub fn decision(response: &proto::CheckToolCallResponse) -> Value {
         "approval_id": response.approval_id,
         "decision_id": response.decision_id,
         "policy_version": response.policy_version,
-    })
-}
-
-pub fn approval(approval: &proto::Approval) -> Value {
-    let vote = |vote: &proto::Vote| json!({"reviewer": vote.reviewer, "approved": vote.approved, "reason": vote.reason, "time": time(vote.time)});
-    let route = |route: &proto::Route| json!({"name": route.name, "reviewers": route.reviewers, "quorum": route.quorum, "escalated": route.escalated});
-    let (kind, subject) = match &approval.subject {
-        Some(Subject::Call(subject)) => ("call", call(subject)),
-        Some(Subject::Plan(subject)) => ("plan", plan(subject, &approval.steps)),
-        Some(Subject::Question(subject)) => ("question", question(subject)),
-        None => ("call", Value::Null),
-    };
-    json!({
-        "id": approval.id,
-        "state": word(approval.state().as_str_name()),
-        kind: subject,
-        "risk": word(approval.risk().as_str_name()),
-        "reason": approval.reason,
-        "operations": approval.operations,
-        "votes": approval.votes.iter().map(vote).collect::<Vec<_>>(),
-        "votes_needed": approval.votes_needed,
-        "create_time": time(approval.create_time),
-        "expire_time": time(approval.expire_time),
-        "collect_time": time(approval.collect_time),
-        "effective_arguments": object(&approval.effective_arguments_json),
-        "revision": approval.revision,
-        "fields": approval.fields.iter().map(field).collect::<Vec<_>>(),
-        "external": approval.external,
-        "result": value(&approval.result_json),
-        "routes": approval.routes.iter().map(route).collect::<Vec<_>>(),
-        "can_answer": approval.can_answer,
-    })
-}
-
-fn field(field: &proto::Field) -> Value {
-    let choice = |choice: &proto::Choice| json!({"label": choice.label, "description": choice.description});
-    json!({
-        "name": field.name,
-        "type": word(field.r#type().max(proto::FieldType::String).as_str_name()),
-        "description": field.description,
-        "choices": field.choices.iter().map(choice).collect::<Vec<_>>(),
-        "optional": field.optional,
-    })
-}
-
-fn plan(plan: &proto::CheckPlanRequest, judgements: &[proto::StepJudgement]) -> Value {
-    let step = |(index, step): (usize, &proto::PlanStep)| {
-        let judged = judgements.get(index);
-        json!({
-            "description": step.description,
-            "tool": step.tool,
-            "server": step.server,
-            "arguments": object(&step.arguments_json),
-            "open_arguments": step.open_arguments,
-            "effect": judged.map(|judged| word(judged.effect().as_str_name())),
-            "risk": judged.map(|judged| word(judged.risk().as_str_name())),
-            "reason": judged.map(|judged| &judged.reason),
-        })
-    };
-    json!({
-        "title": plan.title,
-        "steps": plan.steps.iter().enumerate().map(step).collect::<Vec<_>>(),
-        "agent": plan.agent,
-        "session": plan.session,
-        "user": plan.user,
-        "cwd": plan.cwd,
-        "workspace": plan.workspace,
-        "home": plan.home,
-        "context": plan.context,
-    })
-}
-
-fn question(question: &proto::AskHumanRequest) -> Value {
-    json!({"prompt": question.prompt, "agent": question.agent, "session": question.session, "user": question.user})
-}
-
-fn call(call: &proto::CheckToolCallRequest) -> Value {
-    json!({
-        "tool": call.tool,
-        "server": call.server,
-        "arguments": object(&call.arguments_json),
-        "agent": call.agent,
-        "session": call.session,
-        "user": call.user,
-        "cwd": call.cwd,
-        "workspace": call.workspace,
-        "home": call.home,
-        "call_id": call.call_id,
-        "note": call.note,
-        "context": call.context,
     })
 }

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Answer,
+    Answer, Verdict,
     settle::{Judged, Settlement, Step},
 };
 use crate::{
@@ -91,7 +91,7 @@ impl Gate {
 
     /// The answer, or else the approval to wait for.
     async fn settle(&self, judged: Judged, awaited: Option<String>) -> Result<Result<Answer, Approval>, CheckError> {
-        let limits = self.limits;
+        let (limits, desk) = (self.limits, self.desk.clone());
         let settle = move |tx: &mut dyn Tx| -> Result<_, CheckError> {
             let (subject, policy) = (&judged.subject, &judged.regime.policy);
             let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
@@ -104,8 +104,9 @@ impl Gate {
                     if let Some(call) = subject.call() {
                         judgement.operations.get_or_insert_with(|| policy.operations(call));
                     }
-                    let approval = Approval::open(subject.clone(), judgement, policy, tx.now());
-                    tx.save_approval(&approval)?;
+                    let before = desk.recent.of(subject.caller());
+                    let approval = Approval { before, ..Approval::open(subject.clone(), judgement, policy, tx.now()) };
+                    approval.save(tx)?;
                     limits.check(tx, subject.caller())?;
                     Err(changed.push_mut(approval).clone())
                 }
@@ -121,6 +122,9 @@ impl Gate {
         let policy_version = regime.policy.version.clone();
         let decision = Decision { id: uuid::Uuid::now_v7().to_string(), policy_version, answer };
         self.desk.audit.record(&Event::decision(subject, &decision))?;
+        if let Some(call) = subject.call().filter(|_| decision.answer.verdict != Verdict::Pending) {
+            self.desk.recent.add(call, decision.answer.verdict);
+        }
         Ok(decision)
     }
 }

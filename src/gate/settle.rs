@@ -85,7 +85,7 @@ impl Settlement<'_> {
             approval.collect(now);
             if approval.state == State::Approved { self.collect(&approval)? } else { Some((&approval).into()) }
         };
-        self.tx.save_approval(&approval)?;
+        approval.save(self.tx)?;
         self.changed.extend(was_pending.then_some(approval));
         Ok(answer.map(Step::Answer))
     }

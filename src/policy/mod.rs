@@ -1,6 +1,7 @@
 //! A policy: read from TOML, compiled once, and then a pure function from a call to a judgement.
 
 mod blocked_patterns;
+mod channel;
 mod description;
 mod effect;
 mod explanation;
@@ -17,8 +18,12 @@ mod rule;
 mod token;
 mod tools;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
+pub use channel::{Channel, Secret, WebhookSettings};
 pub use description::Duty;
 pub use effect::{Cause, Effect};
 pub use judge::Situation;
@@ -39,6 +44,7 @@ pub struct Policy {
     pub version: Arc<str>,
     pub reviewers: Reviewers,
     pub routes: Routes,
+    pub channels: BTreeMap<Arc<str>, Channel>,
     plans: PlanSettings,
     /// What every ask gets when nobody is there.
     pub unattended: Option<Effect>,

@@ -24,10 +24,19 @@ pub struct Override {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Target {
-    Require { tool: String, agent: Option<String> },
+    Require {
+        tool: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        agent: Option<String>,
+    },
     FreezeEverything,
-    FreezeAgent { agent: String },
-    FreezeSession { agent: String, session: String },
+    FreezeAgent {
+        agent: String,
+    },
+    FreezeSession {
+        agent: String,
+        session: String,
+    },
 }
 
 #[derive(Default)]
@@ -41,7 +50,11 @@ impl Target {
 
 impl Override {
     pub(super) fn sentence(&self, start: &str) -> String {
-        if self.reason.is_empty() { format!("{start}.") } else { format!("{start}: {}", self.reason) }
+        match self.reason.trim() {
+            "" => format!("{start}."),
+            reason if reason.ends_with(['.', '!', '?']) => format!("{start}: {reason}"),
+            reason => format!("{start}: {reason}."),
+        }
     }
 }
 

@@ -24,6 +24,7 @@ pub struct Route {
     pub reviewers: Vec<String>,
     pub quorum: usize,
     pub timeout: Duration,
+    pub channels: Vec<Arc<str>>,
     pub escalation: Option<Escalation>,
     pub escalated: bool,
 }
@@ -31,11 +32,13 @@ pub struct Route {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Escalation {
     pub after: Duration,
+    pub channels: Vec<Arc<str>>,
     pub reviewers: Vec<String>,
 }
 
 pub struct Reviewer {
     pub token: Option<TokenHash>,
+    pub slack_user: Option<String>,
     pub groups: Vec<String>,
 }
 
@@ -72,7 +75,10 @@ impl Routes {
     /// Those that must all be satisfied to answer what `judgement` asks. None if it does not ask.
     pub fn of(&self, judgement: &Judgement) -> Vec<Route> {
         let mut names = BTreeSet::new();
-        for (ground, risk) in judgement.with_steps().flat_map(Judgement::asks) {
+        // A step that will need an approval of its own meets its routes then.
+        let is_put_off = |step: &&Judgement| step.grounds.iter().any(Ground::needs_own_approval);
+        let steps = judgement.steps.iter().filter(|step| !is_put_off(step));
+        for (ground, risk) in [judgement].into_iter().chain(steps).flat_map(Judgement::asks) {
             let by_risk = || self.named.iter().filter(|(_, (_, risks))| risks.contains(&risk)).map(|(name, _)| &**name);
             let own = match ground {
                 Ground::Question(route) => Some(&**route),
@@ -85,6 +91,9 @@ impl Routes {
             };
             names.insert(own.filter(|name| self.named.contains_key(*name)).unwrap_or(DEFAULT_ROUTE));
         }
+        if names.is_empty() && judgement.steps.iter().any(|step| is_put_off(&step)) {
+            names.insert(DEFAULT_ROUTE);
+        }
         // Whoever satisfies another route would satisfy this one, and a second person is not what it is for.
         if names.len() > 1 && self.default.reviewers.is_empty() && self.default.quorum == 1 {
             names.remove(DEFAULT_ROUTE);
@@ -96,6 +105,10 @@ impl Routes {
 impl Reviewers {
     pub fn with_token(&self, token: TokenHash) -> Option<&str> {
         self.0.iter().find(|(_, reviewer)| reviewer.token == Some(token)).map(|(name, _)| name.as_str())
+    }
+
+    pub fn with_slack_user(&self, id: &str) -> Option<&str> {
+        self.0.iter().find(|(_, reviewer)| reviewer.slack_user.as_deref() == Some(id)).map(|(name, _)| name.as_str())
     }
 
     pub fn is_admin(&self, name: &str) -> bool {

@@ -177,7 +177,7 @@ fn clear(tx: &mut dyn Tx, session: Digest, clearing: &Clearing) -> Result<(Clear
     for approval in &mut open {
         approval.end(State::Cancelled, tx.now());
         approval.binding = None;
-        tx.save_approval(approval)?;
+        approval.save(tx)?;
     }
     let cleared = Cleared { grants_dropped, approvals_cancelled: open.len() };
     open.retain(|approval| approval.state == State::Cancelled);

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use super::Terms;
+use super::{Earlier, Terms};
 use crate::{
     call::{Call, Digest, JsonError, Subject},
     policy::{Backers, Judgement, Policy, Regime, Reviewers, Route},
@@ -40,6 +40,8 @@ pub struct Approval {
     pub revision: u32,
     /// Those for this revision.
     pub votes: Vec<Vote>,
+    /// What the session did just before, oldest first.
+    pub before: Vec<Earlier>,
     pub timeout_ms: u64,
     pub create_time: Timestamp,
     pub end_time: Option<Timestamp>,
@@ -67,6 +69,7 @@ impl Approval {
             result: None,
             revision: 0,
             votes: vec![],
+            before: vec![],
             timeout_ms: 0,
             create_time: now,
             end_time: None,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use super::{Approval, Ballot, Changes, Grant, LastLoad, ReviewError, Terms, ballot::Casting};
+use super::{Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, Terms, ballot::Casting};
 use crate::{
     audit::{Audit, AuditError, Event},
     call::Call,
@@ -29,6 +29,8 @@ pub struct Desk {
     pub limits: JsonLimits,
     pub policy: ArcSwap<Policy>,
     pub last_load: Mutex<LastLoad>,
+    pub health: Health,
+    pub recent: Recent,
     /// A copy of those in the store, so that no check has to wait for it.
     pub(super) overrides: ArcSwap<Overrides>,
     /// Held while the copy is made, so that an older reading never replaces a newer one.
@@ -45,8 +47,8 @@ impl Desk {
     ) -> Stored<Self> {
         let (audit, policy) = (audit.into(), policy.into());
         let last_load = LastLoad { time: Timestamp::now(), error: None }.into();
-        let (overrides, copying) = Default::default();
-        let desk = Self { store, audit, changes, limits, policy, last_load, overrides, copying };
+        let (health, recent, overrides, copying) = Default::default();
+        let desk = Self { store, audit, changes, limits, policy, last_load, health, recent, overrides, copying };
         desk.copy_overrides().await?;
         Ok(desk)
     }
@@ -77,7 +79,7 @@ impl Desk {
             let escalation = approval.catch_up(tx.now()).then(|| approval.clone());
             let (regime, limits) = (&desk.regime(), desk.limits);
             let grant = Casting { tx, regime, limits, reviewer: &reviewer, ballot: &ballot }.cast(&mut approval)?;
-            tx.save_approval(&approval)?;
+            approval.save(tx)?;
             grant.iter().try_for_each(|grant| save_new_grant(tx, grant))?;
             // Before the commit, so that no vote counts without its line.
             let events = escalation.iter().map(Event::approval).chain(Event::last_vote(&approval));
@@ -130,7 +132,7 @@ impl Desk {
                 let mut due = tx.due_approvals()?;
                 for approval in &mut due {
                     approval.catch_up(tx.now());
-                    tx.save_approval(approval)?;
+                    approval.save(tx)?;
                 }
                 Ok((due, tx.purge(retention)?))
             });

@@ -7,7 +7,10 @@ mod changes;
 mod desk;
 mod error;
 mod grant;
+mod health;
+mod outbox;
 mod planned_call;
+mod recent;
 
 pub use admin::{Cleared, Clearing, LastLoad, NewOverride, Which};
 pub use approval::{Approval, State, Vote};
@@ -16,4 +19,7 @@ pub use changes::Changes;
 pub use desk::{Desk, JsonLimits};
 pub use error::ReviewError;
 pub use grant::{Grant, Terms};
+pub use health::{Failing, Health};
+pub use outbox::{Attempt, Delivery, Notice, NoticeKind};
 pub use planned_call::PlannedCall;
+pub use recent::{Earlier, Recent};

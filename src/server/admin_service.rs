@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     policy::Target,
-    review::{Clearing, NewOverride, Which},
+    review::{Clearing, Failing, NewOverride, Which},
     store::Stored,
     text::quoted,
 };
@@ -101,6 +101,11 @@ impl AdminService for Admins {
         let desk = &self.0.desk;
         let counts = desk.store.transact(|tx| -> Stored<_> { Ok((tx.pending()?.count, tx.grant_count()?)) });
         let (pending_approvals, grants) = counts.await?;
+        let failing = |Failing { channel, error, since }| proto::FailingChannel {
+            channel,
+            error,
+            start_time: Some(wire::timestamp(since)),
+        };
         let last_load = desk.last_load.lock().clone();
         Ok(Response::new(proto::GetStatusResponse {
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -110,6 +115,7 @@ impl AdminService for Admins {
             pending_approvals,
             grants,
             overrides: self.overrides(),
+            failing_channels: desk.health.failing().into_iter().map(failing).collect(),
         }))
     }
 }

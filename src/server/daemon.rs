@@ -21,6 +21,7 @@ use super::{
     admin_service::Admins,
     auth::Door,
     gate_service::Agents,
+    json_api,
     listener::Listener,
     policy_source::Seen,
     proto::{
@@ -33,6 +34,7 @@ use super::{
 };
 use crate::{
     audit::{Audit, Event, Rotation},
+    channel,
     gate::{Gate, PendingLimits},
     policy::{Policy, STACK_SIZE, TokenHash},
     review::{Changes, Desk, JsonLimits},
@@ -79,6 +81,8 @@ impl Daemon {
             Retention { ended_approvals: limits.approval_retention, idle_sessions: limits.session_retention },
         ));
 
+        tokio::spawn(channel::dispatch(desk.clone(), settings.public_url.clone()));
+
         let stopping = CancellationToken::new();
         let limits = PendingLimits {
             per_session: limits.max_pending_per_session,
@@ -92,14 +96,16 @@ impl Daemon {
 
         let agents = Routes::new(GateServiceServer::new(agents).max_decoding_message_size(max_bytes));
         let agents = with_health_and_reflection(agents, &[proto::gate_service_server::SERVICE_NAME]).await?;
+        let web = json_api::router(reviews.clone());
         let reviews = Routes::new(ReviewServiceServer::new(reviews).max_decoding_message_size(max_bytes));
         let reviews = reviews.add_service(AdminServiceServer::new(Admins(door)));
         let names = [proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
         let reviews = with_health_and_reflection(reviews, &names).await?;
+        let reviews = Routes::from(reviews.into_axum_router().merge(web));
 
         let mut listeners = JoinSet::new();
-        let for_agents = agent_listeners.into_iter().map(|listener| (listener, agents.clone(), "agents"));
-        for (listener, routes, who) in for_agents.chain([(review_listener, reviews, "reviewers")]) {
+        let for_agents = agent_listeners.into_iter().map(|listener| (listener, agents.clone(), "agents", false));
+        for (listener, routes, who, with_http1) in for_agents.chain([(review_listener, reviews, "reviewers", true)]) {
             if !listener.is_local() {
                 tracing::warn!(
                     "{} can be reached from other machines, and its traffic is not encrypted",
@@ -107,7 +113,7 @@ impl Daemon {
                 );
             }
             tracing::info!("{who} connect at {}", listener.address);
-            listeners.spawn(listener.serve(routes, stopping.clone()));
+            listeners.spawn(listener.serve(routes, with_http1, stopping.clone()));
         }
         Ok(Self { review_address, owner_token, listeners, stopping, stop_signals, _lock: lock })
     }

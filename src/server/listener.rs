@@ -95,9 +95,10 @@ impl Listener {
         }
     }
 
-    pub async fn serve(self, routes: Routes, stopping: CancellationToken) -> anyhow::Result<()> {
+    pub async fn serve(self, routes: Routes, with_http1: bool, stopping: CancellationToken) -> anyhow::Result<()> {
         // Pings find callers that vanished without a word, which must not collect an approval.
         let router = Server::builder()
+            .accept_http1(with_http1)
             .http2_keepalive_interval(Some(Duration::from_secs(30)))
             .max_concurrent_streams(16_384)
             .add_routes(routes);

@@ -5,6 +5,8 @@ mod auth;
 mod daemon;
 mod deadline;
 mod gate_service;
+pub mod json;
+mod json_api;
 mod listener;
 mod policy_source;
 pub mod proto;

@@ -13,7 +13,7 @@ use crate::{
     operation::Limits,
     policy::{
         Policy,
-        file::{Files, Problems},
+        file::{Environment, Files, Problems},
     },
 };
 
@@ -24,6 +24,8 @@ pub struct PolicySource {
     pub max_bytes: u64,
     pub limits: Limits,
     pub state_folder: Option<PathBuf>,
+    /// Whether its channels will be used.
+    pub needs_secrets: bool,
 }
 
 pub struct Load {
@@ -105,6 +107,10 @@ impl Disk<'_> {
 impl Files for Disk<'_> {
     fn limits(&self) -> Limits {
         self.source.limits
+    }
+
+    fn environment(&self) -> Option<Environment> {
+        self.source.needs_secrets.then_some(|name| std::env::var(name).ok())
     }
 
     fn state_folder(&self) -> Option<PathBuf> {

@@ -7,7 +7,7 @@ use clap::{Args, value_parser};
 use humantime::parse_duration;
 
 use super::{Address, PolicySource, StateDir};
-use crate::operation;
+use crate::{channel::PublicUrl, operation};
 
 pub const AGENT_ADDRESS: &str = "127.0.0.1:7410";
 pub const REVIEW_ADDRESS: &str = "127.0.0.1:7411";
@@ -26,6 +26,9 @@ pub struct Settings {
     /// Where reviewers connect: HOST:PORT or unix:PATH
     #[arg(long, env = "ASKFIRST_REVIEW_LISTEN", value_name = "ADDR", default_value = REVIEW_ADDRESS)]
     pub review_listen: Address,
+    /// Where people reach the inbox, such as https://askfirst.example.com. Slack cards and webhooks link to it
+    #[arg(long, env = "ASKFIRST_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<PublicUrl>,
     /// Threads that answer checks. One costs the least for each check
     #[arg(long, env = "ASKFIRST_THREADS", value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=256))]
     pub threads: u16,
@@ -63,14 +66,14 @@ impl ReadingLimits {
         let limits = operation::Limits { bytes, depth: self.max_nesting.into() };
         let state_folder =
             StateDir::new(std::env::var_os("ASKFIRST_STATE_DIR").map(Into::into)).ok().map(|state| state.0);
-        PolicySource { path, max_bytes: self.max_policy_size.0, limits, state_folder }
+        PolicySource { path, max_bytes: self.max_policy_size.0, limits, state_folder, needs_secrets: false }
     }
 }
 
 impl Settings {
     pub fn source(&self) -> PolicySource {
         let state_folder = StateDir::new(self.state_dir.clone()).ok().map(|state| state.0);
-        PolicySource { state_folder, ..self.reading.source(self.policy.clone()) }
+        PolicySource { state_folder, needs_secrets: true, ..self.reading.source(self.policy.clone()) }
     }
 }
 

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::{
     call::{Caller, Digest},
     policy::Override,
-    review::{Approval, Grant, PlannedCall, State},
+    review::{Approval, Delivery, Grant, PlannedCall, State},
     time::Timestamp,
 };
 
@@ -33,8 +33,8 @@ pub trait Tx {
     fn approval(&mut self, id: &str) -> Stored<Option<Approval>>;
     /// The approval that still speaks for this call.
     fn approval_for(&mut self, call: Digest) -> Stored<Option<Approval>>;
-    /// Synced to disk before the transaction is reported done.
-    fn save_approval(&mut self, approval: &Approval) -> Stored<()>;
+    /// Synced to disk before the transaction is reported done. `Approval::save` also tells the channels.
+    fn write_approval(&mut self, approval: &Approval) -> Stored<()>;
     fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>>;
     /// Some of the pending approvals whose time has come.
     fn due_approvals(&mut self) -> Stored<Vec<Approval>>;
@@ -65,6 +65,12 @@ pub trait Tx {
     fn overrides(&mut self) -> Stored<Vec<Override>>;
     fn save_override(&mut self, entry: &Override) -> Stored<()>;
     fn drop_override(&mut self, id: &str) -> Stored<()>;
+
+    fn deliveries_of(&mut self, approval_id: &str) -> Stored<Vec<Delivery>>;
+    /// The longest overdue first.
+    fn due_deliveries(&mut self, channel: &str, most: usize) -> Stored<Vec<Delivery>>;
+    fn save_delivery(&mut self, delivery: &Delivery) -> Stored<()>;
+    fn drop_delivery(&mut self, delivery: &Delivery) -> Stored<()>;
 
     /// Calls that the session has made without a person.
     fn actions(&mut self, session: Digest) -> Stored<u64>;

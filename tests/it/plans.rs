@@ -211,3 +211,17 @@ fn a_malformed_plan_or_answer_is_refused() {
     daemon.owner().assert_turned_down(yes(&id).values(json!({"kg": 2})), Code::InvalidArgument, "plan");
     daemon.owner().assert_turned_down(yes(&id).remember(Terms::TOOL), Code::InvalidArgument, "remember");
 }
+
+#[test]
+fn a_plan_does_not_wait_for_the_worker_of_an_external_step() {
+    let daemon = Daemon::start(
+        "tools.fare = { risk = 'low', external = true }
+        routes.workers = { risk = ['low'], reviewers = ['worker'] }
+        reviewers.worker.slack_user = 'U1'",
+    );
+    daemon.agree_on(&plan_of([&call("fare")]));
+    assert_eq!(
+        daemon.owner().vote(&daemon.ask(&call("fare")), true, "").unwrap_err().code(),
+        tonic::Code::PermissionDenied
+    );
+}

@@ -28,6 +28,8 @@ pub struct OwnPaths {
 /// Where policy files come from, and what else a policy takes from its surroundings.
 pub trait Files {
     fn limits(&self) -> Limits;
+    /// Where the channels' secrets are. Nothing if the policy is only to be tried.
+    fn environment(&self) -> Option<super::Environment>;
     fn state_folder(&self) -> Option<PathBuf>;
     /// Every absolute name of a path: as it is given, and with its links followed.
     fn names(&self, path: &Path) -> Vec<PathBuf>;

@@ -36,6 +36,7 @@ pub const POLICY: &[Key] = &[
     key("approval", Table(&[APPROVAL, ROUTE]), "How people are asked when no other route applies."),
     key("routes", Map(&Table(&[BY_RISK, ROUTE])), "Who is asked about what, by the route's name."),
     key("reviewers", Map(&Table(&[REVIEWER])), "The people and programs that answer, by name."),
+    key("channels", Map(&Table(&[CHANNEL])), "Slack channels and webhooks that requests are sent to, by name."),
     key("plans", Table(&[PLANS]), "How plans are judged."),
     key("test", List(&Table(&[TEST, CALL])), "Calls with the effect that they must get. They run at every load."),
 ];
@@ -134,17 +135,30 @@ const ROUTE: &[Key] = &[
     key("reviewers", TEXTS, "The names or groups that may answer. Default: any reviewer."),
     key("quorum", Count, "How many of them must approve. Default: 1."),
     key("timeout", Duration, "How long people have to answer before the call is denied. Default: 5m."),
+    key("channels", List(&Text), "Where requests are sent. Default: those of `[approval]`."),
     key("escalate", Table(&[ESCALATE]), "Who else is asked when nobody answers."),
 ];
 
 const ESCALATE: &[Key] = &[
     required("after", Duration, "How long to wait first. It must be shorter than the timeout."),
     key("reviewers", TEXTS, "Further names or groups that may answer from then on."),
+    key("channels", TEXTS, "Further channels that are told."),
 ];
 
 const REVIEWER: &[Key] = &[
     key("token_sha256", Text, "The SHA-256 of the reviewer's bearer token. `askfirst token` makes one."),
     key("groups", List(&Text), "Groups for routes to name. `admin` may also use AdminService."),
+    key("slack_user", Text, "The reviewer's member ID in Slack, such as `U012AB3CD`."),
+];
+
+const CHANNEL: &[Key] = &[
+    key("kind", Choice(&["slack", "webhook"]), "Which of the keys below it takes."),
+    key("channel", Text, "Slack: the channel's ID, such as `C012AB3CD`."),
+    key("bot_token_env", Text, "Slack: the environment variable that holds the bot token."),
+    key("app_token_env", Text, "Slack: the environment variable that holds the app-level token."),
+    key("api_url", Text, "Slack: the Web API's address. Default: `https://slack.com/api`."),
+    key("url", Text, "Webhook: where requests are posted."),
+    key("secret_env", Text, "Webhook: the environment variable that holds the signing key."),
 ];
 
 const PLANS: &[Key] = &[

@@ -8,6 +8,7 @@ use std::{
 use strum::VariantNames;
 
 use super::{
+    Environment,
     includes::Document,
     node::{Entry, Node},
     problem::Problems,
@@ -60,6 +61,7 @@ pub struct Merge<'a, 'p> {
     pub top: Layers<'a>,
     /// False for an included file, which is merged on its own to run its tests.
     pub is_whole: bool,
+    pub environment: Option<Environment>,
     pub problems: &'p mut Problems,
 }
 
@@ -68,7 +70,11 @@ impl<'a, 'p> Merge<'a, 'p> {
     pub fn new(documents: &'a [Document], position: usize, problems: &'p mut Problems) -> Self {
         let below = documents.get(position).into_iter().flat_map(|document| &document.below);
         let top = below.chain([&position]).filter_map(|file| Some((*file, &documents.get(*file)?.root))).collect();
-        Self { documents, top: Layers(top), is_whole: position + 1 == documents.len(), problems }
+        Self { documents, top: Layers(top), is_whole: position + 1 == documents.len(), environment: None, problems }
+    }
+
+    pub fn with(self, environment: Option<Environment>) -> Self {
+        Self { environment, ..self }
     }
 
     /// The policy, and its rules as they are written.
@@ -93,6 +99,7 @@ impl<'a, 'p> Merge<'a, 'p> {
             version: hex::encode(Digest::of(texts).0.first_chunk::<8>()?).into(),
             routes: self.routes(&reviewers, &routed),
             reviewers,
+            channels: self.channels(),
             plans: PlanSettings {
                 always_ask: self.value(&plans.get("always_ask"), Node::flag).unwrap_or(false),
                 max_steps: self.value(&plans.get("max_steps"), Node::count).unwrap_or(DEFAULT_MAX_STEPS),

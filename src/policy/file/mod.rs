@@ -1,5 +1,6 @@
 //! From TOML to a policy: parse, check the shape, follow includes, compile, merge.
 
+mod channels;
 mod dead_allows;
 mod examples;
 mod includes;
@@ -17,6 +18,7 @@ mod tools;
 
 use std::{path::Path, sync::Arc};
 
+pub use channels::Environment;
 pub use examples::Example;
 pub use includes::Files;
 pub use presets::{PRESETS, Preset};
@@ -34,10 +36,10 @@ pub struct Compiled {
 
 /// Compiles the file at `path`, or the built-in policy. Nothing comes of a policy with any error.
 pub fn compile(path: Option<&Path>, files: &mut dyn Files, problems: &mut Problems) -> Option<Compiled> {
-    let limits = files.limits();
+    let (limits, environment) = (files.limits(), files.environment());
     let documents = Includes::new(files, problems).read(path);
     let top = documents.len().checked_sub(1)?;
-    let (policy, rules) = Merge::new(&documents, top, problems).finish(limits)?;
+    let (policy, rules) = Merge::new(&documents, top, problems).with(environment).finish(limits)?;
     let policy = Arc::new(policy);
 
     let mut suites = Vec::new();

@@ -34,14 +34,35 @@ impl<'a> Merge<'a, '_> {
                 let message = format!("{holder} has the same token");
                 self.problems.error(&node.place, message).help("make a new one with `askfirst token`");
             }
-            if written.is_none() && self.is_whole {
-                let message = format!("the reviewer {} has no `token_sha256`", quoted(name));
+            let slack_user = self.slack_user(&table, &reviewers);
+            if written.is_none() && slack_user.is_none() && self.is_whole {
+                let message = format!("the reviewer {} has no `token_sha256`, nor a `slack_user`", quoted(name));
                 self.problems.error(place, message).help("make one with `askfirst token`");
             }
             let groups = table.get("groups").items().filter_map(Node::text).map(str::to_owned).collect();
-            reviewers.0.insert(name.clone(), Reviewer { token, groups });
+            reviewers.0.insert(name.clone(), Reviewer { token, slack_user, groups });
         }
         reviewers
+    }
+
+    fn slack_user(&mut self, table: &Layers<'a>, others: &Reviewers) -> Option<String> {
+        let (id, node) = self.single(&table.get("slack_user"), Node::text)?;
+        if !id.starts_with(['U', 'W']) || !id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()) {
+            let message = "`slack_user` takes a member ID, such as \"U012AB3CD\"";
+            self.problems.error(&node.place, message).help("Slack shows it in the menu of a person's profile");
+        } else if let Some(other) = others.with_slack_user(id) {
+            self.problems.error(&node.place, format!("the reviewer {} has the same `slack_user`", quoted(other)));
+        }
+        Some(id.to_owned())
+    }
+
+    /// Nothing if no file gives a list.
+    fn channel_names(&mut self, lists: &Layers<'a>) -> Option<Vec<Arc<str>>> {
+        let known: Vec<_> = self.top.get("channels").named().map(|(name, _)| name.key.as_str()).collect();
+        for node in lists.items().filter(|node| node.text().is_some_and(|name| !known.contains(&name))) {
+            self.unknown(node, "channel", known.iter().copied(), "add it under `[channels]`");
+        }
+        lists.nodes().next().map(|_| lists.items().filter_map(Node::text).map(Arc::from).collect())
     }
 
     /// `wanted` holds the id of each rule that has a `route`, and that value.
@@ -72,7 +93,9 @@ impl<'a> Merge<'a, '_> {
         let timeout = self.value(&table.get("timeout"), Node::duration);
         let timeout = timeout.unwrap_or(default.map_or(DEFAULT_TIMEOUT, |default| default.timeout));
         let quorum = self.single(&table.get("quorum"), |node| usize::try_from(node.count()?).ok());
+        let channels = self.channel_names(&table.get("channels"));
         let route = Route {
+            channels: channels.or_else(|| default.map(|default| default.channels.clone())).unwrap_or_default(),
             name: name.into(),
             reviewers: self.members(&table.get("reviewers"), reviewers),
             quorum: quorum.map_or(1, |(quorum, _)| quorum),
@@ -98,13 +121,14 @@ impl<'a> Merge<'a, '_> {
 
     fn escalation(&mut self, table: &Layers<'a>, timeout: Duration, reviewers: &Reviewers) -> Option<Escalation> {
         let (after, node) = self.single(&table.get("after"), Node::duration)?;
-        let escalation = Escalation { after, reviewers: self.members(&table.get("reviewers"), reviewers) };
+        let channels = self.channel_names(&table.get("channels")).unwrap_or_default();
+        let escalation = Escalation { after, channels, reviewers: self.members(&table.get("reviewers"), reviewers) };
         if after >= timeout && self.is_whole {
             let message = format!("this would escalate after the `timeout` of {}", humantime::format_duration(timeout));
             self.problems.error(&node.place, message).help("make `after` shorter than the timeout");
         }
-        if table.get("reviewers").items().next().is_none() {
-            self.problems.error(&node.place, "this `escalate` turns to nobody").help("add `reviewers`");
+        if escalation.reviewers.is_empty() && escalation.channels.is_empty() {
+            self.problems.error(&node.place, "this `escalate` turns to nobody").help("add `reviewers` or `channels`");
         }
         Some(escalation)
     }

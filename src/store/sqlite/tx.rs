@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     call::{Caller, Digest},
     policy::Override,
-    review::{Approval, Grant, PlannedCall},
+    review::{Approval, Delivery, Grant, PlannedCall},
     store::{Backlog, Page, Query, Retention, StoreError, Stored, Tx},
     time::Timestamp,
 };
@@ -97,7 +97,7 @@ impl Tx for SqliteTx<'_> {
         self.record("SELECT body FROM approvals WHERE call = ?", [call.0])
     }
 
-    fn save_approval(&mut self, approval: &Approval) -> Stored<()> {
+    fn write_approval(&mut self, approval: &Approval) -> Stored<()> {
         let (body, caller) = (encode(approval)?, approval.subject.caller());
         let sql = "INSERT INTO approvals (id, call, session, agent_name, session_name, state, due_time, end_time, size, body)
                    VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
@@ -218,6 +218,25 @@ impl Tx for SqliteTx<'_> {
         self.write_synced("DELETE FROM overrides WHERE id = ?", [id]).map(drop)
     }
 
+    fn deliveries_of(&mut self, approval_id: &str) -> Stored<Vec<Delivery>> {
+        self.records("SELECT body FROM outbox WHERE approval_id = ?", [approval_id])
+    }
+
+    fn due_deliveries(&mut self, channel: &str, most: usize) -> Stored<Vec<Delivery>> {
+        let sql = "SELECT body FROM outbox WHERE channel = ? AND due_time <= ? ORDER BY due_time LIMIT ?";
+        self.records(sql, params![channel, self.now.0, most as i64])
+    }
+
+    fn save_delivery(&mut self, delivery: &Delivery) -> Stored<()> {
+        let Delivery { approval_id, channel, due_time, drop_time, .. } = delivery;
+        let values = params![approval_id, channel, due_time.map(|time| time.0), drop_time.0, encode(delivery)?];
+        self.write("REPLACE INTO outbox VALUES (?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    fn drop_delivery(&mut self, Delivery { approval_id, channel, .. }: &Delivery) -> Stored<()> {
+        self.write("DELETE FROM outbox WHERE approval_id = ? AND channel = ?", params![approval_id, channel]).map(drop)
+    }
+
     fn forget_session(&mut self, session: Digest) -> Stored<()> {
         self.write("DELETE FROM sessions WHERE session = ?", [session.0]).map(drop)
     }
@@ -239,7 +258,7 @@ impl Tx for SqliteTx<'_> {
         let sessions =
             "DELETE FROM sessions WHERE session IN (SELECT session FROM sessions WHERE last_time < ? LIMIT 256)";
         let mut expired = 0;
-        for table in ["grants", "planned_calls", "overrides"] {
+        for table in ["grants", "planned_calls", "overrides", "outbox"] {
             let sql = format!(
                 "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expire_time <= ? LIMIT 256)"
             );

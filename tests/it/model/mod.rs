@@ -201,7 +201,7 @@ impl Run {
         let id = self.daemon.check(&rush).approval_id;
         let grant = owner.grant(&act.call(), Terms::TOOL.lasting(Duration::from_millis(20)));
         for end in [owner.get(&id).unwrap().expire_time, grant.expire_time] {
-            wait_until("it is overdue", || SystemTime::now() > end.unwrap().try_into().unwrap());
+            wait_until("it is overdue", || SystemTime::now() > SystemTime::try_from(end.unwrap()).unwrap());
         }
         assert_status(owner.resolve(yes(&id)), Code::FailedPrecondition, "expired");
         assert_ne!(self.daemon.verdict(&rush), Verdict::Allow);

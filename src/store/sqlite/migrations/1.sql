@@ -67,3 +67,14 @@ CREATE TABLE overrides (
     expire_time INTEGER,
     body        TEXT NOT NULL
 ) STRICT;
+
+CREATE TABLE outbox (
+    approval_id TEXT NOT NULL,
+    channel     TEXT NOT NULL,
+    due_time    INTEGER, -- while there is something to send
+    expire_time INTEGER NOT NULL,
+    body        TEXT NOT NULL,
+    PRIMARY KEY (approval_id, channel)
+) STRICT;
+CREATE INDEX outbox_by_due_time ON outbox (channel, due_time) WHERE due_time IS NOT NULL;
+CREATE INDEX outbox_by_expire_time ON outbox (expire_time);

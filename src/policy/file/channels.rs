@@ -1,0 +1,110 @@
+//! Reads `[channels]`, and refuses one that could not work.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use url::{Host, Url};
+
+use super::{
+    merge::{Layers, Merge},
+    node::{Entry, Node},
+};
+use crate::{
+    policy::{Channel, Secret, WebhookSettings},
+    text::quoted,
+};
+
+/// Looks a variable up.
+pub type Environment = fn(&str) -> Option<String>;
+
+/// 24 bytes in base64, the least that Standard Webhooks permits.
+const SHORTEST_KEY: usize = 32;
+
+impl<'a> Merge<'a, '_> {
+    pub(super) fn channels(&mut self) -> BTreeMap<Arc<str>, Channel> {
+        let named = self.top.get("channels").named().filter(|_| self.is_whole).collect::<Vec<_>>();
+        named.iter().filter_map(|(name, table)| Some((name.key.as_str().into(), self.channel(name, table)?))).collect()
+    }
+
+    fn channel(&mut self, name: &Entry, table: &Layers<'a>) -> Option<Channel> {
+        let (kind, _) = self.needed(name, table, "kind")?;
+        let keys: &[&str] = match kind {
+            "slack" => &["kind", "channel", "bot_token_env", "app_token_env", "api_url"],
+            "webhook" => &["kind", "url", "secret_env"],
+            _ => return None,
+        };
+        for entry in table.nodes().flat_map(Node::entries).filter(|entry| !keys.contains(&entry.key.as_str())) {
+            let message = format!("a {kind} channel has no use for {}", quoted(&entry.key));
+            self.problems.error(&entry.place, message).help(format!("its keys are `{}`", keys.join("`, `")));
+        }
+        if kind == "slack" {
+            self.problems.error(&name.place, "Slack channels are not supported");
+            return None;
+        }
+        let url = self.needed(name, table, "url").and_then(|(_, node)| self.url(node));
+        let secret = self.secret(name, table, "secret_env", check_signing_key);
+        Some(Channel::Webhook(WebhookSettings { url: url?, secret: secret? }))
+    }
+
+    fn needed(&mut self, name: &Entry, table: &Layers<'a>, key: &str) -> Option<(&'a str, &'a Node)> {
+        let value = self.single(&table.get(key), Node::text).filter(|(text, _)| !text.trim().is_empty());
+        if value.is_none() {
+            self.problems.error(&name.place, format!("the channel {} has no `{key}`", quoted(&name.key)));
+        }
+        value
+    }
+
+    fn url(&mut self, node: &Node) -> Option<Url> {
+        let url = self.problems.check(&node.place, web_address(node.text()?))?;
+        if !is_private(&url) {
+            self.problems.warning(&node.place, "requests travel to this address unencrypted").help("use `https`");
+        }
+        Some(url)
+    }
+
+    /// Empty where nothing will be sent, as in `validate`.
+    fn secret(
+        &mut self,
+        name: &Entry,
+        table: &Layers<'a>,
+        key: &str,
+        check: fn(&str) -> Result<(), &str>,
+    ) -> Option<Secret> {
+        let (variable, node) = self.needed(name, table, key)?;
+        let is_secret_itself = variable.starts_with("whsec_");
+        if is_secret_itself || !variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            self.problems.error(&node.place, format!("`{key}` takes the name of an environment variable"));
+            return None;
+        }
+        let Some(environment) = self.environment else { return Some(Secret::default()) };
+        let value = environment(variable).unwrap_or_default();
+        let checked = match value.trim() {
+            "" => Err("is not set; set it where the daemon runs"),
+            value => check(value).map(|()| Secret(value.to_owned())),
+        };
+        self.problems.check(&node.place, checked.map_err(|fault| format!("the variable `{variable}` {fault}")))
+    }
+}
+
+fn web_address(text: &str) -> Result<Url, String> {
+    match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "https" | "http") => Ok(url),
+        Ok(_) => Err("this URL must start with `https://` or `http://`".into()),
+        Err(error) => Err(format!("this is not a URL ({error}); write one like `https://example.com/hook`")),
+    }
+}
+
+/// Whether nobody on the network can read what is sent there.
+fn is_private(url: &Url) -> bool {
+    url.scheme() == "https"
+        || match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        }
+}
+
+fn check_signing_key(secret: &str) -> Result<(), &str> {
+    let is_key =
+        standardwebhooks::Webhook::new(secret).is_ok() && secret.trim_start_matches("whsec_").len() >= SHORTEST_KEY;
+    is_key.then_some(()).ok_or("holds no signing key; make one with `echo whsec_$(openssl rand -base64 32)`")
+}

@@ -9,6 +9,8 @@ RUN cargo build --release --locked && mkdir -p /state && mkdir -m 700 /state/ask
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /src/target/release/askfirst /usr/local/bin/askfirst
+# For Slack and HTTPS webhooks.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 # Copying the parent keeps the folder's own mode.
 COPY --from=build --chown=65532:65532 /state/ /var/lib/
 # Numeric, so that Kubernetes can check runAsNonRoot.

@@ -2,10 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures_util::future::join_all;
 use tokio::{
-    task::JoinHandle,
-    time::{sleep, timeout},
+    task::{JoinHandle, JoinSet},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use super::{Failure, Message, PublicUrl, webhook};
@@ -17,7 +16,7 @@ use crate::{
 
 /// How often retries are looked for.
 const POLL: Duration = Duration::from_millis(500);
-/// Between rounds in which nothing got through, however much is due.
+/// After a failure, however much else is due.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 const WEBHOOKS_AT_ONCE: usize = 16;
@@ -52,31 +51,47 @@ pub async fn dispatch(desk: Arc<Desk>, public_url: Option<PublicUrl>) {
 }
 
 impl Courier {
-    /// Until nothing is due.
     async fn run(self) {
+        if let Err(error) = self.deliver_all().await {
+            self.desk.health.report(&self.name, Some(error.to_string()));
+            sleep(SHORTEST_PAUSE).await;
+        }
+    }
+
+    /// Until nothing is due. A send that hangs takes up one place, and the others go on.
+    async fn deliver_all(&self) -> Stored<()> {
+        let (mut sends, mut under_way) = (JoinSet::new(), HashMap::new());
+        let mut resume_time = Instant::now();
         loop {
-            match self.round().await {
-                Ok(Some(pause)) => sleep(pause).await,
-                Ok(None) => return,
-                Err(error) => {
-                    self.desk.health.report(&self.name, Some(error.to_string()));
-                    return sleep(SHORTEST_PAUSE).await;
+            if sends.is_empty() {
+                sleep_until(resume_time).await;
+            }
+            if resume_time <= Instant::now() {
+                for (delivery, approval) in self.next_due(under_way.values().cloned().collect()).await? {
+                    let (courier, id) = (self.clone(), approval.id.clone());
+                    under_way.insert(sends.spawn(async move { courier.deliver(delivery, approval).await }).id(), id);
                 }
+            }
+            let Ok(first) = timeout(POLL, sends.join_next_with_id()).await else { continue };
+            let Some(first) = first else { return Ok(()) };
+            for sent in [first].into_iter().chain(std::iter::from_fn(|| sends.try_join_next_with_id())) {
+                let (task, pause) = sent.unwrap_or_else(|error| (error.id(), Ok(SHORTEST_PAUSE)));
+                under_way.remove(&task);
+                resume_time = resume_time.max(Instant::now() + pause?);
             }
         }
     }
 
-    /// Says how long to pause, or nothing if nothing was due.
-    async fn round(&self) -> Stored<Option<Duration>> {
+    /// As many as there are free places, but for the approvals that are under way.
+    async fn next_due(&self, under_way: Vec<String>) -> Stored<Vec<(Delivery, Approval)>> {
         let most = match self.channel {
             Channel::Webhook(_) => WEBHOOKS_AT_ONCE,
         };
         let name = self.name.clone();
-        let due = self.desk.store.transact(move |tx| due(tx, &name, most)).await?;
-        let pauses = join_all(due.into_iter().map(|(delivery, approval)| self.deliver(delivery, approval))).await;
-        Ok(pauses.into_iter().collect::<Stored<Vec<_>>>()?.into_iter().max())
+        self.desk.store.transact(move |tx| due(tx, &name, most, &under_way)).await
     }
 
+    /// Says how long the channel must pause.
     async fn deliver(&self, delivery: Delivery, approval: Approval) -> Stored<Duration> {
         let Some(notice) = delivery.queue.front().cloned() else { return Ok(SHORTEST_PAUSE) };
         let link = self.public_url.as_ref().map(|url| url.request(&approval.id));
@@ -114,9 +129,10 @@ impl Courier {
     }
 }
 
-fn due(tx: &mut dyn Tx, channel: &str, most: usize) -> Stored<Vec<(Delivery, Approval)>> {
+fn due(tx: &mut dyn Tx, channel: &str, most: usize, under_way: &[String]) -> Stored<Vec<(Delivery, Approval)>> {
     let mut due = Vec::new();
-    for delivery in tx.due_deliveries(channel, most)? {
+    let waiting = tx.due_deliveries(channel, most)?.into_iter().filter(|it| !under_way.contains(&it.approval_id));
+    for delivery in waiting.take(most.saturating_sub(under_way.len())) {
         match tx.approval(&delivery.approval_id)? {
             Some(approval) => due.push((delivery, approval)),
             None => tx.drop_delivery(&delivery)?,

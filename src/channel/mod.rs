@@ -81,7 +81,9 @@ pub fn http_client() -> Result<&'static Client, String> {
 }
 
 pub fn retry_after(response: &Response) -> Option<Duration> {
-    response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim().parse().ok().map(Duration::from_secs)
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(std::time::SystemTime::now()).ok();
+    text.parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
 /// Without the URL, which may hold a secret.

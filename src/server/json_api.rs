@@ -3,10 +3,13 @@
 use axum::{
     Router,
     body::Bytes,
-    extract::{DefaultBodyLimit, Path, Query, State, rejection::QueryRejection},
+    extract::{
+        DefaultBodyLimit, Path, Query, State,
+        rejection::{BytesRejection, PathRejection, QueryRejection},
+    },
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::{any, get, post},
 };
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
@@ -62,9 +65,10 @@ fn as_written<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<&'de 
 
 pub fn router(reviews: Reviews) -> Router {
     Router::new()
-        .route("/api/v1/approvals", get(list))
-        .route("/api/v1/approvals/{id}", get(show))
-        .route("/api/v1/approvals/{id}/answer", post(answer))
+        .route("/api/v1/approvals", get(list).fallback(unknown))
+        .route("/api/v1/approvals/{id}", get(show).fallback(unknown))
+        .route("/api/v1/approvals/{id}/answer", post(answer).fallback(unknown))
+        .route("/api/{*rest}", any(unknown))
         .layer(DefaultBodyLimit::max(reviews.door.desk.limits.bytes))
         .with_state(reviews)
 }
@@ -84,16 +88,31 @@ async fn list(
     Ok(respond(StatusCode::OK, &json!({"approvals": approvals, "next_page_token": page.next_page_token})))
 }
 
-async fn show(State(reviews): State<Reviews>, headers: HeaderMap, Path(id): Path<String>) -> Reply {
-    let request = admit(&reviews, headers, || Ok(proto::GetApprovalRequest { id }))?;
+async fn show(State(reviews): State<Reviews>, headers: HeaderMap, id: Id) -> Reply {
+    let request = admit(&reviews, headers, || Ok(proto::GetApprovalRequest { id: id.map_err(invalid)?.0 }))?;
     let approval = reviews.get_approval(request).await?.into_inner().approval.unwrap_or_default();
     Ok(respond(StatusCode::OK, &json::approval(&approval)))
 }
 
-async fn answer(State(reviews): State<Reviews>, headers: HeaderMap, Path(id): Path<String>, body: Bytes) -> Reply {
-    let request = admit(&reviews, headers, || read_answer(id, &body))?;
+async fn answer(
+    State(reviews): State<Reviews>,
+    headers: HeaderMap,
+    id: Id,
+    body: Result<Bytes, BytesRejection>,
+) -> Reply {
+    let request = admit(&reviews, headers, || {
+        let body = body.map_err(|_| invalid("the body is cut short, or larger than `--max-request-size`"))?;
+        read_answer(id.map_err(invalid)?.0, &body)
+    })?;
     let approval = reviews.resolve_approval(request).await?.into_inner().approval.unwrap_or_default();
     Ok(respond(StatusCode::OK, &json::approval(&approval)))
+}
+
+/// gRPC's own fallback would answer 200, which a script takes for success.
+async fn unknown() -> Refusal {
+    Refusal(Status::not_found(
+        "no such request; use GET /api/v1/approvals, GET /api/v1/approvals/ID or POST /api/v1/approvals/ID/answer",
+    ))
 }
 
 /// The token is checked before the message is read.
@@ -125,6 +144,7 @@ fn read_answer(id: String, body: &[u8]) -> Result<proto::ResolveApprovalRequest,
     Ok(proto::ResolveApprovalRequest { id, approve, reason, values_json, result_json, remember, revision })
 }
 
+type Id = Result<Path<String>, PathRejection>;
 type Reply = Result<Response, Refusal>;
 
 struct Refusal(Status);

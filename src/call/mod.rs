@@ -4,6 +4,7 @@ mod argument_path;
 mod field;
 mod json;
 mod number;
+pub mod patch;
 mod subject;
 
 use std::{borrow::Cow, collections::BTreeMap};

@@ -1,11 +1,13 @@
 //! Brings requests to people: the web inbox, Slack and webhooks.
 
 mod dispatch;
+mod inbox;
 mod webhook;
 
 use std::{error::Error, str::FromStr, sync::LazyLock, time::Duration};
 
 pub use dispatch::dispatch;
+pub use inbox::Inbox;
 use reqwest::{Client, Response, header::RETRY_AFTER, redirect};
 use url::Url;
 

@@ -14,7 +14,6 @@ mod grants;
 mod init;
 mod json;
 mod logs;
-mod patch;
 mod presets;
 mod review;
 mod schema;

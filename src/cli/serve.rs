@@ -1,4 +1,8 @@
-use std::{process::ExitCode, thread};
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    thread,
+};
 
 use clap::builder::BoolishValueParser;
 
@@ -42,6 +46,12 @@ pub fn run(Args { no_console, log_level, settings }: Args) -> Outcome {
         .build()?;
     let daemon = runtime.block_on(Daemon::start(settings, policy, load.seen))?;
     drop((load.policy, load.problems));
+    // Not through the log, which may be kept where others read it.
+    if console::has_terminal()
+        && let Some(link) = daemon.inbox.one_time_link()?
+    {
+        writeln!(io::stdout(), "Open the inbox within 10 minutes (the link works once):\n{link}")?;
+    }
     if !no_console && console::has_terminal() {
         let (client, screen) = (Client::new(daemon.review_address.clone(), Some(&daemon.owner_token))?, screen.clone());
         thread::Builder::new().name("console".into()).spawn(move || match console::run(&client, &screen) {

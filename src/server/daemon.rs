@@ -47,6 +47,7 @@ const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
 pub struct Daemon {
     pub review_address: Address,
     pub owner_token: String,
+    pub inbox: Arc<channel::Inbox>,
     listeners: JoinSet<anyhow::Result<()>>,
     stopping: CancellationToken,
     stop_signals: [Signal; 2],
@@ -96,7 +97,10 @@ impl Daemon {
 
         let agents = Routes::new(GateServiceServer::new(agents).max_decoding_message_size(max_bytes));
         let agents = with_health_and_reflection(agents, &[proto::gate_service_server::SERVICE_NAME]).await?;
-        let web = json_api::router(reviews.clone());
+        let public_url = settings.public_url.as_ref().map(|public| public.url().clone());
+        let inbox =
+            channel::Inbox::new(door.clone(), review_address.to_string().parse().ok(), public_url, stopping.clone());
+        let web = json_api::router(reviews.clone()).merge(inbox.router());
         let reviews = Routes::new(ReviewServiceServer::new(reviews).max_decoding_message_size(max_bytes));
         let reviews = reviews.add_service(AdminServiceServer::new(Admins(door)));
         let names = [proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
@@ -115,7 +119,7 @@ impl Daemon {
             tracing::info!("{who} connect at {}", listener.address);
             listeners.spawn(listener.serve(routes, with_http1, stopping.clone()));
         }
-        Ok(Self { review_address, owner_token, listeners, stopping, stop_signals, _lock: lock })
+        Ok(Self { review_address, owner_token, inbox, listeners, stopping, stop_signals, _lock: lock })
     }
 
     pub async fn run(mut self) -> anyhow::Result<()> {

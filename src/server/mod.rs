@@ -16,6 +16,7 @@ pub mod settings;
 mod state_dir;
 mod wire;
 
+pub use auth::Door;
 pub use daemon::Daemon;
 pub use listener::Address;
 pub use policy_source::{Load, PolicySource};

@@ -3,6 +3,7 @@
 //! Callers hand the store a function over a [`Tx`], and the store runs it atomically. So the logic is written once,
 //! whatever the database.
 
+pub mod search;
 pub mod sqlite;
 
 use std::time::Duration;
@@ -36,6 +37,7 @@ pub trait Tx {
     /// Synced to disk before the transaction is reported done. `Approval::save` also tells the channels.
     fn write_approval(&mut self, approval: &Approval) -> Stored<()>;
     fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>>;
+    fn search_approvals(&mut self, search: &search::Search) -> Stored<search::Found>;
     /// Some of the pending approvals whose time has come.
     fn due_approvals(&mut self) -> Stored<Vec<Approval>>;
     fn pending(&mut self) -> Stored<Backlog>;

@@ -11,8 +11,8 @@ use super::{
     prompt::{Prompt, Stop, complain, say},
 };
 use crate::{
-    call::{parse_object, parse_value},
-    cli::{fields, json::object, patch, terms},
+    call::{parse_object, parse_value, patch},
+    cli::{fields, json::object, terms},
     server::proto::{self, FieldType, ResolveApprovalRequest as Ballot},
 };
 

@@ -9,10 +9,10 @@ use anstyle::{AnsiColor, Style};
 
 use super::frame::{BOLD, Detail, Frame, NOTICE};
 use crate::{
+    call::patch,
     cli::{
         fields,
         json::{object, word},
-        patch,
     },
     server::proto::{self, ApprovalState, Effect, Risk, approval::Subject},
     text::{quoted, visible},

@@ -7,7 +7,10 @@ use crate::{
     call::{Caller, Digest},
     policy::Override,
     review::{Approval, Delivery, Grant, PlannedCall},
-    store::{Backlog, Page, Query, Retention, StoreError, Stored, Tx},
+    store::{
+        Backlog, Page, Query, Retention, StoreError, Stored, Tx,
+        search::{self, Found, Search},
+    },
     time::Timestamp,
 };
 
@@ -80,7 +83,7 @@ fn encode(record: &impl Serialize) -> Stored<String> {
     serde_json::to_string(record).map_err(|error| StoreError(error.to_string()))
 }
 
-fn decode<T: DeserializeOwned>(body: &str) -> Stored<T> {
+pub fn decode<T: DeserializeOwned>(body: &str) -> Stored<T> {
     serde_json::from_str(body).map_err(|error| StoreError(format!("a record is damaged: {error}")))
 }
 
@@ -99,9 +102,11 @@ impl Tx for SqliteTx<'_> {
 
     fn write_approval(&mut self, approval: &Approval) -> Stored<()> {
         let (body, caller) = (encode(approval)?, approval.subject.caller());
-        let sql = "INSERT INTO approvals (id, call, session, agent_name, session_name, state, due_time, end_time, size, body)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-                   ON CONFLICT (id) DO UPDATE SET call = ?2, state = ?6, due_time = ?7, end_time = ?8, size = ?9, body = ?10";
+        let sql = "INSERT INTO approvals
+                       (id, call, session, agent_name, session_name, state, due_time, end_time, size, body, rank, words)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+                   ON CONFLICT (id) DO UPDATE
+                   SET call = ?2, state = ?6, due_time = ?7, end_time = ?8, size = ?9, body = ?10, rank = ?11, words = ?12";
         let values = params![
             approval.id,
             approval.binding.map(|digest| digest.0),
@@ -113,6 +118,8 @@ impl Tx for SqliteTx<'_> {
             approval.end_time.map(|time| time.0),
             body.len() as i64,
             body,
+            search::rank(approval.judgement.risk),
+            search::words(approval),
         ];
         self.write_synced(sql, values).map(drop)
     }
@@ -122,6 +129,10 @@ impl Tx for SqliteTx<'_> {
                    WHERE state = ?1 AND position > ?2 AND ?3 IN ('', agent_name) AND ?4 IN ('', session_name)
                    ORDER BY position";
         self.page(sql, params![query.state.to_string(), query.after, query.agent, query.session], query.size)
+    }
+
+    fn search_approvals(&mut self, search: &Search) -> Stored<Found> {
+        super::search::find(self.connection, search)
     }
 
     fn due_approvals(&mut self) -> Stored<Vec<Approval>> {

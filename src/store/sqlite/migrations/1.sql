@@ -8,10 +8,13 @@ CREATE TABLE approvals (
     state      TEXT NOT NULL,
     due_time   INTEGER, -- while pending
     end_time   INTEGER,
+    rank       INTEGER NOT NULL, -- 0 for the highest risk
+    words      TEXT NOT NULL, -- what a search looks at, in lower case
     size       INTEGER NOT NULL,
     body       TEXT NOT NULL
 ) STRICT;
 CREATE INDEX approvals_by_state ON approvals (state, position);
+CREATE INDEX approvals_by_rank ON approvals (rank, position) WHERE state = 'pending';
 CREATE INDEX approvals_by_session ON approvals (session, state);
 CREATE INDEX approvals_by_due_time ON approvals (due_time) WHERE due_time IS NOT NULL;
 CREATE INDEX approvals_by_end_time ON approvals (end_time) WHERE end_time IS NOT NULL;

@@ -48,7 +48,7 @@ fn note_changes(path: &str, before: &Value, after: &Value, lines: &mut Vec<Strin
     }
 }
 
-fn inside(path: &str, key: &str) -> String {
+pub fn inside(path: &str, key: &str) -> String {
     let is_plain = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     let key = if is_plain { key.to_owned() } else { Value::from(key).to_string() };
     if path.is_empty() { key } else { format!("{path}.{key}") }

@@ -1,0 +1,99 @@
+//! The web inbox: pages that the daemon renders, plain forms, and one stream of events.
+
+mod answer;
+mod batch;
+mod detail;
+mod events;
+mod form;
+mod grants;
+mod guard;
+mod inputs;
+mod lists;
+mod page;
+mod request;
+mod sessions;
+mod shown;
+mod sign_in;
+mod status;
+mod visitor;
+
+use std::{net::SocketAddr, sync::Arc};
+
+use axum::{
+    Router,
+    http::header::CONTENT_TYPE,
+    middleware,
+    routing::{MethodRouter, get, post},
+};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use self::sessions::{Attempts, Sessions};
+use crate::server::Door;
+
+const MOST_STREAMS: usize = 256;
+
+pub struct Inbox {
+    door: Door,
+    /// Nothing for a Unix socket.
+    address: Option<SocketAddr>,
+    public_url: Option<Url>,
+    sessions: Mutex<Sessions>,
+    attempts: Mutex<Attempts>,
+    streams: Arc<Semaphore>,
+    stopping: CancellationToken,
+}
+
+impl Inbox {
+    pub fn new(
+        door: Door,
+        address: Option<SocketAddr>,
+        public_url: Option<Url>,
+        stopping: CancellationToken,
+    ) -> Arc<Self> {
+        let (sessions, attempts) = Default::default();
+        let streams = Semaphore::new(MOST_STREAMS).into();
+        Arc::new(Self { door, address, public_url, sessions, attempts, streams, stopping })
+    }
+
+    pub fn router(self: &Arc<Self>) -> Router {
+        Router::new()
+            .route("/", get(lists::queue))
+            .route("/history", get(lists::history))
+            .route("/requests/{id}", get(request::show).post(request::answer))
+            .route("/batch", get(batch::show).post(batch::answer))
+            .route("/grants", get(grants::show))
+            .route("/grants/{id}/revoke", post(grants::revoke))
+            .route("/status", get(status::show))
+            .route("/status/freeze", post(status::freeze))
+            .route("/status/thaw", post(status::thaw))
+            .route("/events", get(events::stream))
+            .route("/sign-in", get(sign_in::show).post(sign_in::enter))
+            .route("/sign-out", post(sign_in::leave))
+            .route("/assets/inbox.css", asset("text/css; charset=utf-8", include_str!("assets/inbox.css")))
+            .route("/assets/inbox.js", asset("text/javascript; charset=utf-8", include_str!("assets/inbox.js")))
+            .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+            .route_layer(middleware::from_fn_with_state(self.clone(), guard::guard))
+            .with_state(self.clone())
+    }
+
+    /// Signs one browser in as `owner`. Nothing if no browser can reach the listener.
+    pub fn one_time_link(&self) -> anyhow::Result<Option<String>> {
+        let own = self.address.map(|address| match address.ip().is_unspecified() {
+            true => format!("http://localhost:{}", address.port()),
+            false => format!("http://{address}"),
+        });
+        let Some(origin) = self.public_origin().or(own) else { return Ok(None) };
+        Ok(Some(format!("{origin}/sign-in?code={}", self.sessions.lock().new_code()?)))
+    }
+
+    fn public_origin(&self) -> Option<String> {
+        self.public_url.as_ref().map(|url| url.origin().ascii_serialization())
+    }
+}
+
+fn asset(kind: &'static str, body: &'static str) -> MethodRouter<Arc<Inbox>> {
+    get(move || async move { ([(CONTENT_TYPE, kind)], body) })
+}

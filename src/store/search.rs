@@ -1,0 +1,111 @@
+//! Finding approvals for a person: the queue by risk, and what has ended.
+
+use std::{fmt, num::ParseIntError, str::FromStr};
+
+use serde_json::Value;
+
+use crate::{
+    call::{Risk, Subject},
+    review::{Approval, State},
+    text::fold,
+};
+
+/// Bytes of each name, and of all that is searched.
+const LONGEST_NAME: usize = 256;
+const MOST_SEARCHED: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Search {
+    /// Ended approvals, the latest first. Otherwise pending ones, by risk and then by age.
+    pub ended: bool,
+    pub state: Option<State>,
+    pub risk: Option<Risk>,
+    /// Empty for any.
+    pub agent: String,
+    /// Each word must occur, in any letter case.
+    pub text: String,
+    pub after: Option<Cursor>,
+    pub size: usize,
+}
+
+/// A page ends early if its items are large, or if many approvals did not match.
+pub struct Found {
+    pub approvals: Vec<Approval>,
+    pub next: Option<Cursor>,
+}
+
+/// A place in a search's order.
+#[derive(Clone, Copy)]
+pub struct Cursor(pub i64, pub i64);
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", self.0, self.1)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        let (first, second) = text.split_once('_').unwrap_or_default();
+        Ok(Self(first.parse()?, second.parse()?))
+    }
+}
+
+/// The highest risk has the lowest rank.
+pub fn rank(risk: Risk) -> i64 {
+    Risk::Critical as i64 - risk as i64
+}
+
+/// The text that an approval is found by.
+pub fn words(approval: &Approval) -> String {
+    let mut words = Words::default();
+    let caller = approval.subject.caller();
+    [&approval.id, &caller.agent, &caller.session, &caller.user].into_iter().for_each(|name| words.name(name));
+    approval.votes.iter().flat_map(|vote| [&vote.reviewer, &vote.reason]).for_each(|text| words.name(text));
+    words.name(&approval.judgement.reason);
+    match &approval.subject {
+        Subject::Call(call) => {
+            words.name(&call.name());
+            words.name(approval.judgement.arguments.as_deref().unwrap_or_default());
+            call.arguments.values().for_each(|value| words.value(value));
+        }
+        Subject::Plan(plan) => {
+            words.name(&plan.title);
+            for step in &plan.steps {
+                words.name(&step.tool);
+                words.name(&step.description);
+                step.arguments.values().for_each(|value| words.value(value));
+            }
+        }
+        Subject::Question(question) => words.add(&question.prompt, MOST_SEARCHED),
+    }
+    words.0
+}
+
+#[derive(Default)]
+struct Words(String);
+
+impl Words {
+    fn add(&mut self, text: &str, most: usize) {
+        let end = text.floor_char_boundary(most.min(MOST_SEARCHED.saturating_sub(self.0.len())));
+        if let Some(start) = text.get(..end).filter(|start| !start.is_empty()) {
+            self.0.extend([&*fold(start), " "]);
+        }
+    }
+
+    fn name(&mut self, name: &str) {
+        self.add(name, LONGEST_NAME);
+    }
+
+    fn value(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.add(text, MOST_SEARCHED / 2),
+            Value::Number(number) => self.name(number.as_str()),
+            Value::Array(items) => items.iter().for_each(|item| self.value(item)),
+            Value::Object(members) => members.values().for_each(|member| self.value(member)),
+            Value::Null | Value::Bool(_) => {}
+        }
+    }
+}

@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until, timeout},
 };
 
-use super::{Failure, Message, PublicUrl, webhook};
+use super::{Failure, Message, PublicUrl, slack, webhook};
 use crate::{
     policy::Channel,
     review::{Approval, Attempt, Delivery, Desk},
@@ -85,6 +85,7 @@ impl Courier {
     /// As many as there are free places, but for the approvals that are under way.
     async fn next_due(&self, under_way: Vec<String>) -> Stored<Vec<(Delivery, Approval)>> {
         let most = match self.channel {
+            Channel::Slack(_) => 1,
             Channel::Webhook(_) => WEBHOOKS_AT_ONCE,
         };
         let name = self.name.clone();
@@ -95,8 +96,9 @@ impl Courier {
     async fn deliver(&self, delivery: Delivery, approval: Approval) -> Stored<Duration> {
         let Some(notice) = delivery.queue.front().cloned() else { return Ok(SHORTEST_PAUSE) };
         let link = self.public_url.as_ref().map(|url| url.request(&approval.id));
-        let message = Message { notice: &notice, approval: &approval, link };
+        let message = Message { notice: &notice, approval: &approval, receipt: delivery.receipt.as_deref(), link };
         let sent = match &self.channel {
+            Channel::Slack(settings) => Some(slack::send(settings, &message).await),
             Channel::Webhook(_) if webhook::event_type(notice.kind).is_none() => None,
             Channel::Webhook(settings) => Some(webhook::send(settings, &message).await.map(|()| None)),
         };

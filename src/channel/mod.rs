@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod inbox;
+pub mod slack;
 mod webhook;
 
 use std::{error::Error, str::FromStr, sync::LazyLock, time::Duration};
@@ -20,6 +21,8 @@ pub struct Message<'a> {
     pub notice: &'a Notice,
     /// As it is now, which may be later than the notice.
     pub approval: &'a Approval,
+    /// What an earlier message about this approval returned.
+    pub receipt: Option<&'a str>,
     /// The request's page in the inbox.
     pub link: Option<String>,
 }

@@ -4,7 +4,16 @@ use url::Url;
 
 #[derive(Clone, PartialEq)]
 pub enum Channel {
+    Slack(SlackSettings),
     Webhook(WebhookSettings),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct SlackSettings {
+    pub channel: String,
+    pub bot_token: Secret,
+    pub app_token: Secret,
+    pub api_url: Url,
 }
 
 #[derive(Clone, PartialEq)]

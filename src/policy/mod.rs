@@ -23,7 +23,7 @@ use std::{
     sync::Arc,
 };
 
-pub use channel::{Channel, Secret, WebhookSettings};
+pub use channel::{Channel, Secret, SlackSettings, WebhookSettings};
 pub use description::Duty;
 pub use effect::{Cause, Effect};
 pub use judge::Situation;

@@ -85,6 +85,7 @@ impl Daemon {
         tokio::spawn(channel::dispatch(desk.clone(), settings.public_url.clone()));
 
         let stopping = CancellationToken::new();
+        tokio::spawn(channel::slack::listen(desk.clone(), stopping.clone()));
         let limits = PendingLimits {
             per_session: limits.max_pending_per_session,
             count: limits.max_pending,

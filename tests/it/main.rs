@@ -39,6 +39,7 @@ mod review_service;
 mod routes;
 mod rules;
 mod shell_rules;
+mod slack;
 mod sql;
 mod startup;
 mod support;

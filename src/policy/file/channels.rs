@@ -9,7 +9,7 @@ use super::{
     node::{Entry, Node},
 };
 use crate::{
-    policy::{Channel, Secret, WebhookSettings},
+    policy::{Channel, Secret, SlackSettings, WebhookSettings},
     text::quoted,
 };
 
@@ -18,6 +18,7 @@ pub type Environment = fn(&str) -> Option<String>;
 
 /// 24 bytes in base64, the least that Standard Webhooks permits.
 const SHORTEST_KEY: usize = 32;
+const SLACK_API: &str = "https://slack.com/api";
 
 impl<'a> Merge<'a, '_> {
     pub(super) fn channels(&mut self) -> BTreeMap<Arc<str>, Channel> {
@@ -37,12 +38,27 @@ impl<'a> Merge<'a, '_> {
             self.problems.error(&entry.place, message).help(format!("its keys are `{}`", keys.join("`, `")));
         }
         if kind == "slack" {
-            self.problems.error(&name.place, "Slack channels are not supported");
-            return None;
+            return self.slack(name, table).map(Channel::Slack);
         }
         let url = self.needed(name, table, "url").and_then(|(_, node)| self.url(node));
         let secret = self.secret(name, table, "secret_env", check_signing_key);
         Some(Channel::Webhook(WebhookSettings { url: url?, secret: secret? }))
+    }
+
+    fn slack(&mut self, name: &Entry, table: &Layers<'a>) -> Option<SlackSettings> {
+        let channel = self.needed(name, table, "channel");
+        let bot_token = self.secret(name, table, "bot_token_env", check_bot_token);
+        let app_token = self.secret(name, table, "app_token_env", check_app_token);
+        let api_url = match self.single(&table.get("api_url"), Node::text) {
+            Some((_, node)) => self.url(node),
+            None => Url::parse(SLACK_API).ok(),
+        };
+        Some(SlackSettings {
+            channel: channel?.0.into(),
+            bot_token: bot_token?,
+            app_token: app_token?,
+            api_url: api_url?,
+        })
     }
 
     fn needed(&mut self, name: &Entry, table: &Layers<'a>, key: &str) -> Option<(&'a str, &'a Node)> {
@@ -107,4 +123,18 @@ fn check_signing_key(secret: &str) -> Result<(), &str> {
     let is_key =
         standardwebhooks::Webhook::new(secret).is_ok() && secret.trim_start_matches("whsec_").len() >= SHORTEST_KEY;
     is_key.then_some(()).ok_or("holds no signing key; make one with `echo whsec_$(openssl rand -base64 32)`")
+}
+
+fn check_bot_token(token: &str) -> Result<(), &str> {
+    let can_work = fits_a_header(token) && !token.starts_with("xapp-");
+    can_work.then_some(()).ok_or("holds no bot token; Slack's start with `xoxb-`")
+}
+
+fn check_app_token(token: &str) -> Result<(), &str> {
+    let can_work = fits_a_header(token) && !token.starts_with("xox");
+    can_work.then_some(()).ok_or("holds no app-level token; Slack's start with `xapp-`")
+}
+
+fn fits_a_header(token: &str) -> bool {
+    token.bytes().all(|byte| byte.is_ascii_graphic())
 }

@@ -1,0 +1,68 @@
+//! Slack: a card for each request through the Web API, and its clicks through Socket Mode.
+
+mod api;
+mod blocks;
+mod card;
+mod clicks;
+mod request;
+mod socket;
+
+use serde_json::{Value, json};
+pub use socket::listen;
+
+use self::api::{Api, ApiError};
+use super::{Failure, Message};
+use crate::{
+    policy::SlackSettings,
+    review::{NoticeKind, State},
+};
+
+/// What Slack answers to an update of a card that it no longer has, or no longer lets this app change.
+const CARD_IS_GONE: &[&str] = &["message_not_found", "cant_update_message", "edit_window_closed", "channel_not_found"];
+const CARD_IS_REFUSED: &[&str] = &["invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"];
+
+/// Posts the approval's card or brings it up to date. The receipt is the card's channel id and its `ts`.
+pub async fn send(settings: &SlackSettings, message: &Message<'_>) -> Result<Option<String>, Failure> {
+    deliver(settings, message).await.map_err(|error| match error {
+        _ if error.is_any_of(CARD_IS_REFUSED) => Failure::GiveUp(error.to_string()),
+        _ => Failure::Retry { why: error.to_string(), after: error.retry_after() },
+    })
+}
+
+async fn deliver(settings: &SlackSettings, message: &Message<'_>) -> Result<Option<String>, ApiError> {
+    let api = Api::of_bot(settings);
+    let is_open = message.approval.state == State::Pending;
+    if let Some((channel, ts)) = message.receipt.and_then(|receipt| receipt.split_once(' ')) {
+        match show(api, "chat.update", json!({"channel": channel, "ts": ts}), message).await {
+            Err(error) if error.is_any_of(CARD_IS_GONE) => {}
+            Err(error) => return Err(error),
+            // An edited message alerts nobody.
+            Ok(_) if is_open && message.notice.kind == NoticeKind::Escalated => {
+                let text = "Escalated: this request still needs an answer, and more reviewers can now give it.";
+                let reply = json!({"channel": channel, "thread_ts": ts, "reply_broadcast": true, "text": text});
+                return api.call("chat.postMessage", &reply).await.map(|_| None);
+            }
+            Ok(_) => return Ok(None),
+        }
+    }
+    if !is_open {
+        return Ok(None);
+    }
+    let place = json!({"channel": settings.channel, "unfurl_links": false, "unfurl_media": false});
+    let posted = show(api, "chat.postMessage", place, message).await?;
+    let part = |name| posted.get(name).and_then(Value::as_str);
+    Ok(part("channel").zip(part("ts")).map(|(channel, ts)| format!("{channel} {ts}")))
+}
+
+/// Slack does not publish all its limits. Where it refuses the card, one without the request still calls a reviewer.
+async fn show(api: Api<'_>, method: &'static str, place: Value, message: &Message<'_>) -> Result<Value, ApiError> {
+    let (approval, link) = (message.approval, message.link.as_deref());
+    let body = |mut card: Value| {
+        json_patch::merge(&mut card, &place);
+        card
+    };
+    match api.call(method, &body(card::full(approval, link))).await {
+        Err(error) if error.is_any_of(CARD_IS_REFUSED) => api.call(method, &body(card::bare(approval, link))).await,
+        outcome => outcome,
+    }
+}

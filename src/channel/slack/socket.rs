@@ -1,0 +1,319 @@
+//! Keeps one Socket Mode connection open for each Slack app in the policy.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::{SinkExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::{
+    net::TcpStream,
+    sync::Semaphore,
+    task::JoinHandle,
+    time::{Instant, sleep, timeout},
+};
+use tokio_tungstenite::{
+    MaybeTlsStream, WebSocketStream, connect_async_with_config,
+    tungstenite::{self, Message, protocol::WebSocketConfig},
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{
+    api::{Api, code},
+    clicks::Click,
+};
+use crate::{
+    policy::{Channel, SlackSettings},
+    review::Desk,
+};
+
+/// After this much silence a ping goes out, and after as much again the connection counts as dead.
+const SILENCE: Duration = Duration::from_secs(8);
+const LONGEST_GREETING: Duration = Duration::from_secs(15);
+const LONGEST_WRITE: Duration = Duration::from_secs(3);
+/// A connection that lasts this long resets the backoff.
+const STEADY: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const LARGEST_FRAME: usize = 1 << 20;
+const MOST_CLICKS_AT_ONCE: usize = 256;
+
+type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+
+/// Follows the policy until `stopping`.
+pub async fn listen(desk: Arc<Desk>, stopping: CancellationToken) {
+    let mut changes = desk.changes.watch();
+    let mut running: Vec<Running> = Vec::new();
+    loop {
+        let channels = slack_channels(&desk);
+        // A link that has given up gets another try with each reload.
+        running.retain(|it| !it.task.is_finished() && channels.iter().any(|(_, settings)| it.link.serves(settings)));
+        for (_, settings) in channels {
+            if !running.iter().any(|it| it.link.serves(&settings)) {
+                running.push(Running::start(desk.clone(), settings));
+            }
+        }
+        running.iter().for_each(|it| it.link.publish_health());
+        let reload = async { while let Ok(Some(_)) = changes.recv().await {} };
+        if stopping.run_until_cancelled(reload).await.is_none() {
+            return;
+        }
+    }
+}
+
+fn slack_channels(desk: &Desk) -> Vec<(Arc<str>, SlackSettings)> {
+    let slack = |(name, channel): (&Arc<str>, &Channel)| match channel {
+        Channel::Slack(settings) => Some((name.clone(), settings.clone())),
+        Channel::Webhook(_) => None,
+    };
+    desk.policy.load().channels.iter().filter_map(slack).collect()
+}
+
+struct Running {
+    link: Arc<Link>,
+    task: JoinHandle<()>,
+    _stop: DropGuard,
+}
+
+impl Running {
+    fn start(desk: Arc<Desk>, app: SlackSettings) -> Self {
+        let (clicks, stop) = (Arc::new(Semaphore::new(MOST_CLICKS_AT_ONCE)), CancellationToken::new());
+        let link = Arc::new(Link { desk, app, clicks, health: Default::default() });
+        Self { task: tokio::spawn(link.clone().run(stop.clone())), link, _stop: stop.drop_guard() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.link.withdraw_health();
+    }
+}
+
+/// One app's connection, through all its replacements.
+struct Link {
+    desk: Arc<Desk>,
+    /// Only the app token and the API's address count; the rest is read from the policy at each click.
+    app: SlackSettings,
+    clicks: Arc<Semaphore>,
+    health: parking_lot::Mutex<Health>,
+}
+
+#[derive(Default)]
+struct Health {
+    error: Option<String>,
+    reported_as: Vec<String>,
+    is_withdrawn: bool,
+}
+
+enum Ending {
+    /// Slack will close the connection, and gave this reason.
+    Announced(String),
+    Lost(String),
+    Stopped,
+}
+
+enum Setback {
+    BadToken(String),
+    Passing { why: String, pause: Option<Duration> },
+}
+
+impl From<String> for Setback {
+    fn from(why: String) -> Self {
+        Self::Passing { why, pause: None }
+    }
+}
+
+impl Link {
+    fn serves(&self, settings: &SlackSettings) -> bool {
+        self.app.app_token == settings.app_token && self.app.api_url == settings.api_url
+    }
+
+    fn channels(&self) -> Vec<(Arc<str>, SlackSettings)> {
+        slack_channels(&self.desk).into_iter().filter(|(_, settings)| self.serves(settings)).collect()
+    }
+
+    async fn run(self: Arc<Self>, stop: CancellationToken) {
+        let (mut attempts, mut pause) = (0, Duration::ZERO);
+        let mut outgoing: Option<DropGuard> = None;
+        loop {
+            let attempt = async {
+                sleep(backoff(attempts).max(pause)).await;
+                self.connect().await
+            };
+            let Some(connected) = stop.run_until_cancelled(attempt).await else { return };
+            (attempts, pause) = (attempts.saturating_add(1), Duration::ZERO);
+            let mut socket = match connected {
+                Ok(socket) => socket,
+                Err(Setback::BadToken(why)) => return self.report(Some(why)),
+                Err(Setback::Passing { why, pause: asked }) => {
+                    pause = asked.unwrap_or_default();
+                    self.report(Some(why));
+                    continue;
+                }
+            };
+            drop(outgoing.take());
+            self.report(None);
+            let opened = Instant::now();
+            match self.serve(&mut socket, &stop).await {
+                Ending::Stopped => return close(socket).await,
+                Ending::Lost(why) => self.report(Some(why)),
+                Ending::Announced(reason) => {
+                    if !["warning", "refresh_requested"].contains(&reason.as_str()) {
+                        self.report(Some(format!(
+                            "Slack ended the connection with `{reason}`; check that Socket Mode is on, and that no \
+                             other daemon uses this app"
+                        )));
+                    }
+                    outgoing = Some(self.clone().serve_until_replaced(socket));
+                }
+            }
+            if opened.elapsed() >= STEADY {
+                attempts = 0;
+            }
+        }
+    }
+
+    /// Clicks may arrive on the old connection until the new one is open.
+    fn serve_until_replaced(self: Arc<Self>, mut socket: Socket) -> DropGuard {
+        let replaced = CancellationToken::new();
+        let guard = replaced.clone().drop_guard();
+        tokio::spawn(async move {
+            while let Ending::Announced(_) = self.serve(&mut socket, &replaced).await {}
+            close(socket).await;
+        });
+        guard
+    }
+
+    async fn connect(&self) -> Result<Socket, Setback> {
+        let answer = Api::of_app(&self.app).call("apps.connections.open", &json!({})).await;
+        let answer = answer.map_err(|error| match error.to_string() {
+            why if error.is_bad_token() => Setback::BadToken(why),
+            why => Setback::Passing { why, pause: error.retry_after() },
+        })?;
+        // Clicks are not signed, so they are worth only as much as their connection.
+        let is_safe = |url: &&str| url.starts_with("wss://") || self.app.api_url.scheme() == "http";
+        let url = answer.get("url").and_then(Value::as_str).filter(is_safe);
+        let url = url.ok_or_else(|| "Slack's apps.connections.open gave no wss:// address".to_owned())?;
+        let greeted = timeout(LONGEST_GREETING, greet(url)).await;
+        Ok(greeted.map_err(|_| "Slack's socket did not say hello in time".to_owned())??)
+    }
+
+    async fn serve(&self, socket: &mut Socket, stop: &CancellationToken) -> Ending {
+        let mut is_pinged = false;
+        loop {
+            // What has arrived already is read before a stop.
+            let next = tokio::select! {
+                biased;
+                next = timeout(SILENCE, socket.next()) => next,
+                () = stop.cancelled() => return Ending::Stopped,
+            };
+            let was_pinged = std::mem::replace(&mut is_pinged, next.is_err());
+            let handled = match next {
+                Err(_) if was_pinged => Err("Slack's socket has gone silent".into()),
+                Err(_) => write(socket, Message::Ping(Default::default())).await,
+                Ok(None | Some(Ok(Message::Close(_)))) => Err("Slack closed the socket".into()),
+                Ok(Some(Err(error))) => Err(describe(error)),
+                Ok(Some(Ok(message))) => match frame(&message) {
+                    Some((kind, frame)) if kind == "disconnect" => {
+                        return Ending::Announced(code(frame.get("reason").and_then(Value::as_str)).into());
+                    }
+                    Some((kind, frame)) => self.receive(socket, &kind, &frame).await,
+                    None => Ok(()),
+                },
+            };
+            if let Err(why) = handled {
+                return Ending::Lost(why);
+            }
+        }
+    }
+
+    /// Slack waits 3 seconds for the acknowledgement, so it goes out before any work is done.
+    async fn receive(&self, socket: &mut Socket, kind: &str, envelope: &Value) -> Result<(), String> {
+        let Some(id) = envelope.get("envelope_id") else { return Ok(()) };
+        let Ok(permit) = self.clicks.clone().try_acquire_owned() else {
+            // Without an acknowledgement, Slack shows the person that the click failed.
+            tracing::warn!("a click in Slack was dropped, because {MOST_CLICKS_AT_ONCE} are being handled");
+            return Ok(());
+        };
+        write(socket, Message::text(json!({"envelope_id": id}).to_string())).await?;
+        let click = envelope.get("payload").filter(|_| kind == "interactive").and_then(Click::read);
+        let Some(click) = click else { return Ok(()) };
+        let channels = self.channels().into_iter().map(|(_, settings)| settings);
+        if let Some(settings) = channels.min_by_key(|settings| settings.channel != click.channel()) {
+            let desk = self.desk.clone();
+            tokio::spawn(async move {
+                click.answer(desk, settings).await;
+                drop(permit);
+            });
+        }
+        Ok(())
+    }
+
+    fn report(&self, error: Option<String>) {
+        self.health.lock().error = error;
+        self.publish_health();
+    }
+
+    /// Under a name of its own, because a card that gets through says nothing about the way back.
+    fn publish_health(&self) {
+        let mut health = self.health.lock();
+        let channels = if health.is_withdrawn { vec![] } else { self.channels() };
+        let names: Vec<_> = channels.iter().map(|(name, _)| format!("{name} (clicks)")).collect();
+        let gone = health.reported_as.iter().filter(|name| !names.contains(name));
+        gone.for_each(|name| self.desk.health.report(name, None));
+        names.iter().for_each(|name| self.desk.health.report(name, health.error.clone()));
+        health.reported_as = names;
+    }
+
+    fn withdraw_health(&self) {
+        self.health.lock().is_withdrawn = true;
+        self.publish_health();
+    }
+}
+
+/// None at first, then up to 1 s, 2 s, 4 s and so on.
+fn backoff(attempts: u32) -> Duration {
+    let Some(doublings) = attempts.checked_sub(1) else { return Duration::ZERO };
+    Duration::from_secs(1 << doublings.min(6)).min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0)
+}
+
+async fn greet(url: &str) -> Result<Socket, String> {
+    let limits = WebSocketConfig::default().max_message_size(Some(LARGEST_FRAME)).max_frame_size(Some(LARGEST_FRAME));
+    let (mut socket, _) = connect_async_with_config(url, Some(limits), true).await.map_err(describe)?;
+    while let Some(message) = socket.next().await {
+        match frame(&message.map_err(describe)?) {
+            Some((kind, _)) if kind == "hello" => return Ok(socket),
+            Some((kind, frame)) if kind == "disconnect" => {
+                return Err(format!(
+                    "Slack refused the socket with `{}`",
+                    code(frame.get("reason").and_then(Value::as_str))
+                ));
+            }
+            _ => {}
+        }
+    }
+    Err("Slack closed the socket before its hello".into())
+}
+
+/// A JSON frame, with its type.
+fn frame(message: &Message) -> Option<(String, Value)> {
+    let Message::Text(text) = message else { return None };
+    let frame: Value = serde_json::from_str(text).ok()?;
+    Some((frame.get("type")?.as_str()?.to_owned(), frame))
+}
+
+async fn write(socket: &mut Socket, message: Message) -> Result<(), String> {
+    let written = timeout(LONGEST_WRITE, socket.send(message)).await;
+    written.map_err(|_| "Slack's socket takes nothing more".to_owned())?.map_err(describe)
+}
+
+async fn close(mut socket: Socket) {
+    let _ = timeout(LONGEST_WRITE, socket.close(None)).await;
+}
+
+/// The socket's address holds a ticket, so no error may repeat it.
+fn describe(error: tungstenite::Error) -> String {
+    match error {
+        tungstenite::Error::Url(_) | tungstenite::Error::HttpFormat(_) => {
+            "Slack gave an address for its socket that cannot be used".into()
+        }
+        error => format!("Slack's socket failed: {error}"),
+    }
+}

@@ -1,6 +1,7 @@
 //! What the tests share. Everything here blocks, so that a test reads from top to bottom.
 
 mod ballot;
+mod browser;
 mod call;
 mod daemon;
 mod eval;
@@ -17,6 +18,7 @@ use std::{
 };
 
 pub use ballot::{Ballot, Terms, no, reviewers, token_of, yes};
+pub use browser::{Browser, Page};
 pub use call::{Answer, Call, call};
 pub use daemon::{Daemon, Waiting};
 pub use eval::{assert_commands, assert_judged, eval};

@@ -32,7 +32,6 @@ pub struct Detail {
     pub facts: Vec<(Text, Text)>,
     pub routes: Vec<Text>,
     pub votes: Vec<Vote>,
-    pub votes_needed: usize,
     pub before: Vec<Earlier>,
     pub revision: u32,
     pub created: Moment,
@@ -119,9 +118,13 @@ impl Detail {
         let operations = operations.iter().take(room.items(operations.len(), MOST_LISTED));
         let route = |route: &crate::policy::Route| {
             let members: Vec<_> = route.members().map(String::as_str).collect();
-            let members = if members.is_empty() { "any reviewers".into() } else { members.join(", ") };
-            let escalated = if route.escalated { " (escalated)" } else { "" };
-            Text::line(&format!("{}: {} of {members}{escalated}", route.name, route.quorum))
+            let who = match route.quorum {
+                1 if members.is_empty() => "any reviewer".into(),
+                quorum if members.is_empty() => format!("any {quorum} reviewers"),
+                quorum => format!("{quorum} of {}", members.join(", ")),
+            };
+            let escalated = if route.escalated { ", escalated" } else { "" };
+            Text::line(&format!("{who} ({} route{escalated})", route.name))
         };
         Self {
             id: approval.id.clone(),
@@ -151,7 +154,6 @@ impl Detail {
                     time: Moment::past(vote.time),
                 })
                 .collect(),
-            votes_needed: approval.votes_needed(),
             before: (approval.before.iter())
                 .map(|earlier| Earlier {
                     tool: Text::line(&earlier.tool),

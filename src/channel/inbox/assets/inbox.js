@@ -1,5 +1,4 @@
 // Keeps a page current and adds keys. Every page works without it.
-"use strict";
 
 const byId = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -72,7 +71,8 @@ function listen() {
   // Browsers allow six connections to a host, so of the hidden tabs only the queue keeps one.
   if (!byId("count") || (document.hidden && !byId("live"))) return;
   const changed = byId("changed");
-  const source = (events = new EventSource(changed ? `/events?request=${changed.dataset.request}` : "/events"));
+  const source = new EventSource(changed ? `/events?request=${changed.dataset.request}` : "/events");
+  events = source;
   source.onmessage = ({ data }) => {
     const { pending, stamp } = JSON.parse(data);
     byId("offline").hidden = true;

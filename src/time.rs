@@ -20,6 +20,12 @@ impl Timestamp {
         Self(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 
+    /// To the next multiple of `step`.
+    pub fn rounded_up(self, step: Duration) -> Self {
+        let step = millis(step).max(1);
+        Self(self.0.saturating_add(step - 1) / step * step)
+    }
+
     /// Zero if `later` has passed.
     pub fn until(self, later: Self) -> Duration {
         Duration::from_millis(later.0.saturating_sub(self.0).try_into().unwrap_or(0))

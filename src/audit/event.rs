@@ -9,7 +9,7 @@ use crate::{
     call::{Risk, Subject},
     detect::mask_secrets,
     gate::{Decision, Verdict},
-    policy::{Cause, Override, Target},
+    policy::{Cause, Content, Override, Screening, Shadow, Stage, Target},
     review::{Approval, Cleared, Clearing, Grant, State},
 };
 
@@ -21,6 +21,27 @@ pub enum Event<'a> {
     Decision(Answered<'a>),
     Plan(Answered<'a>),
     Question(Answered<'a>),
+    /// The guards' answer to a text, which is never logged.
+    Content {
+        decision_id: &'a str,
+        stage: Stage,
+        agent: &'a str,
+        session: &'a str,
+        tool: Option<Cow<'a, str>>,
+        bytes: usize,
+        verdict: Verdict,
+        detected: &'a [String],
+        rule_ids: &'a [Arc<str>],
+        shadow: Option<&'a Shadow>,
+        policy_version: &'a str,
+    },
+    /// An edit that did not count as a vote.
+    Edit {
+        approval_id: &'a str,
+        reviewer: &'a str,
+        revision: u32,
+        arguments: Option<LoggedArguments>,
+    },
     /// An approval was opened, escalated, or ended without a vote.
     Approval {
         approval_id: &'a str,
@@ -99,6 +120,7 @@ pub struct Answered<'a> {
     approval_id: Option<&'a str>,
     grant_id: Option<&'a str>,
     plan_step: Option<usize>,
+    shadow: Option<&'a Shadow>,
     policy_version: &'a str,
 }
 
@@ -118,6 +140,7 @@ impl<'a> Event<'a> {
             approval_id: answer.approval_id.as_deref(),
             grant_id: answer.grant_id.as_deref(),
             plan_step: answer.plan_step,
+            shadow: answer.shadow.as_ref(),
             policy_version,
         };
         match subject {
@@ -127,12 +150,29 @@ impl<'a> Event<'a> {
         }
     }
 
-    pub fn approval(approval: &'a Approval) -> Self {
+    pub fn content(id: &'a str, content: &'a Content, screening: &'a Screening, policy_version: &'a str) -> Self {
+        Self::Content {
+            decision_id: id,
+            stage: content.stage,
+            agent: &content.source.caller.agent,
+            session: &content.source.caller.session,
+            tool: Some(content.source.name()).filter(|name| !name.is_empty()),
+            bytes: content.text.len(),
+            verdict: screening.into(),
+            detected: &screening.detected,
+            rule_ids: &screening.rule_ids,
+            shadow: screening.shadow.as_ref(),
+            policy_version,
+        }
+    }
+
+    /// `subject` is given when the approval opens.
+    pub fn approval(approval: &'a Approval, subject: Option<&'a Subject>) -> Self {
         let escalated = approval.backers().escalated;
         Self::Approval {
             approval_id: &approval.id,
             state: approval.state,
-            subject: (approval.state == State::Pending && escalated.is_empty()).then(|| (&approval.subject).into()),
+            subject: subject.map(Into::into),
             risk: approval.judgement.risk,
             rule_ids: &approval.judgement.rule_ids,
             routes: approval.routes.iter().map(|route| &*route.name).collect(),
@@ -140,17 +180,15 @@ impl<'a> Event<'a> {
         }
     }
 
-    pub fn last_vote(approval: &'a Approval) -> Option<Self> {
-        let edited = approval.judgement.arguments.as_deref().filter(|_| approval.revision > 0);
-        approval.votes.last().map(|vote| Self::Vote {
-            approval_id: &approval.id,
-            reviewer: &vote.reviewer,
-            approved: vote.approved,
-            reason: mask_secrets(&vote.reason),
-            state: approval.state,
-            revision: approval.revision,
-            arguments: edited.and_then(LoggedArguments::of),
-        })
+    /// What a reviewer has just done to it.
+    pub fn answer(approval: &'a Approval, reviewer: &'a str) -> Self {
+        let (approval_id, state, revision) = (approval.id.as_str(), approval.state, approval.revision);
+        let arguments = approval.judgement.arguments.as_deref().filter(|_| revision > 0).and_then(LoggedArguments::of);
+        let Some(vote) = approval.votes.last() else {
+            return Self::Edit { approval_id, reviewer, revision, arguments };
+        };
+        let (approved, reason) = (vote.approved, mask_secrets(&vote.reason));
+        Self::Vote { approval_id, reviewer, approved, reason, state, revision, arguments }
     }
 
     pub fn grant_created(grant: &'a Grant) -> Self {

@@ -8,10 +8,10 @@ use super::Arguments;
 use crate::text::fold;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ArgumentPath(Vec<Step>);
+pub struct ArgumentPath(pub(super) Vec<Step>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Step {
+pub(super) enum Step {
     Each,
     Key { exact: String, folded: String },
 }
@@ -97,7 +97,7 @@ fn in_value<'a>(steps: &[Step], value: &'a Value, exact: bool, report: &mut impl
     }
 }
 
-fn same_but_for_case(name: &str, folded: &str) -> bool {
+pub(super) fn same_but_for_case(name: &str, folded: &str) -> bool {
     if name.is_ascii() { name.eq_ignore_ascii_case(folded) } else { fold(name) == folded }
 }
 

@@ -1,6 +1,7 @@
 //! A tool call: who makes it, its arguments, and the digest that tells it from every other call.
 
 mod argument_path;
+mod edit;
 mod field;
 mod json;
 mod number;
@@ -10,6 +11,7 @@ mod subject;
 use std::{borrow::Cow, collections::BTreeMap};
 
 pub use argument_path::{ArgumentPath, Found};
+pub use edit::Edit;
 pub use field::{Choice, Field, FieldType, check_fields, check_values};
 pub use json::{Arguments, JsonError, canonical, parse_object, parse_value};
 pub use number::compare_numbers;

@@ -14,14 +14,14 @@ pub enum Subject {
     Question(Arc<Question>),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub title: String,
     pub steps: Vec<PlanStep>,
     pub caller: Caller,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlanStep {
     pub description: String,
     /// Empty for prose.

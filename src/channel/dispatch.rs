@@ -10,7 +10,7 @@ use tokio::{
 use super::{Failure, Message, PublicUrl, slack, webhook};
 use crate::{
     policy::Channel,
-    review::{Approval, Attempt, Delivery, Desk},
+    review::{Approval, Attempt, Delivery, Desk, State},
     store::{Stored, Tx},
 };
 
@@ -98,6 +98,8 @@ impl Courier {
         let link = self.public_url.as_ref().map(|url| url.request(&approval.id));
         let message = Message { notice: &notice, approval: &approval, receipt: delivery.receipt.as_deref(), link };
         let sent = match &self.channel {
+            // With no card to update, nothing is sent, and that says nothing of the channel's health.
+            Channel::Slack(_) if approval.state != State::Pending && message.receipt.is_none() => None,
             Channel::Slack(settings) => Some(slack::send(settings, &message).await),
             Channel::Webhook(_) if webhook::event_type(notice.kind).is_none() => None,
             Channel::Webhook(settings) => Some(webhook::send(settings, &message).await.map(|()| None)),

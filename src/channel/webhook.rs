@@ -77,7 +77,8 @@ fn brief(Message { approval, link, .. }: &Message) -> Value {
 
 fn details(Message { approval, .. }: &Message) -> Value {
     let running = approval.subject.call().and_then(|call| approval.running(call).ok());
-    let subject = running.map_or_else(|| approval.subject.clone(), |call| Subject::Call(call.into()));
+    let subject =
+        running.map_or_else(|| approval.judgement.redact(&approval.subject), |call| Subject::Call(call.into()));
     let vote = |Vote { reviewer, approved, reason, time, .. }: &Vote| json!({"reviewer": reviewer, "approved": approved, "reason": mask_secrets(reason), "time": time.to_string()});
     let field = |Field { name, kind, description, choices, optional }: &Field| {
         let choices = choices

@@ -37,7 +37,9 @@ pub fn offline_answer(answer: &Answer) -> Map<String, Value> {
         ("rule_ids", json!(answer.rule_ids)),
         ("reason", json!(answer.reason)),
     ];
-    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    let changed = answer.arguments.as_deref().map(|arguments| ("arguments", object(arguments)));
+    let shadow = answer.shadow.as_ref().map(|shadow| ("shadow", json!(shadow)));
+    fields.into_iter().chain(changed).chain(shadow).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 pub fn decision(response: &proto::CheckToolCallResponse) -> Value {

@@ -38,6 +38,10 @@ pub fn is_secret_name(name: &str) -> bool {
     NAME.is_match(name)
 }
 
+pub fn find(text: &str) -> Vec<std::ops::Range<usize>> {
+    IN_TEXT.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range())).collect()
+}
+
 pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     if !IN_TEXT.is_match(text) {
         return text.into();

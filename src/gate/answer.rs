@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     call::{Risk, Subject},
-    policy::{Cause, Effect, Judgement},
+    policy::{Cause, Effect, Judgement, Screening, Shadow},
     review::{Approval, State},
 };
 
@@ -36,10 +36,11 @@ pub struct Answer {
     pub grant_id: Option<String>,
     /// Counted from 1, in the plan that `approval_id` names.
     pub plan_step: Option<usize>,
+    pub shadow: Option<Shadow>,
 }
 
 impl From<Judgement> for Answer {
-    fn from(Judgement { effect, cause, risk, reason, rule_ids, arguments, steps, .. }: Judgement) -> Self {
+    fn from(Judgement { effect, cause, risk, reason, rule_ids, arguments, steps, shadow, .. }: Judgement) -> Self {
         let verdict = match effect {
             Effect::Allow if arguments.is_some() => Verdict::AllowChanged,
             Effect::Allow => Verdict::Allow,
@@ -47,7 +48,30 @@ impl From<Judgement> for Answer {
             Effect::Deny => Verdict::Deny,
         };
         let (result, approval_id, grant_id, plan_step) = Default::default();
-        Self { verdict, cause, reason, risk, rule_ids, arguments, result, steps, approval_id, grant_id, plan_step }
+        Self {
+            verdict,
+            cause,
+            reason,
+            risk,
+            rule_ids,
+            arguments,
+            result,
+            steps,
+            approval_id,
+            grant_id,
+            plan_step,
+            shadow,
+        }
+    }
+}
+
+impl From<&Screening> for Verdict {
+    fn from(screening: &Screening) -> Self {
+        match screening {
+            Screening { is_denied: true, .. } => Self::Deny,
+            Screening { masked: Some(_), .. } => Self::AllowChanged,
+            _ => Self::Allow,
+        }
     }
 }
 
@@ -93,6 +117,20 @@ impl Answer {
     /// For an ask that something has answered.
     pub fn overruling(asked: Judgement, effect: Effect, cause: Cause, reason: String) -> Self {
         Judgement { effect, cause, reason, ..asked }.into()
+    }
+
+    /// What shadow mode makes of a judgement: the call goes ahead as it was sent.
+    pub fn in_shadow(mut judgement: Judgement) -> Self {
+        let would = match judgement.effect {
+            Effect::Allow if judgement.arguments.is_none() => return judgement.into(),
+            Effect::Allow => "change",
+            Effect::Ask => "ask about",
+            Effect::Deny => "deny",
+        };
+        let reason = format!("Allowed in shadow mode. The policy would {would} this: {}", judgement.reason);
+        let own = Shadow { effect: judgement.effect, rule_ids: judgement.rule_ids.clone() };
+        let shadow = judgement.shadow.take().filter(|by_rule| by_rule.effect > own.effect).or(Some(own));
+        Judgement { effect: Effect::Allow, reason, arguments: None, shadow, ..judgement }.into()
     }
 
     /// What the policy says, with no person's answer to wait for.

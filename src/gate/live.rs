@@ -7,11 +7,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Answer, Verdict,
-    settle::{Judged, Settlement, Step},
+    settle::{Judged, Step},
 };
 use crate::{
     audit::{AuditError, Event},
     call::Caller,
+    history,
+    policy::{Content, Regime, Screening},
     review::{Approval, Desk},
     store::{StoreError, Tx},
     time::Timestamp,
@@ -54,8 +56,11 @@ pub struct Gate {
 impl Gate {
     /// Waits for a person until `deadline`, or else for as long as the approval is open.
     pub async fn check(&self, mut judged: Judged, deadline: Option<Instant>) -> Result<Decision, CheckError> {
-        if judged.is_final() {
-            return self.record(&judged, judged.judgement.clone().into());
+        if let Some(answer) = judged.final_answer() {
+            if judged.subject.call().is_some_and(|call| history::is_remembered(&judged.regime.policy, call)) {
+                self.desk.note_activity(judged.subject.caller());
+            }
+            return self.record(&judged, answer);
         }
         // Listening starts before the store is read, so that no change falls between the two.
         let mut waiter = self.desk.changes.waiter(judged.subject.digest());
@@ -94,16 +99,11 @@ impl Gate {
         let (limits, desk) = (self.limits, self.desk.clone());
         let settle = move |tx: &mut dyn Tx| -> Result<_, CheckError> {
             let (subject, policy) = (&judged.subject, &judged.regime.policy);
-            let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
-            let step = settlement.settle(awaited.as_deref())?;
-            let mut changed = settlement.changed;
+            let (step, mut changed) = judged.settle(tx, awaited.as_deref())?;
             let outcome = match step {
                 Step::Answer(answer) => Ok(answer),
                 Step::Wait(approval) => Err(*approval),
-                Step::Ask(mut judgement) => {
-                    if let Some(call) = subject.call() {
-                        judgement.operations.get_or_insert_with(|| policy.operations(call));
-                    }
+                Step::Ask(judgement) => {
                     let before = desk.recent.of(subject.caller());
                     let approval = Approval { before, ..Approval::open(subject.clone(), judgement, policy, tx.now()) };
                     approval.save(tx)?;
@@ -118,7 +118,8 @@ impl Gate {
         Ok(outcome)
     }
 
-    fn record(&self, Judged { subject, regime, .. }: &Judged, answer: Answer) -> Result<Decision, CheckError> {
+    fn record(&self, Judged { subject, regime, judgement }: &Judged, answer: Answer) -> Result<Decision, CheckError> {
+        let subject = &judgement.redact(subject);
         let policy_version = regime.policy.version.clone();
         let decision = Decision { id: uuid::Uuid::now_v7().to_string(), policy_version, answer };
         self.desk.audit.record(&Event::decision(subject, &decision))?;
@@ -127,6 +128,13 @@ impl Gate {
         }
         Ok(decision)
     }
+}
+
+/// Applies the guards to a text. Returns the id under which the audit log has the outcome, which holds none of the text.
+pub fn screen(desk: &Desk, regime: &Regime, content: &Content) -> Result<(String, Screening), CheckError> {
+    let (id, screening) = (uuid::Uuid::now_v7().to_string(), regime.screen(content));
+    desk.audit.record(&Event::content(&id, content, &screening, &regime.policy.version))?;
+    Ok((id, screening))
 }
 
 impl PendingLimits {

@@ -7,6 +7,6 @@ mod offline;
 mod settle;
 
 pub use answer::{Answer, Verdict};
-pub use live::{CheckError, Decision, Gate, PendingLimits};
+pub use live::{CheckError, Decision, Gate, PendingLimits, screen};
 pub use offline::{Offline, load_policy};
 pub use settle::Judged;

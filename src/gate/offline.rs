@@ -4,7 +4,7 @@ use std::{path::Path, sync::Arc};
 
 use super::{
     Answer,
-    settle::{Judged, Settlement, Step},
+    settle::{Judged, Step},
 };
 use crate::{
     call::{Call, Subject},
@@ -23,21 +23,20 @@ pub struct Offline {
 
 impl Offline {
     pub fn new(policy: &Arc<Policy>) -> Self {
-        Self { regime: policy.clone().into(), store: None }
+        Self { regime: Regime::new(policy.clone(), Arc::default()), store: None }
     }
 
     /// A call that asks is left unanswered.
     pub fn check(&mut self, call: &Call) -> Stored<Answer> {
         let judged = Judged::new(Subject::Call(call.clone().into()), self.regime.clone());
-        if judged.is_final() {
-            return Ok(judged.judgement.into());
+        if let Some(answer) = judged.final_answer() {
+            return Ok(answer);
         }
         let store = match &mut self.store {
             Some(store) => store,
             none => none.insert(Sqlite::in_memory().map_err(|error| StoreError(error.to_string()))?),
         };
-        let mut settlement = Settlement { tx: &mut store.tx(), judged: &judged, changed: vec![] };
-        Ok(match settlement.settle(None)? {
+        Ok(match judged.settle(&mut store.tx(), None)?.0 {
             Step::Answer(answer) => answer,
             Step::Wait(approval) => approval.as_ref().into(),
             Step::Ask(judgement) => judgement.into(),
@@ -45,6 +44,8 @@ impl Offline {
     }
 
     fn try_example(mut self, example: &Example) -> Stored<Answer> {
+        // Tests say what the policy would do, so that they also hold in shadow mode.
+        self.regime.enforces = true;
         example.before.iter().try_for_each(|call| self.check(call).map(drop))?;
         self.check(&example.call)
     }

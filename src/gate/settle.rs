@@ -1,5 +1,7 @@
 //! Weighs a judgement against what is stored: the subject's own approval first, then counts, plans and grants.
 
+use std::borrow::Cow;
+
 use super::{Answer, in_advance};
 use crate::{
     call::{Call, Subject},
@@ -30,26 +32,63 @@ impl Judged {
         Self { judgement: regime.judge(&subject), subject, regime }
     }
 
-    /// Whether the judgement alone is the answer, so that the store need not be waited for.
-    pub fn is_final(&self) -> bool {
-        match self.judgement.effect {
-            Effect::Deny => true,
-            Effect::Ask => false,
-            Effect::Allow => self.subject.call().is_none_or(|call| !history::concerns(&self.regime.policy, call)),
+    /// The answer, if the judgement alone gives it, so that the store need not be waited for.
+    pub fn final_answer(&self) -> Option<Answer> {
+        let Self { subject, regime, judgement } = self;
+        let is_counted = match subject.call() {
+            Some(call) => history::concerns(&regime.policy, call, judgement),
+            None => judgement.steps.iter().any(|step| !step.traces.charges.is_empty()),
+        };
+        match judgement.effect {
+            _ if judgement.traces.needs_labels => None,
+            _ if self.is_in_shadow() => (!is_counted).then(|| Answer::in_shadow(judgement.clone())),
+            Effect::Ask => None,
+            Effect::Allow if is_counted => None,
+            Effect::Allow | Effect::Deny => Some(judgement.clone().into()),
         }
+    }
+
+    /// A question has no answer without a person.
+    fn is_in_shadow(&self) -> bool {
+        !self.regime.enforces && !self.judgement.traces.is_overridden && !matches!(self.subject, Subject::Question(_))
+    }
+
+    /// Also returns the approvals whose state this changed, to be published after the commit.
+    /// `awaited` is the approval that this RPC has been waiting for.
+    pub fn settle(&self, tx: &mut dyn Tx, awaited: Option<&str>) -> Stored<(Step, Vec<Approval>)> {
+        let mut judged = Cow::Borrowed(self);
+        if self.judgement.traces.needs_labels
+            && let Cow::Owned(regime) = history::in_session(tx, &self.regime, self.subject.caller())?
+        {
+            judged = Cow::Owned(Self::new(self.subject.clone(), regime));
+        }
+        if !judged.judgement.steps.is_empty() {
+            history::weigh_plan(tx, &mut judged.to_mut().judgement)?;
+        }
+        let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
+        let step = if judged.is_in_shadow() { settlement.in_shadow()? } else { settlement.settle(awaited)? };
+        Ok((step, settlement.changed))
     }
 }
 
-pub struct Settlement<'a> {
-    pub tx: &'a mut dyn Tx,
-    pub judged: &'a Judged,
-    /// Approvals whose state this changed, to be published after the commit.
-    pub changed: Vec<Approval>,
+struct Settlement<'a> {
+    tx: &'a mut dyn Tx,
+    judged: &'a Judged,
+    changed: Vec<Approval>,
 }
 
 impl Settlement<'_> {
-    /// `awaited` is the approval that this RPC has been waiting for.
-    pub fn settle(&mut self, awaited: Option<&str>) -> Stored<Step> {
+    /// Every call goes ahead, so every call counts.
+    fn in_shadow(&mut self) -> Stored<Step> {
+        let (policy, mut judgement) = (&self.judged.regime.policy, self.judged.judgement.clone());
+        if let Some(call) = self.judged.subject.call() {
+            history::weigh(self.tx, policy, call, &mut judgement, None)?;
+            history::record(self.tx, policy, call, &judgement, false)?;
+        }
+        Ok(Step::Answer(Answer::in_shadow(judgement)))
+    }
+
+    fn settle(&mut self, awaited: Option<&str>) -> Stored<Step> {
         if let Some(id) = awaited
             && let Some(ended) = self.tx.approval(id)?.filter(|approval| approval.binding.is_none())
             && ended.state != State::Approved
@@ -98,9 +137,9 @@ impl Settlement<'_> {
         if let Some(call) = subject.call() {
             if approval.revision > 0 && judgement.effect != Effect::Deny {
                 let running = approval.running(call).map_err(|error| StoreError(error.to_string()))?;
-                judgement = approval.judge_revised(regime, &running);
+                judgement = approval.judge_revised(&*history::in_session(self.tx, regime, &call.caller)?, &running);
             }
-            history::weigh_seen(self.tx, policy, call, &mut judgement, &approval.judgement)?;
+            history::weigh(self.tx, policy, call, &mut judgement, Some(&approval.judgement))?;
         }
         if judgement.effect == Effect::Deny {
             return Ok(Some(Answer { approval_id: Some(approval.id.clone()), ..judgement.into() }));
@@ -135,7 +174,7 @@ impl Settlement<'_> {
 
     fn by_policy_for(&mut self, call: &Call, mut judgement: Judgement) -> Stored<Step> {
         let policy = &self.judged.regime.policy;
-        history::weigh(self.tx, policy, call, &mut judgement)?;
+        history::weigh(self.tx, policy, call, &mut judgement, None)?;
         let step = match in_advance::answer(self.tx, policy, call, &judgement)? {
             Some(answer) => Step::Answer(answer),
             None => unanswered(judgement.clone(), policy.unattended),

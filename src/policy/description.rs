@@ -1,13 +1,13 @@
 //! What a client can learn of the policy without making a call.
 
 use super::{
-    Effect, Regime,
+    Effect, Regime, Stage,
     matcher::{Fit, Subject, ToolName},
     rule::Rule,
 };
 use crate::{
     call::{Call, Caller, Risk},
-    operation::{Action, Folders, Operation, Standing},
+    operation::{Action, Operation, Standing},
 };
 
 /// What a client must be able to do for the policy to hold.
@@ -15,14 +15,24 @@ use crate::{
 pub enum Duty {
     ApplyChangedArguments,
     UseHandledResults,
+    CheckInput,
+    CheckOutput,
+    CheckResults,
 }
 
 impl Regime {
     pub fn duties(&self) -> Vec<Duty> {
         let tools = self.policy.tools.entries();
+        let guards = |stage| self.policy.guards.iter().filter(move |guard| guard.stages.contains(&stage));
+        let changes = tools.iter().any(|tool| !tool.input.is_empty())
+            || !self.policy.rewrites.is_empty()
+            || guards(Stage::Arguments).any(|guard| guard.masks);
         let duties = [
-            (Duty::ApplyChangedArguments, tools.iter().any(|tool| !tool.input.is_empty())),
+            (Duty::ApplyChangedArguments, changes),
             (Duty::UseHandledResults, tools.iter().any(|tool| tool.external == Some(true))),
+            (Duty::CheckInput, guards(Stage::Input).next().is_some()),
+            (Duty::CheckOutput, guards(Stage::Output).next().is_some()),
+            (Duty::CheckResults, guards(Stage::Result).next().is_some()),
         ];
         duties.into_iter().filter_map(|(duty, is_needed)| is_needed.then_some(duty)).collect()
     }
@@ -34,10 +44,11 @@ impl Regime {
         let name = ToolName::of(&call);
         let requirement = self.overrides.requirement(&name, &call.caller);
         let tool = self.policy.tools.look_up(&name, None, requirement.and_then(|requirement| requirement.risk));
-        let subject = Subject { call: &call, name, tier: tool.tier, folders: Folders::default(), open: &[] };
+        let subject = Subject::new(&call, name, tool.tier);
         let operation = Operation { action: Action::Call, standing: Standing::Own };
         let applies = |rule: &&Rule| {
             !rule.concerns_arguments()
+                && !rule.is_shadow
                 && rule.matchers.fit_call(&subject) == Fit::Yes
                 && !rule.excepts(&subject, &operation)
         };

@@ -29,6 +29,7 @@ pub enum Cause {
     RiskTier,
     Requested,
     Limit,
+    Guard,
     Approved,
     Refused,
     Expired,

@@ -34,7 +34,7 @@ impl Policy {
     }
 
     fn steps(&self, reading: &Reading) -> Vec<Step> {
-        let mut findings = self.findings(reading);
+        let mut findings = self.findings(reading, false);
         findings.retain(|finding| !(finding.is_doubt() && finding.is_on_unreadable(reading)));
         let strictest = findings.iter().map(|finding| finding.effect).max();
         let met = |finding: &Finding| Met {

@@ -50,6 +50,7 @@ pub struct Rules {
     excepting: Index,
     /// Those with any operation matcher.
     for_operations: Index,
+    pub has_shadows: bool,
 }
 
 impl Rules {
@@ -81,7 +82,7 @@ impl Rules {
             ];
             concerns.into_iter().filter(|(_, applies)| *applies).for_each(|(index, _)| file(index));
         }
-        Self { all, ..rules }
+        Self { has_shadows: all.iter().any(|rule| rule.is_shadow), all, ..rules }
     }
 
     fn among<'a>(&'a self, index: &'a Index, key: &str) -> impl Iterator<Item = &'a Rule> + use<'a> {
@@ -111,9 +112,6 @@ impl Rules {
 
     /// Whether a strict rule names this program.
     pub fn restrict(&self, program: &str) -> bool {
-        let strict = self.among(&self.by_program, program).filter(|rule| rule.matchers.side == Side::Strict);
-        let mut patterns =
-            strict.filter_map(|rule| rule.matchers.operations.as_ref()).flat_map(|it| it.for_program(program));
-        patterns.any(|pattern| !pattern.is_catch_all() && pattern.names(program))
+        self.among(&self.by_program, program).any(|rule| rule.matchers.restrict(program))
     }
 }

@@ -3,16 +3,17 @@
 use std::borrow::Cow;
 
 use super::{
-    Cause, Effect, Ground, Judgement, Override, Overrides, Policy,
+    Cause, Effect, Ground, Judgement, Labels, Override, Overrides, Policy, Shadow,
     finding::{Finding, Source, sum_up},
+    judgement::Traces,
     matcher::{Fit, Side, Subject, ToolName},
+    prepare::Preparation,
     rule::Rule,
     tools::Tool,
 };
 use crate::{
     call::{Call, Risk},
     operation::{self, Action, Command, Folders, Operation, Standing, program_name},
-    text::fold,
 };
 
 /// Places in one call at which an unknown program may start a restricted command. More make it unreadable.
@@ -24,6 +25,8 @@ const MOST_SUSPECTED_WORDS: usize = 20_000;
 #[derive(Clone, Copy, Default)]
 pub struct Situation<'a> {
     pub overrides: Option<&'a Overrides>,
+    /// Those that the session carries.
+    pub labels: Option<&'a Labels>,
     /// Top-level arguments whose values are not known yet.
     pub open: &'a [String],
     /// The values of the tool's `input` come from a person, not from the model.
@@ -38,21 +41,37 @@ pub struct Reading<'a> {
     pub operations: Vec<Operation>,
     tool: Tool<'a>,
     requirement: Option<&'a Override>,
-    is_changed: bool,
+    preparation: Preparation,
 }
 
 impl Policy {
     pub fn judge(&self, call: &Call, situation: Situation) -> Judgement {
         self.read(call, situation, |reading| {
-            let mut judgement = sum_up(reading, self.findings(reading));
+            let mut judgement = sum_up(reading, self.findings(reading, false));
+            if self.rules.has_shadows {
+                let Judgement { effect, rule_ids, .. } = sum_up(reading, self.findings(reading, true));
+                judgement.shadow = (effect != judgement.effect).then_some(Shadow { effect, rule_ids });
+            }
             reading.add_other_grounds(&mut judgement);
+            reading.preparation.add_to(&mut judgement);
             judgement.lower_tiers = self.lower_tiers(&reading.subject);
             if judgement.effect == Effect::Ask || situation.is_shown {
                 judgement.operations = Some(reading.describe());
             }
-            judgement.arguments = reading.is_changed.then(|| reading.subject.call.arguments_json().into());
+            judgement.traces = self.traces(reading);
             judgement
         })
+    }
+
+    /// Comes last, when every matcher that may look at the labels has had its turn.
+    fn traces(&self, reading: &Reading) -> Traces {
+        let limits = self.limits.iter().filter(|limit| limit.selector.picks(reading));
+        Traces {
+            charges: limits.filter_map(|limit| limit.charge(&reading.subject)).collect(),
+            labels: Labels::earned_by(reading, &self.labels),
+            needs_labels: reading.subject.needs_labels.get(),
+            is_overridden: reading.requirement.is_some(),
+        }
     }
 
     /// What the call does, for a reviewer.
@@ -64,16 +83,15 @@ impl Policy {
         let name = ToolName::of(sent);
         let requirement = situation.overrides.and_then(|overrides| overrides.requirement(&name, &sent.caller));
         let mut tool = self.tools.look_up(&name, sent.min_risk, requirement.and_then(|it| it.risk));
-        let (mut call, mut open) = (Cow::Borrowed(sent), Cow::Borrowed(situation.open));
-        for field in tool.input.iter().filter(|_| !situation.is_filled_in) {
-            call.to_mut().arguments.retain(|name, _| fold(name) != fold(&field.name));
-            open.to_mut().push(field.name.clone());
-        }
-        let is_changed = matches!(&call, Cow::Owned(call) if call.arguments != sent.arguments);
+        let unfilled = if situation.is_filled_in { &[] } else { tool.input };
+        let mut open = Cow::Borrowed(situation.open);
+        unfilled.iter().for_each(|field| open.to_mut().push(field.name.clone()));
+        let as_sent = Subject { open: &open, ..Subject::new(sent, name, tool.tier) };
+        let (call, preparation) = self.prepare(&as_sent, unfilled);
 
         let folders = if tool.typed.is_empty() { Folders::default() } else { Folders::of(&call.caller) };
         let unknown: Vec<_> = tool.typed.extract_if(.., |(argument, _)| argument.path.enters(&open)).collect();
-        let mut operations = operation::read_call(&call.arguments, &tool.typed, &folders, self.limits);
+        let mut operations = operation::read_call(&call.arguments, &tool.typed, &folders, self.reading_limits);
         operations.extend(unknown.iter().map(|(argument, _)| Operation {
             action: Action::Unreadable(format!("`{}` is not known yet", argument.path)),
             standing: Standing::Own,
@@ -82,8 +100,8 @@ impl Policy {
             operations.retain(|operation| !matches!(operation.action, Action::Call));
         }
         self.add_suspects(&mut operations);
-        let subject = Subject { call: &call, name, tier: tool.tier, folders, open: &open };
-        then(&Reading { subject, operations, tool, requirement, is_changed })
+        let subject = Subject { call: &call, folders, labels: situation.labels.unwrap_or(Labels::NONE), ..as_sent };
+        then(&Reading { subject, operations, tool, requirement, preparation })
     }
 
     pub(super) fn by_tier(&self, subject: &Subject) -> Effect {
@@ -97,12 +115,16 @@ impl Policy {
         lower.map(|risk| (risk, autonomy.effect(risk))).collect()
     }
 
+    fn restricts(&self, program: &str) -> bool {
+        let mut selectors = self.limits.iter().map(|it| &it.selector).chain(self.labels.iter().map(|it| &it.loose));
+        self.rules.restrict(program) || selectors.any(|selector| selector.matchers.restrict(program))
+    }
+
     fn add_suspects(&self, operations: &mut Vec<Operation>) {
         let commands =
             operations.iter().filter_map(|it| if let Action::Run(command) = &it.action { Some(command) } else { None });
-        let is_restricted = |words: &&[operation::Word]| {
-            words.first().is_some_and(|word| self.rules.restrict(&program_name(&word.text)))
-        };
+        let is_restricted =
+            |words: &&[operation::Word]| words.first().is_some_and(|word| self.restricts(&program_name(&word.text)));
         let suspects = commands.flat_map(|command| command.suspects()).filter(is_restricted).take(MOST_SUSPECTS + 1);
         let suspect =
             |words| Operation { action: Action::Run(Command::suspected(words).into()), standing: Standing::Suspected };
@@ -119,7 +141,11 @@ impl Policy {
         operations.append(&mut suspects);
     }
 
-    pub(super) fn findings<'a>(&'a self, Reading { subject, operations, .. }: &'a Reading) -> Vec<Finding<'a>> {
+    pub(super) fn findings<'a>(
+        &'a self,
+        Reading { subject, operations, .. }: &'a Reading,
+        with_shadows: bool,
+    ) -> Vec<Finding<'a>> {
         let mut findings = Vec::with_capacity(operations.len());
         if let Some(pattern) = self.blocked_patterns.find(&subject.call.arguments) {
             findings.push(Finding { effect: Effect::Deny, source: Source::Pattern(pattern), operation: None });
@@ -138,8 +164,8 @@ impl Policy {
             let unreadable = matches!(operation.action, Action::Unreadable(_));
             let mut add = |effect, source| findings.push(Finding { effect, source, operation: Some(position) });
             let may_apply = |rule: &Rule| {
-                rule.matchers.side == Side::Strict
-                    || (is_own && !unreadable && !withdrawn.iter().any(|it| std::ptr::eq(*it, rule)))
+                let can_allow = || is_own && !unreadable && !withdrawn.iter().any(|it| std::ptr::eq(*it, rule));
+                (with_shadows || !rule.is_shadow) && (rule.matchers.side == Side::Strict || can_allow())
             };
             let picking = self.rules.for_action(&subject.name, &operation.action).filter(|rule| may_apply(rule));
             let picking = picking.map(|rule| (rule, rule.matchers.fit(subject, operation)));

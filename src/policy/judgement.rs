@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Effect};
-use crate::call::{Field, Risk};
+use super::{Cause, Charge, Effect, Labels};
+use crate::call::{Field, Risk, Subject, parse_object};
 
 /// An approval stores the one that its reviewers are shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +28,30 @@ pub struct Judgement {
     pub fields: Vec<Field>,
     /// For a plan: what each step gets on its own.
     pub steps: Vec<Judgement>,
+    /// The arguments that were sent, less what guards found in them.
+    pub redacted: Option<Arc<str>>,
+    pub shadow: Option<Shadow>,
+    #[serde(skip)]
+    pub traces: Traces,
+}
+
+/// What would have happened, if what is in shadow were enforced.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shadow {
+    pub effect: Effect,
+    pub rule_ids: Vec<Arc<str>>,
+}
+
+/// What ties a call to what is stored.
+#[derive(Clone, Debug, Default)]
+pub struct Traces {
+    pub charges: Vec<Charge>,
+    /// Those that it earns.
+    pub labels: Labels,
+    /// The session's labels could change the judgement.
+    pub needs_labels: bool,
+    /// An operator's override concerns it, so shadow mode does not.
+    pub is_overridden: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,6 +65,7 @@ pub enum Ground {
     Unreadable,
     Requested,
     MaxActions,
+    Limit(Arc<str>),
     Input,
     External,
     Operator,
@@ -52,7 +77,11 @@ pub enum Ground {
 
 impl Ground {
     pub fn rule_id(&self) -> Option<&str> {
-        if let Self::Rule(id) | Self::PossibleAsk(id) | Self::PossibleDeny(id) = self { Some(id) } else { None }
+        if let Self::Rule(id) | Self::PossibleAsk(id) | Self::PossibleDeny(id) | Self::Limit(id) = self {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     /// Whether the gate cannot tell what the call does, or whether a rule matches it.
@@ -62,7 +91,7 @@ impl Ground {
 
     /// Whether no grant or plan can answer it.
     pub fn needs_own_approval(&self) -> bool {
-        matches!(self, Self::MaxActions | Self::Input | Self::External)
+        matches!(self, Self::MaxActions | Self::Limit(_) | Self::Input | Self::External)
     }
 
     /// Whether `unattended = "allow"` denies it. What may hide a deny is among these.
@@ -75,11 +104,48 @@ impl Ground {
 impl Judgement {
     pub fn new(effect: Effect, cause: Cause, risk: Risk, reason: String) -> Self {
         let (lower_tiers, rule_ids, grounds, operations, arguments, fields, steps) = Default::default();
-        Self { effect, cause, risk, lower_tiers, reason, rule_ids, grounds, operations, arguments, fields, steps }
+        Self {
+            effect,
+            cause,
+            risk,
+            lower_tiers,
+            reason,
+            rule_ids,
+            grounds,
+            operations,
+            arguments,
+            fields,
+            steps,
+            redacted: None,
+            shadow: None,
+            traces: Traces::default(),
+        }
     }
 
     pub fn asking(ground: Ground, cause: Cause, risk: Risk, reason: &str) -> Self {
         Self { grounds: [ground].into(), ..Self::new(Effect::Ask, cause, risk, reason.to_owned()) }
+    }
+
+    pub fn deny(&mut self, cause: Cause, reason: String, rule_ids: Vec<Arc<str>>) {
+        (self.effect, self.cause, self.reason, self.rule_ids) = (Effect::Deny, cause, reason, rule_ids);
+        self.grounds.clear();
+    }
+
+    /// The subject as it may be logged.
+    pub fn redact(&self, subject: &Subject) -> Subject {
+        let arguments =
+            |judgement: &Self| judgement.redacted.as_ref().map(|it| parse_object(it, usize::MAX).unwrap_or_default());
+        let mut subject = subject.clone();
+        match &mut subject {
+            Subject::Call(call) => arguments(self).into_iter().for_each(|it| Arc::make_mut(call).arguments = it),
+            Subject::Plan(plan) => {
+                for (step, redacted) in Arc::make_mut(plan).steps.iter_mut().zip(self.steps.iter().map(arguments)) {
+                    redacted.into_iter().for_each(|it| step.arguments = it);
+                }
+            }
+            Subject::Question(_) => {}
+        }
+        subject
     }
 
     /// Adds a reason to ask that does not come from the rules. A deny stays a deny.

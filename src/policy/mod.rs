@@ -2,18 +2,24 @@
 
 mod blocked_patterns;
 mod channel;
+mod content;
 mod description;
 mod effect;
 mod explanation;
 pub mod file;
 mod finding;
+mod guard;
 mod index;
 mod judge;
 mod judgement;
+mod label;
+mod limit;
 mod matcher;
 mod overrides;
 mod people;
+mod prepare;
 mod regime;
+mod rewrite;
 mod rule;
 mod token;
 mod tools;
@@ -24,18 +30,22 @@ use std::{
 };
 
 pub use channel::{Channel, Secret, SlackSettings, WebhookSettings};
+pub use content::{Content, Screening};
 pub use description::Duty;
 pub use effect::{Cause, Effect};
+pub use guard::Stage;
 pub use judge::Situation;
-pub use judgement::{Ground, Judgement};
+pub use judgement::{Ground, Judgement, Shadow};
+pub use label::Labels;
+pub use limit::{Charge, Limit, Per};
 pub use overrides::{Override, Overrides, Target};
 pub use people::{Backers, OWNER, Reviewers, Route};
 pub use regime::Regime;
 pub use token::TokenHash;
 
 use self::{
-    blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules, people::Routes, regime::PlanSettings,
-    tools::Tools,
+    blocked_patterns::BlockedPatterns, effect::Autonomy, guard::Guard, index::Rules, label::Label, people::Routes,
+    regime::PlanSettings, rewrite::Rewrite, tools::Tools,
 };
 use crate::operation::Limits;
 
@@ -53,7 +63,13 @@ pub struct Policy {
     tools: Tools,
     rules: Rules,
     blocked_patterns: BlockedPatterns,
-    limits: Limits,
+    limits: Vec<Arc<Limit>>,
+    labels: Vec<Arc<Label>>,
+    rewrites: Vec<Arc<Rewrite>>,
+    guards: Vec<Arc<Guard>>,
+    /// It allows everything, and only logs what it would do.
+    is_shadow: bool,
+    reading_limits: Limits,
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +81,14 @@ pub struct AgentSettings {
 }
 
 impl Policy {
+    pub fn has_labels(&self) -> bool {
+        !self.labels.is_empty()
+    }
+
+    pub fn has_limits(&self) -> bool {
+        !self.limits.is_empty()
+    }
+
     pub fn agent(&self, name: &str) -> &AgentSettings {
         self.agents.get(name).unwrap_or(&self.everyone)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Cause, Effect, Ground, Judgement, Overrides, Policy, Situation};
+use super::{Cause, Effect, Ground, Judgement, Labels, Overrides, Policy, Situation, judgement::Traces};
 use crate::call::{Call, Plan, PlanStep, Question, Risk, Subject};
 
 /// Of a question or a step of prose, which have no tool to take one from.
@@ -12,6 +12,10 @@ const WORDS_RISK: Risk = Risk::Medium;
 pub struct Regime {
     pub policy: Arc<Policy>,
     pub overrides: Arc<Overrides>,
+    /// Those of the session in question, once they have been looked up.
+    pub labels: Labels,
+    /// False in shadow mode.
+    pub enforces: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -20,31 +24,30 @@ pub struct PlanSettings {
     pub max_steps: u64,
 }
 
-impl From<Arc<Policy>> for Regime {
-    fn from(policy: Arc<Policy>) -> Self {
-        Self { policy, overrides: Arc::default() }
-    }
-}
-
 impl Regime {
+    pub fn new(policy: Arc<Policy>, overrides: Arc<Overrides>) -> Self {
+        Self { enforces: !policy.is_shadow, policy, overrides, labels: Labels::default() }
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.policy, &other.policy) && Arc::ptr_eq(&self.overrides, &other.overrides)
     }
 
     pub fn situation(&self) -> Situation<'_> {
-        Situation { overrides: Some(&self.overrides), ..Situation::default() }
+        Situation { overrides: Some(&self.overrides), labels: Some(&self.labels), ..Situation::default() }
     }
 
     pub fn judge(&self, subject: &Subject) -> Judgement {
-        let judgement = match subject {
+        let mut judgement = match subject {
             Subject::Call(call) => self.policy.judge(call, self.situation()),
             Subject::Plan(plan) => self.plan(plan),
             Subject::Question(question) => self.question(question),
         };
-        match self.overrides.freeze(subject.caller()) {
-            Some(reason) => Judgement::new(Effect::Deny, Cause::Operator, judgement.risk, reason),
-            None => judgement,
+        if let Some(reason) = self.overrides.freeze(subject.caller()) {
+            judgement.deny(Cause::Operator, reason, vec![]);
+            judgement.traces = Traces { is_overridden: true, ..Traces::default() };
         }
+        judgement
     }
 
     /// For a call whose arguments a reviewer has edited or filled in.
@@ -59,7 +62,14 @@ impl Regime {
             let reason = format!("The plan has {count} steps, and `max_steps` is {max_steps}.");
             return Judgement::new(Effect::Deny, Cause::Limit, WORDS_RISK, reason);
         }
-        let steps: Vec<_> = plan.steps.iter().map(|step| self.step(plan, step)).collect();
+        // Each step meets the labels that those before it would earn.
+        let mut labels = self.labels.clone();
+        let judge = |step| {
+            let judgement = self.step(plan, step, &labels);
+            labels.add(&judgement.traces.labels);
+            judgement
+        };
+        let steps: Vec<_> = plan.steps.iter().map(judge).collect();
         let effect = steps.iter().map(|step| step.effect).max().unwrap_or(Effect::Deny);
         let risk = steps.iter().map(|step| step.risk).max().unwrap_or(WORDS_RISK);
         let deciding = || (1..).zip(&steps).filter(|(_, step)| step.effect == effect);
@@ -82,15 +92,17 @@ impl Regime {
             });
             judgement.operations = Some(lines.collect());
         }
+        judgement.traces.needs_labels = steps.iter().any(|step| step.traces.needs_labels);
         Judgement { steps, ..judgement }
     }
 
-    fn step(&self, plan: &Plan, step: &PlanStep) -> Judgement {
+    fn step(&self, plan: &Plan, step: &PlanStep, labels: &Labels) -> Judgement {
         let Some(call) = plan.call(step) else {
             let reason = "This step names no tool, so only a person can judge it.";
             return Judgement::asking(Ground::Plan, Cause::Unreadable, WORDS_RISK, reason);
         };
-        self.policy.judge(&call, Situation { open: &step.open, is_shown: true, ..self.situation() })
+        self.policy
+            .judge(&call, Situation { open: &step.open, labels: Some(labels), is_shown: true, ..self.situation() })
     }
 
     fn question(&self, question: &Question) -> Judgement {

@@ -13,6 +13,8 @@ pub struct Rule {
     pub effect: Effect,
     pub cause: Cause,
     pub reason: Option<String>,
+    /// It decides nothing, and only the log says what it would do.
+    pub is_shadow: bool,
     pub origin: Origin,
     pub matchers: Matchers,
     pub unless: Vec<Matchers>,
@@ -40,7 +42,7 @@ impl Rule {
     /// Whether an exception may turn out to match, once the open arguments are known.
     pub fn may_except_later(&self, subject: &Subject, operation: &Operation) -> bool {
         let is_undecided = |exception: &Matchers| {
-            exception.arguments.iter().any(|argument| argument.path.enters(subject.open))
+            exception.concerns_open(subject)
                 || (exception.operations.is_some() && matches!(operation.action, Action::Unreadable(_)))
         };
         !subject.open.is_empty() && self.unless.iter().any(is_undecided)

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     call::{Arguments, Call, JsonError, Subject, canonical, check_values, parse_object, parse_value},
     history,
-    policy::{Backers, Effect, Regime},
+    policy::{Backers, Effect, Ground, Regime},
     store::Tx,
     text::quoted,
 };
@@ -45,7 +45,12 @@ impl Casting<'_> {
         self.check_voter(approval)?;
         self.check_form(approval)?;
         if *approve {
+            let shown = approval.judgement.grounds.clone();
             self.revise(approval)?;
+            // An editor knows what they wrote, but not that it passes a limit. They vote once they have seen that.
+            if approval.judgement.grounds.difference(&shown).any(|ground| matches!(ground, Ground::Limit(_))) {
+                return Ok(None);
+            }
         }
         let reviewer = self.reviewer.to_owned();
         approval.votes.push(Vote {
@@ -149,8 +154,8 @@ impl Casting<'_> {
             call.arguments_json().len() <= self.limits.bytes,
             "the changed arguments are larger than a request may be (--max-request-size)",
         )?;
-        let mut judgement = approval.judge_revised(self.regime, &call);
-        history::weigh_seen(self.tx, &self.regime.policy, &call, &mut judgement, &approval.judgement)?;
+        let mut judgement = approval.judge_revised(&*history::in_session(self.tx, self.regime, &call.caller)?, &call);
+        history::weigh(self.tx, &self.regime.policy, &call, &mut judgement, Some(&approval.judgement))?;
         ensure(judgement.effect != Effect::Deny, &format!("the policy denies the changed call: {}", judgement.reason))?;
         if is_first || judgement.arguments != approval.judgement.arguments {
             ensure(

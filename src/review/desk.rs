@@ -1,20 +1,21 @@
 //! What reviewers can do, whichever channel they come by.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use super::{Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, Terms, ballot::Casting};
+use super::{Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, State, Terms, ballot::Casting};
 use crate::{
     audit::{Audit, AuditError, Event},
-    call::Call,
+    call::{Call, Caller, Digest},
     policy::{Overrides, Policy, Regime},
     store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
     time::Timestamp,
 };
 
 const MOST_GRANTS: u64 = 100_000;
+const MOST_ACTIVE: usize = 16_384;
 
 #[derive(Clone, Copy)]
 pub struct JsonLimits {
@@ -31,6 +32,8 @@ pub struct Desk {
     pub last_load: Mutex<LastLoad>,
     pub health: Health,
     pub recent: Recent,
+    /// Sessions that have called since the last sweep, unknown to the store.
+    active: Mutex<HashSet<Digest>>,
     /// A copy of those in the store, so that no check has to wait for it.
     pub(super) overrides: ArcSwap<Overrides>,
     /// Held while the copy is made, so that an older reading never replaces a newer one.
@@ -47,8 +50,9 @@ impl Desk {
     ) -> Stored<Self> {
         let (audit, policy) = (audit.into(), policy.into());
         let last_load = LastLoad { time: Timestamp::now(), error: None }.into();
-        let (health, recent, overrides, copying) = Default::default();
-        let desk = Self { store, audit, changes, limits, policy, last_load, health, recent, overrides, copying };
+        let (health, recent, active, overrides, copying) = Default::default();
+        let desk =
+            Self { store, audit, changes, limits, policy, last_load, health, recent, active, overrides, copying };
         desk.copy_overrides().await?;
         Ok(desk)
     }
@@ -60,7 +64,7 @@ impl Desk {
         if has_expired(overrides.all().filter_map(|entry| entry.expire_time).min()) {
             overrides = Arc::new(overrides.all().filter(|entry| !has_expired(entry.expire_time)).cloned().collect());
         }
-        Regime { policy: self.policy.load_full(), overrides }
+        Regime::new(self.policy.load_full(), overrides)
     }
 
     pub async fn approval(&self, id: String) -> Result<Approval, ReviewError> {
@@ -82,7 +86,8 @@ impl Desk {
             approval.save(tx)?;
             grant.iter().try_for_each(|grant| save_new_grant(tx, grant))?;
             // Before the commit, so that no vote counts without its line.
-            let events = escalation.iter().map(Event::approval).chain(Event::last_vote(&approval));
+            let events =
+                escalation.iter().map(|it| Event::approval(it, None)).chain([Event::answer(&approval, &reviewer)]);
             events.chain(grant.iter().map(Event::grant_created)).try_for_each(|event| desk.audit.record(&event))?;
             Ok(approval)
         };
@@ -121,12 +126,26 @@ impl Desk {
     /// Logs and announces a change that no vote made.
     pub fn publish(&self, approval: &Approval) -> Result<(), AuditError> {
         self.changes.announce(approval);
-        self.audit.record(&Event::approval(approval))
+        let is_new = approval.state == State::Pending && approval.routes.iter().all(|route| !route.escalated);
+        let subject = is_new.then(|| approval.judgement.redact(&approval.subject));
+        self.audit.record(&Event::approval(approval, subject.as_ref()))
+    }
+
+    /// Keeps a session's counts and labels from being dropped as idle, without a wait for the store.
+    pub fn note_activity(&self, caller: &Caller) {
+        let (session, mut active) = (caller.session_digest(), self.active.lock());
+        if active.len() < MOST_ACTIVE {
+            active.insert(session);
+        }
     }
 
     /// Escalates and ends the approvals whose time has come, and drops what is past its time.
     pub async fn sweep(&self, retention: Retention) -> Result<(), ReviewError> {
         self.copy_overrides().await?;
+        let active = std::mem::take(&mut *self.active.lock());
+        if !active.is_empty() {
+            self.store.transact(move |tx| active.iter().try_for_each(|session| tx.touch_session(*session))).await?;
+        }
         loop {
             let round = self.store.transact(move |tx| -> Stored<_> {
                 let mut due = tx.due_approvals()?;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     call::Subject,
-    gate::{Decision, Gate, Judged},
+    gate::{Decision, Gate, Judged, Verdict, screen},
     policy::Regime,
     review::Clearing,
     text::quoted,
@@ -58,6 +58,24 @@ impl GateService for Agents {
     async fn check_plan(&self, request: Request<proto::CheckPlanRequest>) -> Reply<proto::CheckPlanResponse> {
         let read = |request, _: &Regime, depth| Ok(Subject::Plan(wire::read_plan(request, depth)?.into()));
         self.check(request, |request| (&request.agent, request.wait), read).await
+    }
+
+    async fn check_content(&self, request: Request<proto::CheckContentRequest>) -> Reply<proto::CheckContentResponse> {
+        let (metadata, _, request) = request.into_parts();
+        let (regime, desk) = (self.admit(&request.agent, &metadata)?, self.0.desk.clone());
+        let response = aside_if_large(request.text.len(), move || {
+            let (decision_id, screening) = screen(&desk, &regime, &wire::read_content(request)?)?;
+            Ok(proto::CheckContentResponse {
+                verdict: proto::Verdict::from(Verdict::from(&screening)).into(),
+                text: screening.masked.unwrap_or_default(),
+                reason: screening.reason,
+                detected: screening.detected,
+                rule_ids: screening.rule_ids.iter().map(ToString::to_string).collect(),
+                decision_id,
+                policy_version: regime.policy.version.to_string(),
+            })
+        });
+        Ok(Response::new(response.await?))
     }
 
     async fn ask_human(&self, request: Request<proto::AskHumanRequest>) -> Reply<proto::AskHumanResponse> {

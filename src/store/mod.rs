@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     call::{Caller, Digest},
+    history::{Session, Tally},
     policy::Override,
     review::{Approval, Delivery, Grant, PlannedCall, State},
     time::Timestamp,
@@ -74,10 +75,21 @@ pub trait Tx {
     fn save_delivery(&mut self, delivery: &Delivery) -> Stored<()>;
     fn drop_delivery(&mut self, delivery: &Delivery) -> Stored<()>;
 
-    /// Calls that the session has made without a person.
-    fn actions(&mut self, session: Digest) -> Stored<u64>;
-    /// Also marks the session as in use.
-    fn set_actions(&mut self, session: Digest, count: u64) -> Stored<()>;
+    fn session(&mut self, digest: Digest) -> Stored<Session>;
+    /// Also marks it as in use.
+    fn save_session(&mut self, digest: Digest, session: &Session) -> Stored<()>;
+    /// Marks it as in use, if it is stored.
+    fn touch_session(&mut self, digest: Digest) -> Stored<()>;
+
+    fn tally(&mut self, key: Digest) -> Stored<Tally>;
+    /// One that has a session and no expiry is dropped once that session is idle.
+    fn save_tally(
+        &mut self,
+        key: Digest,
+        tally: &Tally,
+        session: Option<Digest>,
+        expiry: Option<Timestamp>,
+    ) -> Stored<()>;
 
     /// Drops all that the session is counted by.
     fn forget_session(&mut self, session: Digest) -> Stored<()>;

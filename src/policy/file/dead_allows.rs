@@ -9,8 +9,14 @@ use crate::policy::{
 };
 
 pub fn warn(rules: &[&WrittenRule], problems: &mut Problems) {
-    let unconditional =
-        |rule: &&Rule| rule.effect == Effect::Deny && rule.unless.is_empty() && rule.matchers.arguments.is_empty();
+    let unconditional = |rule: &&Rule| {
+        let Matchers { arguments, after, .. } = &rule.matchers;
+        rule.effect == Effect::Deny
+            && !rule.is_shadow
+            && rule.unless.is_empty()
+            && arguments.is_empty()
+            && after.is_empty()
+    };
     let denies: Vec<_> = rules.iter().map(|written| &*written.rule).filter(unconditional).collect();
     let mut index = Index::default();
     for (position, deny) in denies.iter().enumerate() {

@@ -11,6 +11,7 @@ use super::{
     node::Node,
     presets::Preset,
     problem::{Place, Problems, Source},
+    provisions::Provisions,
     rules::{self, WrittenRule},
 };
 use crate::operation::Limits;
@@ -45,6 +46,7 @@ pub struct Document {
     pub is_preset: bool,
     pub root: Node,
     pub rules: Vec<WrittenRule>,
+    pub provisions: Provisions,
     /// The positions of all that it includes, directly or not.
     pub below: BTreeSet<usize>,
 }
@@ -72,6 +74,7 @@ impl<'a> Includes<'a> {
         self.own.state = self.files.state_folder().map(|folder| self.globs(&folder, "/**")).unwrap_or_default();
         for document in &mut self.documents {
             document.rules = rules::read(&document.root, &self.own, self.problems);
+            document.provisions = Provisions::read(&document.root, &self.own, self.problems);
         }
         self.documents
     }
@@ -138,7 +141,14 @@ impl<'a> Includes<'a> {
             }
         }
         self.open.pop();
-        self.documents.push(Document { identity, is_preset: false, root, rules: vec![], below });
+        self.documents.push(Document {
+            identity,
+            is_preset: false,
+            root,
+            rules: vec![],
+            provisions: Provisions::default(),
+            below,
+        });
         Some(self.documents.len() - 1)
     }
 

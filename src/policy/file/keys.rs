@@ -10,8 +10,9 @@ use super::shape::{
 };
 use crate::{
     call::{FieldType, Risk},
+    detect::Detector,
     operation::ArgumentKind,
-    policy::{Effect, effect::Autonomy},
+    policy::{Effect, Stage, effect::Autonomy},
 };
 
 const RISK: Shape = Choice(Risk::VARIANTS);
@@ -24,7 +25,8 @@ pub const DOCUMENT: Shape = Table(&[POLICY]);
 pub const POLICY: &[Key] = &[
     key("version", Count, "The format's version: 1."),
     key("include", List(&Text), "`preset:NAME`, or other files, relative to this one. Globs are allowed."),
-    key("disable", List(&Text), "Ids of included rules to switch off."),
+    key("disable", List(&Text), "Ids of included rules, limits, rewrites and guards to switch off."),
+    key("mode", Choice(&["enforce", "shadow"]), "`shadow` allows everything, and logs what would have happened."),
     AUTONOMY,
     MAX_ACTIONS,
     ALLOWED_TOOLS,
@@ -32,7 +34,15 @@ pub const POLICY: &[Key] = &[
     key("blocked_patterns", List(&Text), "Plain text that denies any call holding it, in any letter case."),
     key("tools", Map(&Either(&RISK, &Table(&[TOOL]))), "Each tool's risk, by name, `server/tool` or glob."),
     key("agents", Map(&Table(&[AGENT])), "Settings for one agent, by name."),
-    key("rule", List(&Table(&[RULE, MATCHERS])), "Rules. The strictest that matches wins, in any order."),
+    key(
+        "rule",
+        List(&Table(&[RULE, UNLESS, CALL_MATCHERS, SESSION_AND_OPERATIONS])),
+        "Rules. The strictest that matches wins, in any order.",
+    ),
+    key("limit", List(&Table(&[LIMIT, UNLESS, CALL_MATCHERS, SESSION_AND_OPERATIONS])), "Bounds on counts and sums."),
+    key("label", List(&Table(&[LABEL, UNLESS, CALL_MATCHERS, SESSION_AND_OPERATIONS])), "Marks for `after` to match."),
+    key("rewrite", List(&Table(&[REWRITE, CALL_MATCHERS])), "Changes to arguments, made before a call is judged."),
+    key("guard", List(&Table(&[GUARD])), "Detectors that reject or mask text."),
     key("approval", Table(&[APPROVAL, ROUTE]), "How people are asked when no other route applies."),
     key("routes", Map(&Table(&[BY_RISK, ROUTE])), "Who is asked about what, by the route's name."),
     key("reviewers", Map(&Table(&[REVIEWER])), "The people and programs that answer, by name."),
@@ -89,15 +99,53 @@ const RULE: &[Key] = &[
     required("effect", EFFECT, "What a matching call gets: allow, ask or deny."),
     key("reason", Text, "A sentence for the reviewer and the model."),
     key("route", Text, "The route that answers when this rule asks."),
-    key("unless", Either(&Table(&[MATCHERS]), &Filled(&Table(&[MATCHERS]))), "Matchers for what the rule skips."),
+    key("shadow", Flag, "The rule decides nothing, and the log says what it would do."),
 ];
 
-const MATCHERS: &[Key] = &[
+const EXCEPTION: Shape = Table(&[CALL_MATCHERS, SESSION_AND_OPERATIONS]);
+const UNLESS: &[Key] = &[key("unless", Either(&EXCEPTION, &Filled(&EXCEPTION)), "Matchers for what is skipped.")];
+
+const LIMIT: &[Key] = &[
+    required("id", Text, "A name for the limit. Its totals are kept under it."),
+    required("max", Number, "The most that the total may reach."),
+    key("sum", Text, "The argument to add up, by dotted path. Without it, calls are counted."),
+    key("per", Text, "`session` (the default), `agent`, `user`, `global`, `args.PATH` or `context.KEY`."),
+    key("window", Duration, "Only this much of the past counts. Default: all of it."),
+    key("identical", Flag, "Counts each distinct call on its own, to catch loops."),
+    key("effect", Choice(&["ask", "deny"]), "What the call that would pass `max` gets. Default: ask."),
+    key("reason", Text, "A sentence for the reviewer and the model."),
+    key("route", Text, "The route that answers when this limit asks."),
+];
+
+const LABEL: &[Key] = &[required("name", Text, "What a session carries once a matching call has gone ahead.")];
+
+const REWRITE: &[Key] = &[
+    required("id", Text, "A name for the rewrite, which decisions and `disable` use."),
+    key("confine", Tree(&Text), "From an argument to the absolute folder that its path is kept in."),
+    key("set", Object, "From an argument to the value that it gets."),
+    key("remove", TEXTS, "Arguments to drop, by dotted path."),
+];
+
+const GUARD: &[Key] = &[
+    required("id", Text, "A name for the guard, which decisions and `disable` use."),
+    required("on", Filled(&Choice(Stage::VARIANTS)), "The text that it looks at: input, output, arguments or result."),
+    key("detect", Filled(&Choice(Detector::VARIANTS)), "Built-in detectors."),
+    key("patterns", Map(&Text), "Regexes, each by the name that its mask gets."),
+    key("effect", Choice(&["deny", "mask"]), "Default: deny."),
+    key("tools", TEXTS, "Only the arguments and results of these tools."),
+    key("agents", TEXTS, "Only these agents."),
+];
+
+pub const CALL_MATCHERS: &[Key] = &[
     key("tools", TEXTS, "Globs over `tool` or `server/tool`."),
     key("agents", TEXTS, "Globs over the agent's name."),
     key("users", TEXTS, "Globs over the user's name."),
     key("risk", Filled(&RISK), "Risk tiers."),
     key("args", Map(&Paths(CONDITIONS)), "Conditions on arguments, by dotted path. `*` stands for each element."),
+];
+
+pub const SESSION_AND_OPERATIONS: &[Key] = &[
+    key("after", TEXT_OR_TEXTS, "A label that the session carries."),
     key("run", TEXTS, "Commands: a program, then words, then flags, such as `git push --force|-f`."),
     key("exact", Flag, "The commands in `run` may have no further words."),
     key("read_only", Flag, "Commands that are known to change nothing and contact nobody."),

@@ -1,7 +1,7 @@
 //! Merges a file and all that it includes into one policy.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
@@ -12,16 +12,16 @@ use super::{
     includes::Document,
     node::{Entry, Node},
     problem::Problems,
+    provisions::Provisions,
     rules::WrittenRule,
 };
 use crate::{
     call::{Digest, Risk},
     operation::Limits,
     policy::{
-        AgentSettings, Cause, Effect, Policy, blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules,
+        AgentSettings, Effect, Policy, blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules,
         regime::PlanSettings,
     },
-    text::closest,
 };
 
 const DEFAULT_MAX_STEPS: u64 = 50;
@@ -78,7 +78,7 @@ impl<'a, 'p> Merge<'a, 'p> {
     }
 
     /// The policy, and its rules as they are written.
-    pub fn finish(mut self, limits: Limits) -> Option<(Policy, Vec<&'a WrittenRule>)> {
+    pub fn finish(mut self, reading_limits: Limits) -> Option<(Policy, Vec<&'a WrittenRule>)> {
         let top = self.top.clone();
         let everyone = self.agent(&top, &AgentSettings::default());
         let agents: HashMap<_, _> =
@@ -88,11 +88,18 @@ impl<'a, 'p> Merge<'a, 'p> {
         if let Some((Effect::Allow, node)) = unattended {
             self.problems.warning(&node.place, "`unattended = \"allow\"` says yes to every ask, with no person");
         }
-        let rules = self.rules();
+        let mode = self.single(&top.get("mode"), Node::text).filter(|(mode, _)| *mode == "shadow");
+        if let Some((_, node)) = mode {
+            self.problems
+                .warning(&node.place, "`shadow` mode allows everything, and only logs what would have happened");
+        }
+        let disabled = self.disabled_ids();
+        let written = self.files().into_iter().flat_map(|(_, document)| &document.rules);
+        let rules: Vec<_> = written.filter(|written| !disabled.contains(&*written.rule.id)).collect();
+        let Provisions { limits, labels, rewrites, guards } = self.provisions(&disabled);
         let reviewers = self.reviewers(&agents.values().filter_map(|agent| agent.token).collect::<Vec<_>>());
         let routed = |table: &'a Node| Some((Arc::from(table.text_of("id")?), table.get("route")?));
-        let mut routed: Vec<_> = top.get("rule").items().filter_map(routed).collect();
-        routed.retain(|(id, _)| rules.iter().any(|written| written.rule.id == *id));
+        let routed: Vec<_> = self.in_force(&["rule", "limit"], &disabled).into_iter().filter_map(routed).collect();
         let plans = top.get("plans");
         let texts = top.0.iter().map(|(_, root)| root.place.source.text.as_str());
         let policy = Policy {
@@ -111,8 +118,18 @@ impl<'a, 'p> Merge<'a, 'p> {
             rules: Rules::new(rules.iter().map(|written| written.rule.clone()).collect()),
             blocked_patterns: self.blocked_patterns()?,
             limits,
+            labels,
+            rewrites,
+            guards,
+            is_shadow: mode.is_some(),
+            reading_limits,
         };
         Some((policy, rules))
+    }
+
+    /// Each with its position, and after all that it includes.
+    pub fn files(&self) -> Vec<(usize, &'a Document)> {
+        self.top.0.iter().filter_map(|(file, _)| Some((*file, self.documents.get(*file)?))).collect()
     }
 
     pub fn value<T: PartialEq>(&mut self, layers: &Layers<'a>, read: impl Fn(&'a Node) -> Option<T>) -> Option<T> {
@@ -150,38 +167,6 @@ impl<'a, 'p> Merge<'a, 'p> {
             max_actions: self.value(&table.get("max_actions"), Node::count).or(inherited.max_actions),
             token: token.and_then(|(hash, node)| self.problems.check(&node.place, hash.parse())),
         }
-    }
-
-    fn rules(&mut self) -> Vec<&'a WrittenRule> {
-        let mut rules = Vec::new();
-        let mut by_id = HashMap::new();
-        let mut disabled = BTreeSet::new();
-        for (file, document) in self.top.0.iter().filter_map(|(file, _)| Some((*file, self.documents.get(*file)?))) {
-            let is_included = |(file, _): &(usize, _)| document.below.contains(file);
-            for (id, item) in document.root.items_of("disable").iter().filter_map(|item| Some((item.text()?, item))) {
-                if by_id.get(id).is_some_and(is_included) {
-                    disabled.insert(id);
-                    continue;
-                }
-                let problem = self.problems.error(&item.place, format!("no included rule has the id `{id}`"));
-                if let Some(meant) = closest(id, by_id.iter().filter(|(_, rule)| is_included(rule)).map(|(id, _)| *id))
-                {
-                    problem.help(format!("did you mean `{meant}`?"));
-                }
-            }
-            for written @ WrittenRule { rule, place } in &document.rules {
-                rules.push(written);
-                if rule.cause == Cause::Rule
-                    && let Some((_, first)) = by_id.insert(&*rule.id, (file, &rule.origin))
-                {
-                    self.problems
-                        .error(place, format!("the id `{}` is also used at {first}", rule.id))
-                        .help("give each rule its own");
-                }
-            }
-        }
-        rules.retain(|written| !disabled.contains(&*written.rule.id));
-        rules
     }
 
     fn blocked_patterns(&mut self) -> Option<BlockedPatterns> {

@@ -1,16 +1,19 @@
 //! From TOML to a policy: parse, check the shape, follow includes, compile, merge.
 
+mod changes;
 mod channels;
 mod dead_allows;
 mod examples;
 mod includes;
 mod keys;
+mod memory;
 mod merge;
 mod node;
 mod operations;
 mod people;
 mod presets;
 mod problem;
+mod provisions;
 mod rules;
 mod schema;
 mod shape;

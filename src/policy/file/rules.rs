@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::{
     includes::OwnPaths,
+    keys::{CALL_MATCHERS, SESSION_AND_OPERATIONS},
     node::{Entry, Node},
     operations,
     problem::{Place, Problems},
@@ -14,14 +15,12 @@ use crate::{
     call::ArgumentPath,
     policy::{
         Cause, Effect,
+        label::Selector,
         matcher::{ArgumentMatcher, Condition, Glob, Matchers, Reference, Side, ToolPattern},
         rule::Rule,
     },
     text::quoted,
 };
-
-/// What decisions report for settings that are not `[[rule]]`s.
-const RESERVED_IDS: [&str; 4] = ["allowed_tools", "blocked_tools", "blocked_patterns", "max_actions"];
 
 pub struct WrittenRule {
     pub rule: Arc<Rule>,
@@ -49,7 +48,8 @@ fn tool_lists(table: &Node, agent: Option<&str>, rules: &mut Vec<WrittenRule>, p
             let agents = agent.map(Glob::literal).into_iter().collect();
             let matchers = Matchers { tools, agents, ..Matchers::new(Side::of(effect)) };
             let origin = item.place.origin();
-            let rule = Rule { id: id.into(), effect, cause, reason: None, origin, matchers, unless: vec![] };
+            let rule =
+                Rule { id: id.into(), effect, cause, reason: None, is_shadow: false, origin, matchers, unless: vec![] };
             rules.push(WrittenRule { rule: rule.into(), place: item.place.clone() });
         }
     }
@@ -57,31 +57,32 @@ fn tool_lists(table: &Node, agent: Option<&str>, rules: &mut Vec<WrittenRule>, p
 
 fn rule(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<WrittenRule> {
     let effect = node.get("effect").and_then(Node::choice).unwrap_or(Effect::Deny);
-    let side = Side::of(effect);
-    let own_matchers = matchers(node, side, own, problems);
-    let mut unless = Vec::new();
-    for exception in node.items_of("unless") {
-        if exception.is_table() && exception.entries().is_empty() {
-            problems.error(&exception.place, "this `unless` has no matcher").help("add one, or remove it");
-        }
-        unless.push(matchers(exception, side.flipped(), own, problems));
-    }
+    let Selector { matchers, unless } = selector(node, Side::of(effect), own, problems);
     let (id, place) = (node.text_of("id")?, node.get("id")?.place.clone());
-    if id.trim().is_empty() || RESERVED_IDS.contains(&id) {
-        problems.error(&place, format!("{} cannot be a rule's id", quoted(id))).help("choose another");
-    }
     if let Some(route) = node.get("route").filter(|_| effect == Effect::Allow) {
         problems.error(&route.place, "an allow rule asks nobody, so it has no use for a `route`").help("remove it");
     }
-    if node.entries().iter().all(|entry| ["id", "effect", "reason", "unless", "route"].contains(&entry.key.as_str())) {
-        problems
-            .error(&place, format!("rule `{id}` has no matcher"))
-            .help("to match every call, write `tools = [\"*\"]`");
-    }
-    let reason = node.text_of("reason").map(str::to_owned);
+    let (reason, is_shadow) = (node.text_of("reason").map(str::to_owned), node.is_set("shadow"));
     let origin = place.origin();
-    let rule = Rule { id: id.into(), effect, cause: Cause::Rule, reason, origin, matchers: own_matchers, unless };
+    let rule = Rule { id: id.into(), effect, cause: Cause::Rule, reason, is_shadow, origin, matchers, unless };
     Some(WrittenRule { rule: rule.into(), place })
+}
+
+/// The matchers of a table, and those of its `unless`.
+pub fn selector(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -> Selector {
+    let mut selector = Selector { matchers: matchers(table, side, own, problems), unless: vec![] };
+    for exception in table.items_of("unless") {
+        if exception.is_table() && exception.entries().is_empty() {
+            problems.error(&exception.place, "this `unless` has no matcher").help("add one, or remove it");
+        }
+        selector.unless.push(matchers(exception, side.flipped(), own, problems));
+    }
+    let has_matcher = CALL_MATCHERS.iter().chain(SESSION_AND_OPERATIONS).any(|key| table.get(key.name).is_some());
+    if let Some(name) = table.get("id").or(table.get("name")).filter(|_| !has_matcher) {
+        let message = format!("{} has no matcher", quoted(name.text().unwrap_or_default()));
+        problems.error(&name.place, message).help("to match every call, write `tools = [\"*\"]`");
+    }
+    selector
 }
 
 fn matchers(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -> Matchers {
@@ -91,6 +92,7 @@ fn matchers(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -
             "tools" => matchers.tools = node.compile(problems, ToolPattern::new),
             "agents" => matchers.agents = node.compile(problems, Glob::new),
             "users" => matchers.users = node.compile(problems, Glob::new),
+            "after" => matchers.after = node.items().iter().filter_map(Node::text).map(Arc::from).collect(),
             "risk" => matchers.risks = node.items().iter().filter_map(Node::choice).collect(),
             "args" if node.is_table() && node.entries().is_empty() => {
                 problems.error(&node.place, "`args` names no argument");
@@ -142,7 +144,7 @@ pub fn not_empty(text: &str) -> Result<String, &'static str> {
     if text.is_empty() { Err("empty text would match everything; remove it") } else { Ok(text.to_owned()) }
 }
 
-fn regex(text: &str, side: Side) -> Result<Regex, String> {
+pub fn regex(text: &str, side: Side) -> Result<Regex, String> {
     // Compiled alone first, so that `a)|(b` cannot escape the anchors.
     let anchored = |regex| if side == Side::Strict { Ok(regex) } else { Regex::new(&format!(r"\A(?:{text})\z")) };
     Regex::new(text).and_then(anchored).map_err(|error| {

@@ -10,6 +10,8 @@ mod path_pattern;
 mod tool_name;
 mod wildcard;
 
+use std::{cell::Cell, sync::Arc};
+
 pub use command_pattern::CommandPattern;
 pub use condition::{ArgumentMatcher, Condition, Reference};
 pub use glob::Glob;
@@ -18,7 +20,7 @@ pub use operations::OperationMatchers;
 pub use path_pattern::PathPattern;
 pub use tool_name::{ToolName, ToolPattern};
 
-use super::{Effect, tools::Tier};
+use super::{Effect, Labels, tools::Tier};
 use crate::{
     call::{Call, Risk},
     operation::{Folders, Operation, Standing},
@@ -79,6 +81,17 @@ pub struct Subject<'a> {
     pub folders: Folders,
     /// Top-level arguments whose values are not known yet.
     pub open: &'a [String],
+    pub labels: &'a Labels,
+    /// Set once a match has depended on them.
+    pub needs_labels: Cell<bool>,
+}
+
+impl<'a> Subject<'a> {
+    /// With no folder and no label known.
+    pub fn new(call: &'a Call, name: ToolName<'a>, tier: Tier) -> Self {
+        let (folders, needs_labels) = Default::default();
+        Self { call, name, tier, folders, open: &[], labels: Labels::NONE, needs_labels }
+    }
 }
 
 /// An empty list stands for a matcher that is not written.
@@ -89,12 +102,32 @@ pub struct Matchers {
     pub users: Vec<Glob>,
     pub risks: Vec<Risk>,
     pub arguments: Vec<ArgumentMatcher>,
+    pub after: Vec<Arc<str>>,
     pub operations: Option<Box<OperationMatchers>>,
 }
 
 impl Matchers {
     pub fn new(side: Side) -> Self {
-        Self { side, tools: vec![], agents: vec![], users: vec![], risks: vec![], arguments: vec![], operations: None }
+        Self {
+            side,
+            tools: vec![],
+            agents: vec![],
+            users: vec![],
+            risks: vec![],
+            arguments: vec![],
+            after: vec![],
+            operations: None,
+        }
+    }
+
+    pub fn concerns_open(&self, subject: &Subject) -> bool {
+        self.arguments.iter().any(|argument| argument.path.enters(subject.open))
+    }
+
+    /// Whether they are strict, and name this program.
+    pub fn restrict(&self, program: &str) -> bool {
+        let mut patterns = self.operations.iter().flat_map(|operations| operations.for_program(program));
+        self.side == Side::Strict && patterns.any(|pattern| !pattern.is_catch_all() && pattern.names(program))
     }
 
     /// With no operation matcher, what merely comes with another operation is not its concern.
@@ -116,7 +149,12 @@ impl Matchers {
         if !applies {
             return Fit::No;
         }
-        self.side.settle(Fit::all(self.arguments.iter().map(|argument| argument.fit(subject, self.side))))
+        let fit = self.side.settle(Fit::all(self.arguments.iter().map(|argument| argument.fit(subject, self.side))));
+        if fit == Fit::No || self.after.is_empty() {
+            return fit;
+        }
+        subject.needs_labels.set(true);
+        fit.min(self.after.iter().any(|label| subject.labels.has(label, self.side)).into())
     }
 
     /// Raising a risk must neither escape a strict rule nor earn a permissive one.

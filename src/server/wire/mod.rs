@@ -7,7 +7,7 @@ mod review;
 use std::time::Duration;
 
 pub use admin::{read_requirement, read_scope};
-pub use gate::{read_call, read_plan, read_question};
+pub use gate::{read_call, read_content, read_plan, read_question};
 pub use review::{approval, read_ballot, read_grant};
 use tonic::{Response, Status};
 
@@ -53,8 +53,8 @@ same_variants!(State <=> ApprovalState: Pending, Approved, Refused, Expired, Can
 same_variants!(FieldType <=> FieldType: String, Integer, Number, Boolean, List, Object);
 same_variants!(Verdict => Verdict: Allow, AllowChanged, Handled, Deny, Pending);
 same_variants!(Effect => Effect: Allow, Ask, Deny);
-same_variants!(Duty => Duty: ApplyChangedArguments, UseHandledResults);
-same_variants!(Cause => Cause: RiskTier, AllowedTool, BlockedTool, BlockedPattern, Rule, Limit, Unreadable, Requested,
+same_variants!(Duty => Duty: ApplyChangedArguments, UseHandledResults, CheckInput, CheckOutput, CheckResults);
+same_variants!(Cause => Cause: RiskTier, AllowedTool, BlockedTool, BlockedPattern, Rule, Limit, Guard, Unreadable, Requested,
     Approved, Refused, Expired, Cancelled, Grant, Plan, Unattended, Operator);
 
 pub fn timestamp(time: Timestamp) -> prost_types::Timestamp {

@@ -5,6 +5,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     call::{Caller, Digest},
+    history::{Session, Tally},
     policy::Override,
     review::{Approval, Delivery, Grant, PlannedCall},
     store::{
@@ -249,16 +250,36 @@ impl Tx for SqliteTx<'_> {
     }
 
     fn forget_session(&mut self, session: Digest) -> Stored<()> {
+        self.write("DELETE FROM tallies WHERE session = ?", [session.0])?;
         self.write("DELETE FROM sessions WHERE session = ?", [session.0]).map(drop)
     }
 
-    fn actions(&mut self, session: Digest) -> Stored<u64> {
-        self.count("SELECT actions FROM sessions WHERE session = ?", [session.0])
+    fn session(&mut self, digest: Digest) -> Stored<Session> {
+        self.record("SELECT body FROM sessions WHERE session = ?", [digest.0]).map(Option::unwrap_or_default)
     }
 
-    fn set_actions(&mut self, session: Digest, count: u64) -> Stored<()> {
-        let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET actions = ?2, last_time = ?3";
-        self.write(sql, params![session.0, i64::try_from(count).unwrap_or(i64::MAX), self.now.0]).map(drop)
+    fn save_session(&mut self, digest: Digest, session: &Session) -> Stored<()> {
+        let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET last_time = ?2, body = ?3";
+        self.write(sql, params![digest.0, self.now.0, encode(session)?]).map(drop)
+    }
+
+    fn touch_session(&mut self, digest: Digest) -> Stored<()> {
+        self.write("UPDATE sessions SET last_time = ? WHERE session = ?", params![self.now.0, digest.0]).map(drop)
+    }
+
+    fn tally(&mut self, key: Digest) -> Stored<Tally> {
+        self.record("SELECT body FROM tallies WHERE key = ?", [key.0]).map(Option::unwrap_or_default)
+    }
+
+    fn save_tally(
+        &mut self,
+        key: Digest,
+        tally: &Tally,
+        session: Option<Digest>,
+        expiry: Option<Timestamp>,
+    ) -> Stored<()> {
+        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET expire_time = ?3, body = ?4";
+        self.write(sql, params![key.0, session.map(|it| it.0), expiry.map(|time| time.0), encode(tally)?]).map(drop)
     }
 
     fn purge(&mut self, retention: Retention) -> Stored<usize> {
@@ -269,7 +290,7 @@ impl Tx for SqliteTx<'_> {
         let sessions =
             "DELETE FROM sessions WHERE session IN (SELECT session FROM sessions WHERE last_time < ? LIMIT 256)";
         let mut expired = 0;
-        for table in ["grants", "planned_calls", "overrides", "outbox"] {
+        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
             let sql = format!(
                 "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expire_time <= ? LIMIT 256)"
             );

@@ -32,10 +32,22 @@ END;
 
 CREATE TABLE sessions (
     session   BLOB PRIMARY KEY,
-    actions   INTEGER NOT NULL,
-    last_time INTEGER NOT NULL
+    last_time INTEGER NOT NULL,
+    body      TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX sessions_by_last_time ON sessions (last_time);
+
+CREATE TABLE tallies (
+    key         BLOB NOT NULL UNIQUE, -- the digest of the limit and of what it is counted for
+    session     BLOB, -- if it is counted for each session
+    expire_time INTEGER, -- if it has a window
+    body        TEXT NOT NULL
+) STRICT;
+CREATE INDEX tallies_by_session ON tallies (session) WHERE session IS NOT NULL;
+CREATE INDEX tallies_by_expire_time ON tallies (expire_time) WHERE expire_time IS NOT NULL;
+CREATE TRIGGER tallies_end_with_session AFTER DELETE ON sessions BEGIN
+    DELETE FROM tallies WHERE session = old.session AND expire_time IS NULL;
+END;
 
 CREATE TABLE grants (
     position     INTEGER PRIMARY KEY AUTOINCREMENT,

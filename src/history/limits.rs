@@ -1,0 +1,83 @@
+//! Holds a call's charges against the stored totals, and words what it finds.
+
+use std::time::Duration;
+
+use bigdecimal::BigDecimal;
+
+use super::Tally;
+use crate::{
+    call::{Call, Digest},
+    policy::{Cause, Charge, Effect, Ground, Judgement, Limit, Per},
+    store::{Stored, Tx},
+    time::Timestamp,
+};
+
+/// Returns a line for each limit, to tell a reviewer how much of it is used.
+pub fn weigh(tx: &mut dyn Tx, judgement: &mut Judgement) -> Stored<Vec<String>> {
+    let mut usage = Vec::new();
+    for Charge { limit, entry } in judgement.traces.charges.clone() {
+        let objection = match entry {
+            Err(why) => Some(format!("Limit `{}` cannot count this call: {why}.", limit.id)),
+            Ok((keys, amount)) => {
+                let tallies = keys.iter().map(|key| current(tx, &limit, *key)).collect::<Stored<Vec<_>>>()?;
+                let fullest = tallies.into_iter().max_by_key(Tally::total).unwrap_or_default();
+                let (id, used, max) = (&limit.id, plain(&fullest.total()), plain(&limit.max));
+                usage.push(format!("adds {} to limit `{id}`, which stands at {used} of {max}", plain(&amount)));
+                (fullest.total() + &amount > limit.max).then(|| excess(&limit, &fullest, &amount, tx.now()))
+            }
+        };
+        let Some(reason) = objection else { continue };
+        let reason = limit.reason.iter().fold(reason, |reason, own| format!("{reason} {own}"));
+        if limit.effect == Effect::Deny && judgement.effect != Effect::Deny {
+            judgement.deny(Cause::Limit, reason, vec![limit.id.clone()]);
+        } else {
+            judgement.also_ask(Ground::Limit(limit.id.clone()), Cause::Limit, &reason, Some(&limit.id));
+        }
+    }
+    Ok(usage)
+}
+
+pub fn record(tx: &mut dyn Tx, call: &Call, judgement: &Judgement) -> Stored<()> {
+    for Charge { limit, entry } in &judgement.traces.charges {
+        let Ok((keys, amount)) = entry else { continue };
+        let session = (limit.per == Per::Session).then(|| call.caller.session_digest());
+        for key in keys {
+            let mut tally = current(tx, limit, *key)?;
+            tally.add(amount, limit.window, tx.now());
+            tx.save_tally(*key, &tally, session, tally.expire_time(limit.window))?;
+        }
+    }
+    Ok(())
+}
+
+fn current(tx: &mut dyn Tx, limit: &Limit, key: Digest) -> Stored<Tally> {
+    Ok(tx.tally(key)?.within(limit.window, tx.now()))
+}
+
+fn excess(limit: &Limit, tally: &Tally, amount: &BigDecimal, now: Timestamp) -> String {
+    let calls = if limit.identical { "identical calls" } else { "calls" };
+    let what = limit.sum.as_ref().map_or(calls.to_owned(), |path| format!("of `{path}`"));
+    let scope = match &limit.per {
+        Per::Global => "in all".to_owned(),
+        per @ (Per::Argument(_) | Per::Context(_)) => format!("for each `{per}`"),
+        per => format!("for each {per}"),
+    };
+    let span = limit.window.map(|window| format!(" in {}", humantime::format_duration(window))).unwrap_or_default();
+    let (max, used, adds) = (plain(&limit.max), plain(&tally.total()), plain(amount));
+    let outlook = match limit.window.and_then(|window| tally.falls_to(&(&limit.max - amount), window)) {
+        Some(time) => {
+            let wait = Duration::from_secs(now.until(time).as_millis().div_ceil(1000).try_into().unwrap_or(u64::MAX));
+            format!(" The window frees up in {}, at {time}.", humantime::format_duration(wait))
+        }
+        None if *amount > limit.max => " That alone is more than the limit.".to_owned(),
+        None => String::new(),
+    };
+    format!(
+        "Limit `{}` allows {max} {what} {scope}{span}: {used} of {max} is used, and this call adds {adds}.{outlook}",
+        limit.id
+    )
+}
+
+fn plain(number: &BigDecimal) -> String {
+    number.normalized().to_plain_string()
+}

@@ -1,0 +1,113 @@
+//! What earlier calls mean for this one, and what this one leaves behind once it goes ahead.
+
+mod limits;
+mod tally;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+pub use tally::Tally;
+
+use crate::{
+    call::{Call, Caller},
+    policy::{Cause, Effect, Ground, Judgement, Labels, Policy, Regime},
+    store::{Stored, Tx},
+};
+
+/// What is stored of a session.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Session {
+    /// Calls made without a person.
+    pub actions: u64,
+    pub labels: Labels,
+}
+
+/// Whether a call has to be weighed, and recorded if it goes ahead.
+pub fn concerns(policy: &Policy, call: &Call, judgement: &Judgement) -> bool {
+    max_actions(policy, call).is_some() || !judgement.traces.charges.is_empty() || !judgement.traces.labels.is_empty()
+}
+
+/// The regime for one session, which knows its labels.
+pub fn in_session<'a>(tx: &mut dyn Tx, regime: &'a Regime, caller: &Caller) -> Stored<Cow<'a, Regime>> {
+    let labels =
+        if regime.policy.has_labels() { tx.session(caller.session_digest())?.labels } else { Labels::default() };
+    Ok(if labels.is_empty() { Cow::Borrowed(regime) } else { Cow::Owned(Regime { labels, ..regime.clone() }) })
+}
+
+/// Makes the judgement as strict as the counts of this moment require.
+///
+/// `shown` is what a person has seen of the call. It is then not one more without a person, so `max_actions` bears on
+/// it only if that was shown: approving it for another reason never starts the count again.
+pub fn weigh(
+    tx: &mut dyn Tx,
+    policy: &Policy,
+    call: &Call,
+    judgement: &mut Judgement,
+    shown: Option<&Judgement>,
+) -> Stored<()> {
+    if judgement.effect == Effect::Deny {
+        return Ok(());
+    }
+    let bears = shown.is_none_or(|shown| shown.grounds.contains(&Ground::MaxActions));
+    if let Some(max) = max_actions(policy, call).filter(|_| bears) {
+        let made = tx.session(call.caller.session_digest())?.actions;
+        if made >= max {
+            let reason = format!("This session has made {made} calls without a person, and `max_actions` is {max}.");
+            judgement.also_ask(Ground::MaxActions, Cause::Limit, &reason, Some("max_actions"));
+        }
+    }
+    let usage = limits::weigh(tx, judgement)?;
+    if judgement.effect == Effect::Ask {
+        judgement.operations.get_or_insert_with(|| policy.operations(call)).extend(usage);
+    }
+    Ok(())
+}
+
+/// Denies a plan with a step that a limit would deny on its own. A limit that asks does so when the call is made.
+pub fn weigh_plan(tx: &mut dyn Tx, plan: &mut Judgement) -> Stored<()> {
+    let mut denial = None;
+    for (number, step) in (1..).zip(&mut plan.steps).filter(|(_, step)| step.effect != Effect::Deny) {
+        let mut weighed = step.clone();
+        limits::weigh(tx, &mut weighed)?;
+        if weighed.effect == Effect::Deny {
+            let reason = format!("Step {number} is denied, so the plan is. {}", weighed.reason);
+            denial.get_or_insert((reason, weighed.rule_ids.clone()));
+            *step = weighed;
+        }
+    }
+    if let Some((reason, rule_ids)) = denial {
+        plan.deny(Cause::Limit, reason, rule_ids);
+    }
+    Ok(())
+}
+
+/// Counts and labels a call that goes ahead. `was_seen` says that a person approved it, alone or in a plan.
+pub fn record(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgement, was_seen: bool) -> Stored<()> {
+    if !concerns(policy, call, judgement) {
+        return keep(tx, policy, call);
+    }
+    limits::record(tx, call, judgement)?;
+    let digest = call.caller.session_digest();
+    let mut session = tx.session(digest)?;
+    session.labels.add(&judgement.traces.labels);
+    if judgement.grounds.contains(&Ground::MaxActions) {
+        session.actions = 0;
+    } else if max_actions(policy, call).is_some() && !was_seen {
+        session.actions = session.actions.saturating_add(1);
+    }
+    tx.save_session(digest, &session)
+}
+
+/// Keeps what is stored of a session that is in use, though its call adds nothing to it.
+pub fn keep(tx: &mut dyn Tx, policy: &Policy, call: &Call) -> Stored<()> {
+    if is_remembered(policy, call) { tx.touch_session(call.caller.session_digest()) } else { Ok(()) }
+}
+
+/// Whether the store may hold anything on the call's session.
+pub fn is_remembered(policy: &Policy, call: &Call) -> bool {
+    max_actions(policy, call).is_some() || policy.has_labels() || policy.has_limits()
+}
+
+fn max_actions(policy: &Policy, call: &Call) -> Option<u64> {
+    policy.agent(&call.caller.agent).max_actions
+}

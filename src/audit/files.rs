@@ -71,7 +71,7 @@ impl Files {
     }
 }
 
-fn path(folder: &Path, number: u64) -> PathBuf {
+pub fn path(folder: &Path, number: u64) -> PathBuf {
     folder.join(format!("audit-{number:06}.jsonl"))
 }
 
@@ -79,11 +79,16 @@ fn open(folder: &Path, number: u64) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path(folder, number))
 }
 
-fn numbers(folder: &Path) -> io::Result<Vec<u64>> {
-    let number = |name: &str| name.strip_prefix("audit-")?.strip_suffix(".jsonl")?.parse::<u64>().ok();
+/// Only for a name that `path` gives.
+pub fn number(file: &Path) -> Option<u64> {
+    let number = file.file_name()?.to_str()?.strip_prefix("audit-")?.strip_suffix(".jsonl")?.parse().ok()?;
+    (path(file.parent()?, number) == file).then_some(number)
+}
+
+pub fn numbers(folder: &Path) -> io::Result<Vec<u64>> {
     let mut numbers = Vec::new();
     for entry in fs::read_dir(folder)? {
-        numbers.extend(entry?.file_name().to_str().and_then(number));
+        numbers.extend(number(&entry?.path()));
     }
     numbers.sort_unstable();
     Ok(numbers)

@@ -2,7 +2,9 @@
 
 mod event;
 mod files;
+pub mod reader;
 mod subject;
+mod verify;
 
 use std::{io, path::Path, time::Duration};
 
@@ -14,6 +16,7 @@ use sha2::{Digest, Sha256};
 
 use self::files::Files;
 pub use self::subject::LoggedSubject;
+pub use self::verify::{Hash, Verified, verify};
 use crate::{text::visible_json, time::Timestamp};
 
 const FORMAT: u32 = 1;

@@ -3,6 +3,7 @@
 mod admin;
 mod answer;
 mod approvals;
+mod audit;
 mod check;
 mod clear;
 mod client;
@@ -52,6 +53,8 @@ enum Command {
     Grants(grants::Args),
     /// Tighten the policy at run time, freeze agents, and show the daemon's status
     Admin(admin::Args),
+    /// Verify, read and summarise the audit log
+    Audit(audit::Args),
     /// Make a token for a reviewer or an agent, and print its policy entry
     Token(token::Args),
     /// Load a policy and run its tests
@@ -107,6 +110,7 @@ impl Command {
             Self::Clear(args) => clear::run(args),
             Self::Grants(args) => grants::run(args),
             Self::Admin(args) => admin::run(args),
+            Self::Audit(args) => audit::run(args),
             Self::Token(args) => token::run(&args),
             Self::Validate(args) => validate::run(args),
             Self::Eval(args) => eval::run(args),

@@ -1,0 +1,172 @@
+//! Checks the chain of hashes, and tells what happened to the first line that breaks it.
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{bail, ensure};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::{
+    FORMAT, files,
+    reader::{Ending, Line, Reader},
+};
+
+pub type Hash = [u8; 32];
+
+/// The `prev` of the very first line.
+const ORIGIN: Hash = [0; 32];
+
+pub struct Verified {
+    pub first_seq: u64,
+    pub last_seq: u64,
+    pub head: Hash,
+    /// The `seq` of the line that has the hash kept elsewhere.
+    pub kept_seq: Option<u64>,
+    /// An unfinished last line, which is not checked.
+    pub torn: Option<Place>,
+}
+
+#[derive(Clone, Default)]
+pub struct Place {
+    file: PathBuf,
+    line: u64,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} line {}", self.file.display(), self.line)
+    }
+}
+
+impl From<&Line<'_>> for Place {
+    fn from(line: &Line) -> Self {
+        Self { file: line.file.into(), line: line.number }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+struct Link {
+    v: u32,
+    seq: u64,
+    #[serde(with = "hex")]
+    prev: Hash,
+    #[serde(with = "hex")]
+    hash: Hash,
+}
+
+impl Link {
+    /// Nothing unless the line matches its own hash.
+    fn of(line: &Line) -> Option<Self> {
+        let link: Self = serde_json::from_slice(line.bytes).ok()?;
+        let hashed = line.bytes.strip_suffix(format!(r#","hash":"{}"}}"#, hex::encode(link.hash)).as_bytes())?;
+        (Hash::from(Sha256::digest(hashed)) == link.hash).then_some(link)
+    }
+
+    fn follows(&self, last: &Self) -> bool {
+        last.seq.checked_add(1) == Some(self.seq) && self.prev == last.hash
+    }
+}
+
+/// A broken chain is an error. `progress` gets the bytes read, and the bytes in all.
+pub fn verify(folder: &Path, kept: Option<Hash>, mut progress: impl FnMut(u64, u64)) -> anyhow::Result<Verified> {
+    let mut reader = Reader::folder(folder)?;
+    let total = reader.total_bytes();
+    let mut last = Link { v: FORMAT, seq: 0, prev: ORIGIN, hash: ORIGIN };
+    let (mut last_place, mut first_seq, mut kept_seq, mut torn) = (Place::default(), None, None, None::<Place>);
+    while let Some(line) = reader.next_line()? {
+        if let Some(torn) = &torn {
+            bail!("{torn} was changed: it is cut short, and the log goes on after it");
+        }
+        let (place, link) = (Place::from(&line), Link::of(&line));
+        match line.ending {
+            Ending::Whole => {}
+            Ending::TooLong => bail!("{place} is too long to check"),
+            Ending::Torn => {
+                torn = Some(place);
+                continue;
+            }
+        }
+        if let Some(link) = link {
+            ensure!(link.v <= FORMAT, "a newer version of askfirst wrote {place}; upgrade askfirst");
+            // Rotation drops whole files, so only a later file can begin in mid-chain.
+            if first_seq.is_none() && link.seq > 1 && files::number(line.file) != Some(1) {
+                last = Link { seq: link.seq - 1, hash: link.prev, ..last };
+                kept_seq = (kept == Some(last.hash)).then_some(last.seq);
+            }
+        }
+        let Some(link) = link.filter(|link| link.follows(&last)) else {
+            let before = first_seq.map(|first_seq| (first_seq, &last_place));
+            bail!(diagnose(&mut reader, &place, link, &last, before)?);
+        };
+        first_seq.get_or_insert(link.seq);
+        kept_seq = kept_seq.or((kept == Some(link.hash)).then_some(link.seq));
+        (last, last_place) = (link, place);
+        progress(reader.bytes_read(), total);
+    }
+    let Some(first_seq) = first_seq else {
+        bail!("the audit log in {} is empty, though a daemon writes a line when it starts", folder.display());
+    };
+    if kept.is_some() && kept_seq.is_none() {
+        let or_rotated = if first_seq > 1 { ", or that line has been rotated away" } else { "" };
+        bail!(
+            "no line from seq {first_seq} to {} has the hash given as --head: the log was cut short or rebuilt{or_rotated}",
+            last.seq
+        );
+    }
+    Ok(Verified { first_seq, last_seq: last.seq, head: last.hash, kept_seq, torn })
+}
+
+/// `found` stands at `place`, where the line after `last` belongs. `before` is the first `seq` and the place of `last`.
+fn diagnose(
+    rest: &mut Reader,
+    place: &Place,
+    found: Option<Link>,
+    last: &Link,
+    before: Option<(u64, &Place)>,
+) -> anyhow::Result<String> {
+    let expected = last.seq.saturating_add(1);
+    let mut elsewhere = None;
+    while let Some(line) = rest.next_line()? {
+        if Link::of(&line).is_some_and(|link| link.follows(last)) {
+            elsewhere = Some(Place::from(&line));
+            break;
+        }
+    }
+    let Some(found) = found else {
+        let what = if elsewhere.is_some() { "inserted" } else { "changed" };
+        return Ok(format!("{place} was {what}: it does not match its own hash"));
+    };
+    let seq = found.seq;
+    Ok(match (elsewhere, before) {
+        (_, Some((first_seq, _))) if seq < first_seq => {
+            format!("{place} was moved: seq {seq} belongs before the start")
+        }
+        (Some(other), _) if seq > expected => {
+            format!("{place} is out of order: a line was moved, and seq {expected}, which belongs here, is at {other}")
+        }
+        (Some(_), _) => format!("{place} was inserted: the chain goes on after it, with seq {expected}"),
+        _ if seq < expected => format!("{place} was inserted: seq {seq} has already been seen"),
+        (_, Some((_, last_place))) if seq == expected => format!(
+            "{last_place} was changed and given a new hash, or {place} was: the second does not link to the first"
+        ),
+        _ if seq == expected => format!("{place} was changed: the first line's `prev` is not all zeros"),
+        _ => {
+            let lost = if seq - 1 == expected {
+                format!("seq {expected} was")
+            } else {
+                format!("seq {expected} to {} were", seq - 1)
+            };
+            let file = before.and_then(|(_, last_place)| missing_file(&last_place.file, &place.file));
+            let file = file.map(|file| format!("; {} is missing", file.display())).unwrap_or_default();
+            format!("{lost} removed before {place}{file}")
+        }
+    })
+}
+
+fn missing_file(earlier: &Path, later: &Path) -> Option<PathBuf> {
+    let next = files::path(earlier.parent()?, files::number(earlier)?.checked_add(1)?);
+    (earlier != later && !next.exists()).then_some(next)
+}

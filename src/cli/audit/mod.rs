@@ -1,0 +1,59 @@
+//! Reads the audit log from its files. No daemon is needed.
+
+mod verify;
+
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+};
+
+use super::Outcome;
+use crate::server::StateDir;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// The daemon's state folder [default: ~/.local/state/askfirst]
+    #[arg(long, env = "ASKFIRST_STATE_DIR", value_name = "DIR", global = true)]
+    state_dir: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Check the chain of hashes. Exits 1 at the first line that was changed, removed, inserted or moved
+    Verify(verify::Args),
+}
+
+pub fn run(Args { command, state_dir }: Args) -> Outcome {
+    let folder = StateDir::new(state_dir)?.audit();
+    match command {
+        Command::Verify(args) => verify::run(&folder, &args),
+    }
+}
+
+/// Shows how much of a large log has been read, in a terminal, until it is dropped.
+#[derive(Default)]
+struct Progress {
+    shown_at: u64,
+}
+
+impl Progress {
+    fn show(&mut self, read: u64, total: u64) {
+        const STEP: u64 = 16 << 20;
+        if read >= self.shown_at + STEP {
+            self.shown_at = read;
+            if io::stderr().is_terminal() {
+                anstream::eprint!("{:>3}%\r", read.saturating_mul(100) / total.max(1));
+            }
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.shown_at > 0 && io::stderr().is_terminal() {
+            anstream::eprint!("    \r");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+use std::{
+    io::{self, Write},
+    path::Path,
+    process::ExitCode,
+};
+
+use hex::FromHex;
+
+use super::{Outcome, Progress};
+use crate::audit::{Hash, Verified, verify};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A head hash from an earlier run, kept elsewhere. The log must still hold that line, and may have grown since
+    #[arg(long, value_name = "HASH", value_parser = hash)]
+    head: Option<Hash>,
+}
+
+fn hash(text: &str) -> Result<Hash, &'static str> {
+    Hash::from_hex(text).map_err(|_| "expected the 64 hex digits that `askfirst audit verify` prints after `head`")
+}
+
+pub fn run(folder: &Path, args: &Args) -> Outcome {
+    let mut progress = Progress::default();
+    let Verified { first_seq, last_seq, head, kept_seq, torn } =
+        verify(folder, args.head, move |read, total| progress.show(read, total))?;
+    let mut output = io::stdout().lock();
+    writeln!(output, "The chain is intact from seq {first_seq} to {last_seq}.")?;
+    if first_seq > 1 {
+        writeln!(output, "The start has been rotated away or deleted: nothing before seq {first_seq} is checked.")?;
+    }
+    if let Some(place) = torn {
+        writeln!(output, "{place} is unfinished, and is not checked: it is being written, or a crash cut it short.")?;
+    }
+    if let Some(seq) = kept_seq {
+        writeln!(output, "The hash given as --head is that of seq {seq}.")?;
+    }
+    writeln!(output, "head {}", hex::encode(head))?;
+    Ok(ExitCode::SUCCESS)
+}

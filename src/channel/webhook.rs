@@ -7,7 +7,7 @@ use standardwebhooks::{HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHO
 use super::{Failure, Message, http_client, retry_after};
 use crate::{
     audit::LoggedSubject,
-    call::{Field, Subject},
+    call::{Field, Subject, parse_object},
     detect::{MASK, mask_secrets},
     policy::WebhookSettings,
     review::{NoticeKind, Vote},
@@ -77,8 +77,15 @@ fn brief(Message { approval, link, .. }: &Message) -> Value {
 
 fn details(Message { approval, .. }: &Message) -> Value {
     let running = approval.subject.call().and_then(|call| approval.running(call).ok());
-    let subject =
+    let mut subject =
         running.map_or_else(|| approval.judgement.redact(&approval.subject), |call| Subject::Call(call.into()));
+    if let Subject::Plan(plan) = &mut subject {
+        for (step, judged) in std::sync::Arc::make_mut(plan).steps.iter_mut().zip(&approval.judgement.steps) {
+            if let Some(json) = &judged.arguments {
+                step.arguments = parse_object(json, usize::MAX).unwrap_or_default();
+            }
+        }
+    }
     let vote = |Vote { reviewer, approved, reason, time, .. }: &Vote| json!({"reviewer": reviewer, "approved": approved, "reason": mask_secrets(reason), "time": time.to_string()});
     let field = |Field { name, kind, description, choices, optional }: &Field| {
         let choices = choices

@@ -182,7 +182,8 @@ fn report(client: &Client, resolution: &proto::Resolution, as_json: bool) -> std
         let approval = client.approval(id).map(|approval| json::approval(&approval));
         json::write_line(&mut output, &approval.unwrap_or_else(|_| json!({"id": id, "state": state})))
     } else if resolution.state() == ApprovalState::Pending {
-        let shortfall = panel::shortfall(&client.approval(id).unwrap_or_default());
+        let approval = client.approval(id).unwrap_or_default();
+        let shortfall = panel::unvoted(&approval).map_or_else(|| panel::shortfall(&approval), str::to_owned);
         writeln!(output, "{} {state}: {shortfall}", visible(id))
     } else {
         writeln!(output, "{} {state}", visible(id))

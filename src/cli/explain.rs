@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     gate::Offline,
-    policy::Effect,
+    policy::{Charge, Effect, Judgement, Situation},
     server::{read_call, settings::ReadingLimits},
     text::visible,
 };
@@ -35,11 +35,15 @@ pub fn run(args: Args) -> Outcome {
     let policy = accept(&args.limits.source(args.policy).load())?;
     let call = read_call(args.call.into(), args.limits.max_json_depth.into());
     let call = call.map_err(|status| anyhow::anyhow!(status.message().to_owned()))?;
-    let (steps, answer) = (policy.explain(&call), Offline::new(&policy).check(&call)?);
+    let (mut steps, answer) = (policy.explain(&call), Offline::new(&policy).check(&call)?);
+    // Something other than a rule, such as a limit, may have made the answer stricter.
+    steps.iter_mut().flat_map(|step| &mut step.met).for_each(|met| met.decides &= met.effect >= answer.effect());
+    let notes = notes(&policy.judge(&call, Situation::default()));
     let mut output = anstream::stdout().lock();
     if args.json {
         let mut whole = json::offline_answer(&answer);
         whole.insert("operations".into(), json!(steps));
+        whole.extend((!notes.is_empty()).then(|| ("notes".into(), json!(notes))));
         json::write_line(&mut output, &whole.into())?;
         return Ok(ExitCode::SUCCESS);
     }
@@ -57,8 +61,29 @@ pub fn run(args: Args) -> Outcome {
             )?;
         }
     }
+    notes.iter().try_for_each(|note| writeln!(output, "{} {}", badge(None), visible(note)))?;
     writeln!(output, "\n{} {}", badge(Some(answer.effect())), visible(&answer.reason))?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What rewrites, limits, labels and shadow rules make of the call.
+fn notes(Judgement { arguments, traces, shadow, .. }: &Judgement) -> Vec<String> {
+    let mut notes = Vec::from_iter(arguments.iter().map(|json| format!("is judged with the arguments {json}")));
+    notes.extend(traces.charges.iter().map(|Charge { limit, entry }| match entry {
+        Ok((_, amount)) => {
+            let (amount, max) = (amount.to_plain_string(), limit.max.to_plain_string());
+            format!("adds {amount} to limit `{}`, taken to stand at 0 of {max}", limit.id)
+        }
+        Err(why) => format!("cannot be counted by limit `{}`: {why}", limit.id),
+    }));
+    notes.extend(traces.labels.iter().map(|(name, is_exact)| {
+        format!("earns the label `{name}` if it goes ahead{}", if is_exact { "" } else { ", for restricting only" })
+    }));
+    notes.extend(traces.needs_labels.then(|| "depends on the session's labels, taken to be none".into()));
+    notes.extend(
+        shadow.iter().map(|it| format!("would get {} with the shadow rules: {}", it.effect, it.rule_ids.join(", "))),
+    );
+    notes
 }
 
 fn badge(effect: Option<Effect>) -> String {

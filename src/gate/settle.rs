@@ -80,6 +80,14 @@ struct Settlement<'a> {
 impl Settlement<'_> {
     /// Every call goes ahead, so every call counts.
     fn in_shadow(&mut self) -> Stored<Step> {
+        // A yes to a call that has gone ahead would let it through again once the policy is enforced.
+        if let Some(mut approval) = self.tx.approval_for(self.judged.subject.digest())? {
+            let was_pending = approval.state == State::Pending;
+            approval.end(State::Cancelled, self.tx.now());
+            approval.binding = None;
+            approval.save(self.tx)?;
+            self.changed.extend(was_pending.then_some(approval));
+        }
         let (policy, mut judgement) = (&self.judged.regime.policy, self.judged.judgement.clone());
         if let Some(call) = self.judged.subject.call() {
             history::weigh(self.tx, policy, call, &mut judgement, None)?;

@@ -30,9 +30,13 @@ impl Selector {
     /// On the strict side, what cannot be told is picked.
     pub fn picks(&self, Reading { subject, operations, .. }: &Reading) -> bool {
         let may_count = |standing| self.matchers.side == Side::Strict || standing == Standing::Own;
+        let is_excepted = |operation| self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No);
+        // As for an allow rule: "`pytest` unless it writes /etc" is about the command, though the write stands apart.
+        if operations.iter().any(|operation| !may_count(operation.standing) && is_excepted(operation)) {
+            return false;
+        }
         operations.iter().filter(|operation| may_count(operation.standing)).any(|operation| {
-            self.matchers.side.settle(self.matchers.fit(subject, operation)) != Fit::No
-                && self.unless.iter().all(|exception| exception.fit(subject, operation) == Fit::No)
+            self.matchers.side.settle(self.matchers.fit(subject, operation)) != Fit::No && !is_excepted(operation)
         })
     }
 }
@@ -51,6 +55,11 @@ impl Labels {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    /// Each name, with whether it was matched exactly.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.0.iter().map(|(name, is_exact)| (&**name, *is_exact))
     }
 
     pub fn has(&self, name: &str, side: Side) -> bool {

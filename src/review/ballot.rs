@@ -168,6 +168,8 @@ impl Casting<'_> {
                 !judgement.is_external() || !self.ballot.result_json.is_empty(),
                 "supply the result for the changed arguments",
             )?;
+            // This stands for what the agent sent, which an edit does not change.
+            judgement.redacted = approval.judgement.redacted.take();
             approval.ask_about(judgement, &self.regime.policy, self.tx.now());
         }
         Ok(())

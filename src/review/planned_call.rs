@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Approval;
 use crate::{
-    call::{Call, Digest, Plan, canonical},
+    call::{Arguments, Call, Digest, Plan, canonical, parse_object},
     policy::{Backers, Ground, Judgement},
     time::Timestamp,
 };
@@ -26,6 +26,8 @@ pub struct PlannedCall {
     pub session: Digest,
     /// A digest of the arguments that are not open.
     arguments: Digest,
+    /// The same for those that would run, if the reviewers saw them changed.
+    changed: Option<Digest>,
     pub open: Vec<String>,
     /// The reasons to ask that the reviewers saw for this step.
     grounds: BTreeSet<Ground>,
@@ -42,7 +44,8 @@ impl PlannedCall {
                 step: number,
                 key: Self::key(&call),
                 session: call.caller.session_digest(),
-                arguments: fixed_arguments(&call, &step.open),
+                arguments: fixed_arguments(&call.arguments, &step.open),
+                changed: changed_arguments(shown, &step.open),
                 open: step.open.clone(),
                 grounds: shown.grounds.clone(),
                 backers: approval.backers(),
@@ -57,13 +60,19 @@ impl PlannedCall {
 
     /// For a call that has its key.
     pub fn is_for(&self, call: &Call) -> bool {
-        self.arguments == fixed_arguments(call, &self.open)
+        self.arguments == fixed_arguments(&call.arguments, &self.open)
     }
 
     /// Whether the reviewers saw all that the call asks about, or saw that it might.
     pub fn answers(&self, judgement: &Judgement) -> bool {
         let is_open = !self.open.is_empty();
+        let running = |changed: Option<Digest>| changed.unwrap_or(self.arguments);
+        if running(changed_arguments(judgement, &self.open)) != running(self.changed) {
+            return false;
+        }
         judgement.grounds.iter().all(|ground| match ground {
+            // It was shown as allowed, perhaps for a label that an earlier step was to earn.
+            Ground::RiskTier if self.grounds.is_empty() && judgement.traces.needs_labels => false,
             // A step cannot carry this flag, nor `min_risk`, and a person is what they ask for.
             Ground::Requested | Ground::RiskTier => true,
             _ if is_open && ground.is_doubt() => false,
@@ -73,7 +82,12 @@ impl PlannedCall {
     }
 }
 
-fn fixed_arguments(call: &Call, open: &[String]) -> Digest {
-    let fixed: BTreeMap<_, _> = call.arguments.iter().filter(|(name, _)| !open.contains(name)).collect();
+fn changed_arguments(judgement: &Judgement, open: &[String]) -> Option<Digest> {
+    let json = judgement.arguments.as_deref()?;
+    Some(parse_object(json, usize::MAX).map_or_else(|_| Digest::of([json]), |it| fixed_arguments(&it, open)))
+}
+
+fn fixed_arguments(arguments: &Arguments, open: &[String]) -> Digest {
+    let fixed: BTreeMap<_, _> = arguments.iter().filter(|(name, _)| !open.contains(name)).collect();
     Digest::of([canonical(&fixed).as_str()])
 }

@@ -74,6 +74,7 @@ fn plan(plan: &proto::CheckPlanRequest, judgements: &[proto::StepJudgement]) -> 
             "tool": step.tool,
             "server": step.server,
             "arguments": object(&step.arguments_json),
+            "changed_arguments": judged.map(|judged| value(&judged.arguments_json)),
             "open_arguments": step.open_arguments,
             "effect": judged.map(|judged| word(judged.effect().as_str_name())),
             "risk": judged.map(|judged| word(judged.risk().as_str_name())),

@@ -58,6 +58,7 @@ pub struct Step {
     pub tool: Text,
     pub risk: Risk,
     pub asks: bool,
+    pub is_changed: bool,
     pub reason: Text,
     pub arguments: Vec<Member>,
     pub open: Text,
@@ -193,7 +194,11 @@ fn steps(plan: &Plan, judgement: &Judgement, room: &mut Room) -> Vec<Step> {
         risk: judged.risk,
         asks: judged.effect != Effect::Allow,
         reason: room.sentence(&judged.reason),
-        arguments: members(&step.arguments, room),
+        arguments: match &judged.arguments {
+            Some(json) => members(&parse_object(json, usize::MAX).unwrap_or_default(), room),
+            None => members(&step.arguments, room),
+        },
+        is_changed: judged.arguments.is_some(),
         open: room.line(&step.open.join(", ")),
         description: room.block(&step.description),
     };

@@ -9,6 +9,7 @@ use super::blocks::Escaped;
 use crate::{
     call::{Arguments, Call, Caller, Plan, Subject},
     detect::{MASK, MaskedObject, is_secret_name, mask_secrets},
+    policy::Judgement,
     review::Approval,
     text::{visible, visible_json},
 };
@@ -90,7 +91,10 @@ impl Request {
         let Ok(running) = approval.running(sent) else { return self.obstruct(Obstacle::CutOff) };
         self.arguments(&running.arguments);
         self.end_section();
-        let names: BTreeSet<_> = sent.arguments.keys().chain(running.arguments.keys()).collect();
+        // A name can hold what a guard masked, too.
+        let redacted = approval.judgement.redact(&approval.subject);
+        let sent_names = redacted.call().into_iter().flat_map(|call| call.arguments.keys());
+        let names: BTreeSet<_> = sent_names.chain(running.arguments.keys()).collect();
         for name in names.into_iter().filter(|name| sent.arguments.get(*name) != running.arguments.get(*name)) {
             let label = match (sent.arguments.contains_key(name), running.arguments.contains_key(name)) {
                 (true, true) => "Changed from what the agent sent",
@@ -99,13 +103,22 @@ impl Request {
             };
             self.row(label, name);
         }
-        self.row("Agent says", &sent.note);
+        self.agent_says(&approval.judgement, &sent.note);
+    }
+
+    /// Guards do not read these words, which may well repeat what was masked.
+    fn agent_says(&mut self, judgement: &Judgement, words: &str) {
+        let is_withheld = !words.is_empty() && judgement.with_steps().any(|it| it.redacted.is_some());
+        self.row(
+            "Agent says",
+            if is_withheld { "(withheld, because a guard masked part of the request)" } else { words },
+        );
     }
 
     fn steps(&mut self, approval: &Approval, plan: &Plan) {
         for (index, step) in plan.steps.iter().enumerate() {
             self.lines.push(format!("Step {} of {}", index + 1, plan.steps.len()));
-            self.row("Agent says", &step.description);
+            self.agent_says(&approval.judgement, &step.description);
             match plan.call(step) {
                 None => self.row("Tool", "(none: this step lets no call through)"),
                 Some(call) => {

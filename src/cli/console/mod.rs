@@ -201,7 +201,11 @@ fn vote(client: &Client, approval: &proto::Approval, ballot: Ballot) -> anyhow::
     let reply = client.ask(client.reviews().resolve_approval(ballot));
     match &reply {
         Ok(reply) => {
-            say(format_args!("{}\n", panel::outcome(reply.approval.as_ref().map(|it| it.state()).unwrap_or_default())))?
+            let now = reply.approval.clone().unwrap_or_default();
+            match panel::unvoted(&now) {
+                Some(notice) => say(format_args!("{notice}\n"))?,
+                None => say(format_args!("{}\n", panel::outcome(now.state())))?,
+            }
         }
         Err(error) => complain(&format!("Your answer did not count: {error}"))?,
     }

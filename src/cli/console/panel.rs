@@ -98,7 +98,9 @@ fn step(frame: &mut Frame, step: &proto::PlanStep, judgement: Option<&proto::Ste
         let style = if judged.effect() == Effect::Allow { Style::new() } else { risk_colour(judged.risk()) };
         frame.styled_row("Policy", &format!("{effect}, {risk} risk. {}", judged.reason), style);
     }
-    frame.members("Arguments", &step.arguments_json);
+    let running = judgement.map(|it| &it.arguments_json).filter(|it| !it.is_empty()).unwrap_or(&step.arguments_json);
+    frame.list("Changed", patch::changes(&object(&step.arguments_json), &object(running)).into_iter());
+    frame.members("Arguments", running);
     frame.list("Open", step.open_arguments.iter().map(|name| format!("any value for `{name}`")));
 }
 
@@ -183,4 +185,11 @@ fn risk_colour(risk: Risk) -> Style {
         Risk::High => AnsiColor::Red.on_default(),
         Risk::Critical | Risk::Unspecified => AnsiColor::Magenta.on_default(),
     }
+}
+
+/// What to tell a reviewer whose yes has left the approval like this, if that yes was no vote.
+pub fn unvoted(approval: &proto::Approval) -> Option<&'static str> {
+    (approval.state() == ApprovalState::Pending && approval.votes.is_empty()).then_some(
+        "Your change is applied, but it passes a limit, so you have not voted. Read the request and answer again.",
+    )
 }

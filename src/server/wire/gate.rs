@@ -142,7 +142,8 @@ impl From<&Question> for proto::AskHumanRequest {
 impl From<&Judgement> for proto::StepJudgement {
     fn from(step: &Judgement) -> Self {
         let (effect, risk) = (proto::Effect::from(step.effect).into(), proto::Risk::from(step.risk).into());
-        Self { effect, risk, reason: step.reason.clone() }
+        let arguments_json = step.arguments.as_deref().unwrap_or_default().to_owned();
+        Self { effect, risk, reason: step.reason.clone(), arguments_json }
     }
 }
 

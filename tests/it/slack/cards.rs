@@ -121,3 +121,29 @@ fn an_escalation_alerts_the_first_channel_again_and_reaches_its_own() {
         slack.world.lock().messages.iter().filter(|card| shown(card).contains("Approved by support")).count() == 2
     });
 }
+
+#[test]
+fn what_a_guard_masked_stays_off_the_card_even_after_an_edit() {
+    let (slack, daemon) = connected(
+        "approval.quorum = 2\nguard = [{ id = 'pii', on = ['arguments'], detect = ['email'], effect = 'mask' }]",
+    );
+    let address = "desk@example.com";
+    let asked = call("mail").args(json!({"to": address, address: 1})).but(|call| call.note = format!("For {address}"));
+    let mut plan = plan_of([&asked]);
+    plan.steps[0].description = address.into();
+    let id = daemon.ask(&asked);
+    let mut cards = vec![slack.card(&id, "[EMAIL]"), slack.card(&daemon.propose(&plan), "[EMAIL]")];
+    daemon.owner().cast(yes(&id).values(json!({"copies": 2})));
+    cards.push(slack.card(&id, "revision 1"));
+    cards.iter().for_each(|card| assert_omits(&card.to_string(), &[address]));
+}
+
+#[test]
+fn an_edit_that_passes_a_limit_shows_as_not_approved() {
+    let (slack, daemon) = connected("limit = [{ id = 'budget', tools = ['pay'], sum = 'amount', max = 100 }]");
+    let id = daemon.ask(&call("pay").args(json!({"amount": 5})));
+    daemon.owner().cast(yes(&id).values(json!({"amount": 500})));
+    let card = shown(&slack.card(&id, "revision 1"));
+    assert_mentions(&card, &["Approval needed", "this call adds 500"]);
+    assert_omits(&card, &["Approved"]);
+}

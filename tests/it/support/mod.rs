@@ -118,6 +118,19 @@ pub fn assert_status<T: std::fmt::Debug>(result: Result<T, tonic::Status>, code:
     assert!(is_expected, "expected {code:?} about {cause:?}, got {result:?}");
 }
 
+/// Each policy is refused, with an error that holds the words beside it.
+#[track_caller]
+pub fn assert_refused(policies: &[(&str, &str)]) {
+    for (policy, words) in policies {
+        assert_mentions(&Sandbox::with_policy(policy).validate().assert_exit(1).stderr, &[words]);
+    }
+}
+
+#[track_caller]
+pub fn explained(policy: &str, tool: &str, arguments: &str) -> String {
+    Sandbox::with_policy(policy).run(&["explain", "--policy", "policy.toml", tool, arguments]).assert_exit(0).stdout
+}
+
 pub fn sha256_hex(text: &str) -> String {
     hex::encode(<sha2::Sha256 as sha2::Digest>::digest(text))
 }

@@ -2,8 +2,11 @@
 
 mod event;
 mod files;
+mod follow;
 pub mod reader;
+mod stats;
 mod subject;
+mod suggest;
 mod verify;
 
 use std::{io, path::Path, time::Duration};
@@ -16,7 +19,12 @@ use sha2::{Digest, Sha256};
 
 use self::files::Files;
 pub use self::subject::LoggedSubject;
-pub use self::verify::{Hash, Verified, verify};
+pub use self::{
+    follow::Cursor,
+    stats::{Stats, Tally},
+    suggest::{Advice, Suggestion},
+    verify::{Hash, Verified, verify},
+};
 use crate::{text::visible_json, time::Timestamp};
 
 const FORMAT: u32 = 1;

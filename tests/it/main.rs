@@ -5,6 +5,7 @@ mod admin;
 mod answer_commands;
 mod approvals;
 mod audit;
+mod audit_commands;
 mod bad_input;
 mod clearing;
 mod commands;

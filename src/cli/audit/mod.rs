@@ -1,10 +1,13 @@
 //! Reads the audit log from its files. No daemon is needed.
 
+mod stats;
+mod tail;
 mod verify;
 
 use std::{
     io::{self, IsTerminal},
     path::PathBuf,
+    time::SystemTime,
 };
 
 use super::Outcome;
@@ -23,13 +26,27 @@ pub struct Args {
 enum Command {
     /// Check the chain of hashes. Exits 1 at the first line that was changed, removed, inserted or moved
     Verify(verify::Args),
+    /// Print the last lines, and follow new ones
+    Tail(tail::Args),
+    /// Show what asks most and how people answer, and suggest allow rules
+    Stats(stats::Args),
 }
 
 pub fn run(Args { command, state_dir }: Args) -> Outcome {
     let folder = StateDir::new(state_dir)?.audit();
     match command {
         Command::Verify(args) => verify::run(&folder, &args),
+        Command::Tail(args) => tail::run(&folder, &args),
+        Command::Stats(args) => stats::run(&folder, args),
     }
+}
+
+fn since(text: &str) -> Result<SystemTime, &'static str> {
+    let ago = humantime::parse_duration(text).ok().and_then(|age| SystemTime::now().checked_sub(age));
+    let at = |text: &str| humantime::parse_rfc3339_weak(text).ok();
+    ago.or_else(|| at(text))
+        .or_else(|| at(&format!("{text} 00:00:00")))
+        .ok_or("expected an age such as 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:00:00Z")
 }
 
 /// Shows how much of a large log has been read, in a terminal, until it is dropped.

@@ -7,7 +7,11 @@ use clap::{Args, Command, FromArgMatches};
 
 use crate::{
     call::{Call, Caller},
-    policy::Policy,
+    detect::Detector,
+    policy::{
+        Policy,
+        guard::{Guard, Scan},
+    },
     server::settings::ReadingLimits,
 };
 
@@ -25,4 +29,14 @@ fn judging(policy: Arc<Policy>, command: &str) -> anyhow::Result<Work> {
     let caller = Caller { cwd: "/app".into(), home: "/home/agent".into(), ..Caller::default() };
     let call = Call { caller, ..Call::new("execute_command".into(), &arguments, 2)? };
     Ok(Box::new(move || drop(black_box(policy.judge(black_box(&call), Default::default())))))
+}
+
+pub const DETECTORS: &[&str] = <Detector as strum::VariantNames>::VARIANTS;
+
+/// Masks a text as a guard with these detectors does.
+pub fn guard(detectors: &[&str]) -> anyhow::Result<impl Fn(&str) + use<>> {
+    let detectors = detectors.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+    let (stages, tools, agents, patterns) = Default::default();
+    let guard = Guard { id: "bench".into(), stages, tools, agents, detectors, patterns, masks: true };
+    Ok(move |text: &str| drop(black_box(Scan::new([&guard].into_iter()).text(text, None))))
 }

@@ -1,8 +1,16 @@
 //! Finds sensitive text.
 
 mod detector;
+mod email;
+mod iban;
+mod injection;
+mod masked;
+mod names;
+mod numbers;
+mod plain;
 mod secrets;
+mod values;
 
 pub use detector::Detector;
-
-pub use secrets::{MASK, MaskedObject, is_secret_name, mask_secrets};
+pub use masked::{MASK, MaskedObject, mask_secrets};
+pub use names::{Care, is_secret_name, label_of_item, label_of_member};

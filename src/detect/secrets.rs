@@ -1,124 +1,265 @@
-//! Masks secrets: values under telling names, and the usual ways to write one inside text.
+//! The usual ways to write a secret inside text.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::{ops::Range, sync::LazyLock};
 
-use regex::{Captures, Regex};
-use serde::{Serialize, Serializer};
-use serde_json::{Map, Value};
+use regex::Regex;
 
+use super::{
+    Care, MASK,
+    names::{is_count, is_name_character},
+    numbers::starts_word,
+    plain::{after, before, part, span},
+    values::{self, Written},
+};
 use crate::text::built_in_regex;
 
-pub const MASK: &str = "[SECRET]";
+/// After a value that is no secret, the search goes on inside it only if it is this short. That keeps it linear.
+const MOST_REREAD: usize = 64;
+const MOST_NAME: usize = 64;
 
-/// How a name that holds a secret ends. `max_tokens` is not one.
-const NAME_ENDING: &str = "passw(?:or)?ds?|passphrase|secrets?|token|credentials?|authorization|cookies?|\
-                           (?:api|access|private|secret|signing)[-_ ]?keys?|[-_](?:pwd|pass)";
-
-static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    built_in_regex(&format!("(?i-u)(?:{NAME_ENDING})(?:$|[-_ .0-9])|passw|secret|^(?:pwd|pass|auth|jwt)$"))
-});
-
-/// Each alternative captures the secret, and nothing else.
-static IN_TEXT: LazyLock<Regex> = LazyLock::new(|| {
-    let value = r#"(?:"([^"]+)|'([^']+)|([^ \t\r\n"'`&;|]+))"#;
-    let scheme = "(?i-u:(?:bearer|basic|token) +)?";
-    built_in_regex(&format!(
-        r#"(?i-u:{NAME_ENDING})["']? *[=:] *{scheme}{value}|--[a-z-]*(?:{NAME_ENDING}) +{value}|{}"#,
-        concat!(
-            r"(?i-u:bearer) +([A-Za-z0-9._~+/=-]{8,})",
-            r"|://[^ \t\r\n/:@]*:([^ \t\r\n/@]+)@",
-            r"|(?-u:\b)((?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|xapp-|sk-|[sr]k_live_|whsec_|AIza)[A-Za-z0-9_-]{16,})",
-            r"|(?-u:\b)((?:AKIA|ASIA)[A-Z0-9]{16})",
-            r"|PRIVATE KEY-----([A-Za-z0-9+/=\r\n\\ ]{32,})",
-        )
+// Each starts with literal text, which the regex engine finds at several GB/s.
+static KEY: LazyLock<Regex> = LazyLock::new(|| {
+    built_in_regex(concat!(
+        r"(?-u)(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-|[sr]k_live_|[sr]k_test_|whsec_|AIza|GOCSPX-",
+        r"|ya29\.|pypi-AgE|dop_v1_|shpat_|hvs\.|AGE-SECRET-KEY-)[\w-]{16,}|(?:npm_|hf_|gsk_|xai-)[A-Za-z0-9]{30,}",
+        r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|SG\.[\w-]{22}\.[\w-]{43}|hooks\.slack\.com/services/[\w/]{24,}",
     ))
 });
+static JWT: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"(?-u)eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+){0,2}"));
+static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    let (gap, label, base64) = (r"(?:\s|\\[nr])", "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----", "[A-Za-z0-9+/=]");
+    let header = r"(?:Proc-Type|DEK-Info|Version|Comment): [\w,.:/-]+(?: v[\d.]+)?";
+    built_in_regex(&format!(
+        "(?-u)-----BEGIN {label}(?:{gap}*{header})*\
+         (?:(?:{gap}*{base64}{{16,}})+(?:{gap}+{base64}+={{1,2}})??(?:{tail})?|{tail})",
+        tail = format!("{gap}*{base64}+(?:{gap}+={base64}+)?{gap}*-----END {label}|{gap}*-----END {label}"),
+    ))
+});
+static URL_PASSWORD: LazyLock<Regex> =
+    LazyLock::new(|| built_in_regex(r#"://[^ \t\r\n/:@"'`;|(<>]*:[^ \t\r\n/"'`;|(<>]+@"#));
+/// These two run on lower case.
+static NAME: LazyLock<Regex> = LazyLock::new(|| {
+    built_in_regex(concat!(
+        "pass(?:w(?:or)?ds?|phrase)?|pwd|secrets?|tokens?|credentials?|authorization|cookies?|keys?|bearer",
+        "|signature=|sig=|auth=|jwt",
+    ))
+});
+static PROGRAM: LazyLock<Regex> = LazyLock::new(|| built_in_regex("curl|mysql|mariadb|sshpass|redis-cli|docker login"));
 
-pub fn is_secret_name(name: &str) -> bool {
-    NAME.is_match(name)
-}
-
-pub fn find(text: &str) -> Vec<std::ops::Range<usize>> {
-    IN_TEXT.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.range())).collect()
-}
-
-pub fn mask_secrets(text: &str) -> Cow<'_, str> {
-    if !IN_TEXT.is_match(text) {
-        return text.into();
+/// In order, and none overlaps another.
+pub fn find(text: &str, care: Care) -> Vec<Range<usize>> {
+    let lower = text.to_ascii_lowercase();
+    let mut search = Search { text, care, found: Vec::new() };
+    search.formats();
+    let mut at = 0;
+    while let Some(word) = NAME.find_at(&lower, at) {
+        at = search.named(word.range(), word.as_str()).unwrap_or_default().max(word.end());
     }
-    IN_TEXT.replace_all(text, |found: &Captures| {
-        let whole = found.get_match();
-        let secret = found.iter().skip(1).flatten().next().unwrap_or(whole);
-        let around = |range| text.get(range).unwrap_or_default();
-        [around(whole.start()..secret.start()), MASK, around(secret.end()..whole.end())].concat()
-    })
-}
-
-/// Serialises an object with its secrets masked, without copying it.
-pub struct MaskedObject<'a>(pub &'a Map<String, Value>);
-
-struct Masked<'a> {
-    value: &'a Value,
-    secret: bool,
-}
-
-impl Serialize for MaskedObject<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // A header or variable is often a pair such as {"name": "API_KEY", "value": "…"}.
-        let label = ["name", "key"].iter().find_map(|key| self.0.get(*key)?.as_str());
-        serializer.collect_map(self.0.iter().map(|(name, value)| {
-            let secret = is_secret_name(name) || (name == "value" && label.is_some_and(is_secret_name));
-            (name, Masked { value, secret })
-        }))
+    at = 0;
+    while let Some(program) = PROGRAM.find_at(&lower, at) {
+        at = search.command(program.start()).max(program.end());
     }
+    search.found.sort_by_key(|range| range.start);
+    search.found.dedup_by(|next, last| {
+        let overlaps = next.start <= last.end;
+        last.end = if overlaps { last.end.max(next.end) } else { last.end };
+        overlaps
+    });
+    search.found
 }
 
-impl Serialize for Masked<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.value {
-            Value::Null | Value::Bool(_) => self.value.serialize(serializer),
-            _ if self.secret => serializer.serialize_str(MASK),
-            Value::Number(number) => number.serialize(serializer),
-            Value::String(text) => serializer.serialize_str(&mask_secrets(text)),
-            Value::Object(object) => MaskedObject(object).serialize(serializer),
-            Value::Array(items) => {
-                let mut after_flag = false;
-                serializer.collect_seq(items.iter().map(|value| {
-                    let word = value.as_str().unwrap_or_default();
-                    let names_secret = word.starts_with("--") && !word.contains('=') && is_secret_name(word);
-                    Masked { value, secret: std::mem::replace(&mut after_flag, names_secret) }
-                }))
+/// Whether some option of this program takes a password.
+pub fn takes_password(program: &str) -> bool {
+    program.len() <= MOST_NAME && PROGRAM.is_match(program)
+}
+
+struct Search<'a> {
+    text: &'a str,
+    care: Care,
+    found: Vec<Range<usize>>,
+}
+
+impl Search<'_> {
+    fn formats(&mut self) {
+        let text = self.text;
+        let mut at = 0;
+        while let Some(key) = KEY.find_at(text, at) {
+            // `sk-` also starts ordinary names, and ends `task-`.
+            let is_random = !key.as_str().starts_with("sk-") || key.as_str().contains(|c: char| !c.is_lowercase() && c != '-');
+            let is_key = starts_word(text, key.start()) && is_random;
+            self.found.extend(is_key.then(|| key.range()));
+            at = if is_key || key.len() > 4 * MOST_REREAD { key.end() } else { key.start() + 1 };
+        }
+        self.found.extend(JWT.find_iter(text).chain(PRIVATE_KEY.find_iter(text)).map(|found| found.range()));
+        for login in URL_PASSWORD.find_iter(text) {
+            let user = span(after(login.as_str(), 1), |c| c != ':');
+            self.keep(login.start() + user + 2..login.end() - 1);
+        }
+    }
+
+    /// Takes the value unless it stands for another. Returns where to go on.
+    fn keep(&mut self, range: Range<usize>) -> usize {
+        let value = part(self.text, range.clone());
+        let is_variable = value.starts_with("${") && value.ends_with('}');
+        if is_variable || values::stands_in(value, self.care) {
+            return resume(&range);
+        }
+        self.found.push(range.clone());
+        range.end
+    }
+
+    /// The value after a name that ends in `ending`.
+    fn named(&mut self, word: Range<usize>, ending: &str) -> Option<usize> {
+        let text = self.text;
+        let lead = before(text, word.start, MOST_NAME).trim_end_matches(is_name_character);
+        let start = word.start - (before(text, word.start, MOST_NAME).len() - lead.len());
+        let end = word.end + span(after(text, word.end), |c| c.is_ascii_digit());
+        let (name, rest) = (part(text, start..end), after(text, end));
+        if ending == "bearer" {
+            let start = end + span(rest, |c| c == ' ');
+            let length = (start > end).then(|| span(after(text, start), |c| is_name_character(c) || ".~+/=".contains(c)))?;
+            let token = part(text, start..start + length).trim_end_matches('.');
+            let is_word = token.len() < 20 && after(token, 1).chars().all(char::is_lowercase);
+            return (token.len() >= 8 && !is_word).then(|| self.keep(start..start + token.len()));
+        }
+        if ending.ends_with('=') || (name == "key" && rest.starts_with('=')) {
+            let start = lead.ends_with(['?', '&']).then_some(word.end + usize::from(name == "key"))?;
+            let range = values::read(text, start).range;
+            return (range.len() >= 16).then(|| self.keep(range));
+        }
+        let separator = part(rest, 0..self.separator(name, lead, rest)?);
+        let is_spaced_key = ending.starts_with("key") && self.care.is_secret_name(before(text, end, name.len() + 8));
+        let is_login = name.eq_ignore_ascii_case("pwd") && lead.ends_with(';');
+        let is_named = Care::Guard.is_secret_name(name)
+            || (self.care == Care::Record && name != "PWD" && self.care.is_secret_name(name));
+        // `/etc/passwd: ` starts a message about a file.
+        let is_file = lead.ends_with('/') && separator.starts_with(':') && name == "passwd";
+        ((is_named || is_spaced_key || is_login) && !is_file).then(|| self.value(name, separator, end + separator.len()))
+    }
+
+    /// The length of what stands between a name and its value.
+    fn separator(&self, name: &str, lead: &str, rest: &str) -> Option<usize> {
+        let blank = |c| c == ' ' || c == '\t';
+        let closed = rest.trim_start_matches(['\\', '"', '\'', ']']);
+        let sign = closed.trim_start_matches(blank);
+        let value = if let Some(value) = sign.strip_prefix(',') {
+            let opens = lead.strip_suffix(['"', '\''])?.trim_end_matches(['\\', ' ']).ends_with(['[', '(']);
+            let is_pair = (opens || name.starts_with("--")) && self.care.names_pair(name);
+            Some(value).filter(|value| is_pair && value.trim_start().starts_with(['"', '\'', '\\']))?
+        } else if let Some(value) = ["=>", ":=", "=", ":"].iter().find_map(|it| sign.strip_prefix(it)) {
+            // `TOKEN= make` runs `make`, and `token == x` and `token::x` set nothing.
+            let is_empty = rest.starts_with("= ") && !value.trim_start().starts_with(['"', '\'']);
+            Some(value).filter(|value| !is_empty && !value.starts_with(['=', ':']))?
+        } else {
+            Some(sign).filter(|sign| name.starts_with("--") && rest.starts_with(blank) && !sign.starts_with('-'))?
+        };
+        Some(rest.len() - value.trim_start_matches(blank).len())
+    }
+
+    fn value(&mut self, name: &str, separator: &str, start: usize) -> usize {
+        let text = self.text;
+        let is_mask = |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_uppercase() || c == '_').starts_with(']');
+        if let Some(list) = after(text, start).strip_prefix('[') {
+            return if is_mask(list) { start } else { self.list(start + 1) };
+        }
+        let Written { mut range, is_quoted } = values::read(text, start);
+        let first_word = part(text, range.clone()).split(' ').next().unwrap_or_default();
+        let has_scheme = ["bearer", "basic", "token", "bot", "apikey"].iter().any(|it| first_word.eq_ignore_ascii_case(it));
+        let gap = span(after(text, range.start + first_word.len()), |c| c == ' ');
+        // In `TOKEN=basic reboot`, the second word is a command.
+        let has_scheme = has_scheme && gap > 0 && (is_quoted || !separator.contains('='));
+        if has_scheme {
+            let start = range.start + first_word.len() + gap;
+            range = if is_quoted { start.min(range.end)..range.end } else { values::read(text, start).range };
+        }
+        let (value, rest) = (part(text, range.clone()), after(text, range.end));
+        let is_code = !is_quoted && !has_scheme && values::is_code_or_prose(name, separator, value, rest);
+        let opens_object = !is_quoted && value == "{";
+        if is_count(name, value) || opens_object || (is_code && (self.care == Care::Guard || rest.starts_with('('))) {
+            return resume(&range);
+        }
+        let mut end = self.keep(range.clone());
+        if name.eq_ignore_ascii_case("cookie") {
+            end = end.max(self.more_cookies(range.end));
+        }
+        end
+    }
+
+    fn more_cookies(&mut self, mut end: usize) -> usize {
+        let text = self.text;
+        while let Some(pair) = after(text, end).strip_prefix("; ")
+            && let Some(value) = pair.trim_start_matches(is_name_character).strip_prefix('=')
+        {
+            let range = values::read(text, text.len() - value.len()).range;
+            end = range.end;
+            self.keep(range);
+        }
+        end
+    }
+
+    fn list(&mut self, mut at: usize) -> usize {
+        let text = self.text;
+        loop {
+            at += span(after(text, at), char::is_whitespace);
+            let Written { range, is_quoted } = values::read(text, at);
+            let item = part(text, range.clone());
+            if item.is_empty() || item.starts_with('{') {
+                return resume(&range);
+            }
+            at = range.end + span(after(text, range.end), |c| "\\\"'".contains(c));
+            if (is_quoted || self.care == Care::Record) && !item.starts_with(MASK) {
+                self.keep(range);
+            }
+            if !after(text, at).starts_with(',') {
+                return at;
+            }
+            at += 1;
+        }
+    }
+
+    /// Options such as `curl -u me:…` and `mysql -p…`, to the end of the line.
+    fn command(&mut self, start: usize) -> usize {
+        let text = self.text;
+        let (mut at, mut program, mut taken) = (start, "", 0);
+        for piece in after(text, start).split_inclusive([' ', '\t', '\n', ';', '|']) {
+            let (word, next) = (piece.trim_end_matches([' ', '\t', '\n', ';', '|']), at + piece.len());
+            let options: &[&str] = match program {
+                "curl" => &["--user=", "--user", "--proxy-user", "-u", "-U", "-su"],
+                "mysql" | "mysqldump" | "mysqladmin" | "mysqlimport" | "mariadb" | "mariadb-dump" => &["-p"],
+                "sshpass" | "login" => &["-p"],
+                "redis-cli" => &["-a"],
+                _ => &[],
+            };
+            let option = options.iter().find(|it| word == **it || (word.starts_with(*it) && **it != "--user"));
+            if let Some(option) = option.filter(|_| at >= taken) {
+                // `mysql -p shop` asks for the password, and opens `shop`.
+                let is_apart = word == *option && !program.starts_with('m');
+                let start = if is_apart { next + span(after(text, next), |c| c == ' ') } else { at + option.len() };
+                let mut range = values::read(text, start).range;
+                taken = range.end;
+                if program == "curl" {
+                    range.start = part(text, range.clone()).find(':').map_or(range.end, |colon| range.start + colon + 1);
+                }
+                self.keep(range);
+                program = if program == "sshpass" { "" } else { program };
+            } else if !word.starts_with('-') {
+                let name = word.rsplit(['/', '(', '`', '"', '\'']).next().unwrap_or_default();
+                let is_program = name.chars().all(is_name_character) && takes_password(name);
+                if is_program || (name == "login" && before(text, at, 7) == "docker ") {
+                    program = name;
+                }
+            }
+            at = next;
+            if piece.ends_with('\n') && !word.ends_with('\\') {
+                break;
+            } else if piece.ends_with([';', '|']) || word == "&&" {
+                program = "";
             }
         }
+        at
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn secrets_in_text_are_masked_and_the_rest_stays() {
-        for (text, masked) in [
-            ("API_TOKEN=dummy123 deploy", "API_TOKEN=[SECRET] deploy"),
-            ("login --password 'a b' -v", "login --password '[SECRET]' -v"),
-            ("curl -H 'Authorization: Bearer abc' x", "curl -H 'Authorization: Bearer [SECRET]' x"),
-            ("postgres://app:hunter2@db/x?api_key=k&a=1", "postgres://app:[SECRET]@db/x?api_key=[SECRET]&a=1"),
-            (r#"{"client_secret": "é é"}"#, r#"{"client_secret": "[SECRET]"}"#),
-            ("max_tokens=5 reset my password please", "max_tokens=5 reset my password please"),
-        ] {
-            assert_eq!(mask_secrets(text), masked);
-        }
-    }
-
-    #[test]
-    fn values_are_masked_by_name_at_any_depth() {
-        let before = json!({"a": [{"apiKey": 7}], "max_tokens": 5, "argv": ["--token", "t", "x"],
-                            "env": {"name": "DB_PASSWORD", "value": "v"}});
-        let after = json!({"a": [{"apiKey": MASK}], "max_tokens": 5, "argv": ["--token", MASK, "x"],
-                           "env": {"name": "DB_PASSWORD", "value": MASK}});
-        assert_eq!(json!(MaskedObject(before.as_object().unwrap())), after);
-    }
+fn resume(value: &Range<usize>) -> usize {
+    if value.len() > MOST_REREAD { value.end } else { value.start }
 }

@@ -8,7 +8,13 @@ use serde_json::Value;
 use strum::{EnumString, VariantNames};
 
 use super::matcher::{Glob, Side, ToolName, ToolPattern};
-use crate::{call::Arguments, detect::Detector};
+use crate::{
+    call::Arguments,
+    detect::{Care, Detector, label_of_item, label_of_member},
+};
+
+/// A mask can part a value from the word that hid it, so masked text is searched again.
+const MOST_PASSES: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -49,7 +55,7 @@ impl Guard {
     /// `name` is that of the argument that holds the text.
     fn find(&self, text: &str, name: Option<&str>) -> impl Iterator<Item = (Range<usize>, &str)> {
         let built_in = self.detectors.iter().flat_map(move |detector| {
-            let is_whole = name.is_some_and(|name| detector.fires_under(name));
+            let is_whole = name.is_some_and(|name| detector.fires_under(name, text));
             let ranges = if is_whole { std::iter::once(0..text.len()).collect() } else { detector.find(text) };
             ranges.into_iter().map(|range| (range, (*detector).into()))
         });
@@ -79,11 +85,20 @@ impl<'a> Scan<'a> {
 
     /// The text with all that fires masked. Nothing if that leaves it as it is.
     pub fn text(&mut self, text: &str, name: Option<&str>) -> Option<String> {
+        let mut masked = self.pass(text, name)?;
+        for _ in 1..MOST_PASSES {
+            let Some(again) = self.pass(&masked, None) else { break };
+            masked = again;
+        }
+        Some(masked)
+    }
+
+    fn pass(&mut self, text: &str, name: Option<&str>) -> Option<String> {
         let mut hits = Vec::new();
         for guard in &self.guards {
             for (range, detector) in guard.find(text, name) {
                 // What has been masked once is judged again after an edit.
-                if text.get(range.clone()).is_some_and(|found| !found.is_empty() && !is_mask(found, detector)) {
+                if !range.is_empty() && !self.is_in_mask(text, &range) {
                     self.fired.insert((&guard.id, detector));
                     hits.push((range, detector));
                 }
@@ -103,6 +118,18 @@ impl<'a> Scan<'a> {
         Some(masked + text.get(done..).unwrap_or_default())
     }
 
+    fn is_in_mask(&self, text: &str, range: &Range<usize>) -> bool {
+        const MOST_NAME: usize = 128;
+        let bytes = text.as_bytes();
+        let open = (0..=range.start).rev().take(MOST_NAME).find(|place| bytes.get(*place) == Some(&b'['));
+        let close = open.and_then(|_| (range.end - 1..).take(MOST_NAME).find(|place| bytes.get(*place) == Some(&b']')));
+        let Some(name) = open.zip(close).and_then(|(open, close)| text.get(open + 1..close)) else { return false };
+        self.guards.iter().any(|guard| {
+            let built_in = guard.detectors.iter().map(<&str>::from);
+            built_in.chain(guard.patterns.iter().map(|(name, _)| name.as_str())).any(|it| it.to_uppercase() == name)
+        })
+    }
+
     /// The same for every name, text and number in a call's arguments.
     pub fn arguments(&mut self, arguments: &Arguments) -> Option<Arguments> {
         if self.guards.is_empty() {
@@ -110,7 +137,7 @@ impl<'a> Scan<'a> {
         }
         let (mut changed, mut twins) = (Cow::Borrowed(arguments), 1);
         for (name, value) in arguments {
-            let (new_name, new_value) = (self.text(name, None), self.value(value, name));
+            let (new_name, new_value) = (self.text(name, None), self.value(value, label_of_member(arguments, name)));
             if new_name.is_none() && new_value.is_none() {
                 continue;
             }
@@ -135,7 +162,8 @@ impl<'a> Scan<'a> {
             Value::Number(number) => self.text(number.as_str(), Some(name)).map(Value::String),
             Value::Object(object) => self.arguments(object).map(Value::Object),
             Value::Array(items) => {
-                let masked: Vec<_> = items.iter().map(|item| self.value(item, name)).collect();
+                let label = |place| label_of_item(items, place, Care::Guard).unwrap_or(name);
+                let masked: Vec<_> = items.iter().enumerate().map(|(place, it)| self.value(it, label(place))).collect();
                 let or_same = |(masked, item): (Option<Value>, &Value)| masked.unwrap_or_else(|| item.clone());
                 masked.iter().any(Option::is_some).then(|| masked.into_iter().zip(items).map(or_same).collect())
             }
@@ -143,6 +171,4 @@ impl<'a> Scan<'a> {
     }
 }
 
-fn is_mask(text: &str, detector: &str) -> bool {
-    text.strip_prefix('[').and_then(|text| text.strip_suffix(']')).is_some_and(|name| name == detector.to_uppercase())
-}
+

@@ -8,7 +8,7 @@ mod effect;
 mod explanation;
 pub mod file;
 mod finding;
-mod guard;
+pub(crate) mod guard;
 mod index;
 mod judge;
 mod judgement;

@@ -69,7 +69,7 @@ fn what_a_card_cannot_show_or_ask_cannot_be_approved_from_it() {
         (daemon.ask(&call("write").args(json!({"content": "&".repeat(700)}))), "cut off"),
         (daemon.ask(&call("write").args(json!({"content": "😀".repeat(2000)}))), "cut off"),
         (daemon.propose(&plan_of(&steps)), "cut off"),
-        (daemon.ask(&call("run").args(json!({"line": "TOKEN=\"$(other command)\" make"}))), "more than a secret"),
+        (daemon.ask(&call("run").args(json!({"line": "TOKEN=\"other words\" make"}))), "more than a secret"),
         (daemon.ask(&call("fare")), "needs a form"),
         (daemon.ask(&call("book")), "needs a form"),
         (daemon.ask_human(&question("Which?")).unwrap().approval_id, "needs a form"),

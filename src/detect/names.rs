@@ -1,0 +1,80 @@
+//! Names that say that their value is a secret.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Map, Value};
+
+use super::plain::before;
+use crate::text::built_in_regex;
+
+const MOST_NAME: usize = 256;
+
+/// What a false alarm costs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Care {
+    /// Little: a value is missing from the audit log or a channel.
+    Record,
+    /// Much: a call is denied or changed.
+    Guard,
+}
+
+/// How a name that holds a secret ends. `max_tokens` is not one.
+const ENDING: &str = "passw(?:or)?ds?|passphrase|secrets?|token|credentials?|authorization|cookies?|\
+                      (?:^|(?:access|api|auth|bearer|refresh|session)[-_ ]?)tokens|\
+                      (?:api|access|account|private|secret|signing)[-_ ]?keys?|[-_](?:pwd|pass)";
+
+static MAY_BE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    built_in_regex(&format!("(?i-u)(?:{ENDING})(?:$|[-_ .0-9])|passw|secret|^(?:pwd|pass|auth|jwt)$"))
+});
+static SECRET: LazyLock<Regex> = LazyLock::new(|| built_in_regex(&format!("(?i-u)(?:{ENDING}|^jwt)[-_]?[0-9]*$")));
+/// Cursors, a model's own tokens, and switches.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    built_in_regex(
+        "(?i-u)(?:page|paging|pagination|next|continuation|cursor|sync|resume|idempotency|cancel|cancellation|\
+         (?:^|_)(?:eos|bos|pad|unk|sep|stop|start|end|max|per))[-_]?token$|^(?:has|is|use|first|second)[-_]",
+    )
+});
+
+pub fn is_secret_name(name: &str) -> bool {
+    Care::Record.is_secret_name(name)
+}
+
+impl Care {
+    pub(super) fn is_secret_name(self, name: &str) -> bool {
+        // An array's name is tested for each item, so a long one must cost no more.
+        let name = before(name, name.len(), MOST_NAME);
+        match self {
+            Self::Record => MAY_BE_SECRET.is_match(name),
+            Self::Guard => SECRET.is_match(name) && !HARMLESS.is_match(name),
+        }
+    }
+
+    /// Whether the first of two strings names the second. `["password", "email"]` may be two columns.
+    pub(super) fn names_pair(self, name: &str) -> bool {
+        let is_header = || name.contains('-') || ["authorization", "cookie"].iter().any(|it| name.eq_ignore_ascii_case(it));
+        name.chars().all(is_name_character) && Self::Guard.is_secret_name(name) && (self == Self::Record || is_header())
+    }
+}
+
+pub fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+/// `tokens: 512`.
+pub fn is_count(name: &str, value: &str) -> bool {
+    name.eq_ignore_ascii_case("tokens") && value.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The name that the item before gives to this one: `["--token", "…"]` or `["Authorization", "…"]`.
+pub fn label_of_item(items: &[Value], place: usize, care: Care) -> Option<&str> {
+    let word = items.get(place.checked_sub(1)?)?.as_str()?;
+    let is_flag = word.starts_with("--") && !word.contains('=') && care.is_secret_name(word);
+    (is_flag || (items.len() == 2 && care.names_pair(word))).then_some(word)
+}
+
+/// A header or variable is often a pair such as `{"name": "API_KEY", "value": "…"}`.
+pub fn label_of_member<'a>(object: &'a Map<String, Value>, name: &'a str) -> &'a str {
+    let label = || ["name", "key", "Name", "Key"].iter().find_map(|key| object.get(*key)?.as_str());
+    name.eq_ignore_ascii_case("value").then(label).flatten().unwrap_or(name)
+}

@@ -13,6 +13,7 @@ mod gate;
 mod history;
 mod operation;
 mod policy;
+mod replay;
 mod review;
 mod server;
 mod store;

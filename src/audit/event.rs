@@ -4,12 +4,12 @@ use std::{borrow::Cow, sync::Arc};
 
 use serde::Serialize;
 
-use super::subject::{LoggedArguments, LoggedSubject};
+use super::{Basis, subject::{LoggedArguments, LoggedSubject}};
 use crate::{
     call::{Risk, Subject},
     detect::mask_secrets,
     gate::{Decision, Verdict},
-    policy::{Cause, Content, Override, Screening, Shadow, Stage, Target},
+    policy::{Cause, Content, Effect, Override, Screening, Shadow, Stage, Target},
     review::{Approval, Cleared, Clearing, Grant, State},
 };
 
@@ -47,7 +47,7 @@ pub enum Event<'a> {
         approval_id: &'a str,
         state: State,
         #[serde(flatten)]
-        subject: Option<LoggedSubject<'a>>,
+        opening: Option<Opening<'a>>,
         risk: Risk,
         rule_ids: &'a [Arc<str>],
         routes: Vec<&'a str>,
@@ -122,10 +122,29 @@ pub struct Answered<'a> {
     plan_step: Option<usize>,
     shadow: Option<&'a Shadow>,
     policy_version: &'a str,
+    policy_effect: Effect,
+    mode: Option<&'static str>,
+    /// What would run, if shadow mode did not withhold it.
+    prepared: Option<LoggedArguments>,
+    #[serde(flatten)]
+    basis: Basis<'a>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+pub struct Opening<'a> {
+    #[serde(flatten)]
+    subject: LoggedSubject<'a>,
+    cause: Cause,
+    /// What reviewers are shown, if it is not what the agent sent.
+    prepared: Option<LoggedArguments>,
+    policy_version: &'a str,
+    #[serde(flatten)]
+    basis: Basis<'a>,
 }
 
 impl<'a> Event<'a> {
-    pub fn decision(subject: &'a Subject, Decision { id, policy_version, answer }: &'a Decision) -> Self {
+    pub fn decision(subject: &'a Subject, Decision { id, policy_version, answer }: &'a Decision, basis: Basis<'a>) -> Self {
         let running =
             answer.arguments.as_deref().filter(|_| matches!(answer.verdict, Verdict::AllowChanged | Verdict::Handled));
         let answered = Answered {
@@ -141,6 +160,10 @@ impl<'a> Event<'a> {
             grant_id: answer.grant_id.as_deref(),
             plan_step: answer.plan_step,
             shadow: answer.shadow.as_ref(),
+            policy_effect: answer.own.effect,
+            mode: answer.own.in_shadow.then_some("shadow"),
+            prepared: answer.own.withheld.as_deref().and_then(LoggedArguments::of),
+            basis,
             policy_version,
         };
         match subject {
@@ -166,13 +189,23 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// `subject` is given when the approval opens.
-    pub fn approval(approval: &'a Approval, subject: Option<&'a Subject>) -> Self {
+    /// `subject` is the approval's, as it may be logged.
+    pub fn opening(approval: &'a Approval, subject: &'a Subject, basis: Basis<'a>) -> Self {
+        let (cause, policy_version) = (approval.judgement.cause, basis.policy_version);
+        let prepared = approval.judgement.arguments.as_deref().and_then(LoggedArguments::of);
+        Self::of_approval(approval, Some(Opening { subject: subject.into(), cause, prepared, policy_version, basis }))
+    }
+
+    pub fn approval(approval: &'a Approval) -> Self {
+        Self::of_approval(approval, None)
+    }
+
+    fn of_approval(approval: &'a Approval, opening: Option<Opening<'a>>) -> Self {
         let escalated = approval.backers().escalated;
         Self::Approval {
             approval_id: &approval.id,
             state: approval.state,
-            subject: subject.map(Into::into),
+            opening,
             risk: approval.judgement.risk,
             rule_ids: &approval.judgement.rule_ids,
             routes: approval.routes.iter().map(|route| &*route.name).collect(),

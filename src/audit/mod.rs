@@ -1,5 +1,6 @@
 //! The decision log: JSON Lines, each holding the hash of the one before.
 
+mod basis;
 mod event;
 mod files;
 mod follow;
@@ -11,6 +12,7 @@ mod verify;
 
 use std::{io, path::Path, time::Duration};
 
+pub use basis::{Basis, Bearing, Moment};
 pub use event::Event;
 pub use files::Rotation;
 use parking_lot::Mutex;
@@ -27,14 +29,14 @@ pub use self::{
 };
 use crate::{text::visible_json, time::Timestamp};
 
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 #[error("the audit log cannot be written: {0}")]
 pub struct AuditError(#[from] io::Error);
 
-pub struct Audit(Mutex<Chain>);
+pub struct Audit(Mutex<Chain>, basis::Turns);
 
 struct Chain {
     files: Files,
@@ -60,7 +62,13 @@ impl Audit {
         if head.v > FORMAT {
             return Err(io::Error::other("a newer version of askfirst wrote it; upgrade askfirst"));
         }
-        Ok(Self(Mutex::new(Chain { files, head })))
+        let turns = basis::Turns::after(head.seq);
+        Ok(Self(Mutex::new(Chain { files, head }), turns))
+    }
+
+    /// To be called inside a transaction. It does not wait for the log.
+    pub fn moment(&self, time: Timestamp) -> Moment {
+        self.1.take(time)
     }
 
     /// When this returns, the operating system has the line, so it survives the process.
@@ -73,6 +81,7 @@ impl Audit {
         let hash = hex::encode(Sha256::digest(&line));
         line.extend([r#","hash":""#, &hash, "\"}\n"]);
         chain.files.append(line.as_bytes())?;
+        self.1.written(seq);
         chain.head = Head { v: FORMAT, seq, hash };
         Ok(())
     }

@@ -16,6 +16,7 @@ mod init;
 mod json;
 mod logs;
 mod presets;
+mod replay;
 mod review;
 mod schema;
 mod serve;
@@ -63,6 +64,8 @@ enum Command {
     Eval(eval::Args),
     /// Show what a call does, the rules that it meets, and what decides
     Explain(explain::Args),
+    /// Run the audit log through another policy, and show what would change
+    Replay(replay::Args),
     /// List the built-in policy files, or print one
     Presets(presets::Args),
     /// Write a short policy to start from
@@ -115,6 +118,7 @@ impl Command {
             Self::Validate(args) => validate::run(args),
             Self::Eval(args) => eval::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Replay(args) => replay::run(args),
             Self::Presets(args) => presets::run(&args),
             Self::Init(args) => init::run(&args),
             Self::Schema => schema::run(),

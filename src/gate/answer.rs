@@ -37,6 +37,17 @@ pub struct Answer {
     /// Counted from 1, in the plan that `approval_id` names.
     pub plan_step: Option<usize>,
     pub shadow: Option<Shadow>,
+    pub own: Own,
+}
+
+/// What the policy says by itself, whatever a person or shadow mode makes of it.
+#[derive(Clone, Debug)]
+pub struct Own {
+    /// With `unattended` applied.
+    pub effect: Effect,
+    pub in_shadow: bool,
+    /// The changed arguments that shadow mode withholds.
+    pub withheld: Option<Arc<str>>,
 }
 
 impl From<Judgement> for Answer {
@@ -61,6 +72,7 @@ impl From<Judgement> for Answer {
             grant_id,
             plan_step,
             shadow,
+            own: Own { effect, in_shadow: false, withheld: None },
         }
     }
 }
@@ -116,11 +128,19 @@ impl From<&Approval> for Answer {
 impl Answer {
     /// For an ask that something has answered.
     pub fn overruling(asked: Judgement, effect: Effect, cause: Cause, reason: String) -> Self {
-        Judgement { effect, cause, reason, ..asked }.into()
+        let own = if cause == Cause::Unattended { effect } else { asked.effect };
+        let answer = Self::from(Judgement { effect, cause, reason, ..asked });
+        Self { own: Own { effect: own, ..answer.own }, ..answer }
     }
 
     /// What shadow mode makes of a judgement: the call goes ahead as it was sent.
-    pub fn in_shadow(mut judgement: Judgement) -> Self {
+    pub fn in_shadow(judgement: Judgement, unattended: Option<Effect>) -> Self {
+        let withheld = judgement.arguments.clone().filter(|_| judgement.effect != Effect::Deny);
+        let own = Own { effect: judgement.with_nobody_there(unattended), in_shadow: true, withheld };
+        Self { own, ..Self::unenforced(judgement) }
+    }
+
+    fn unenforced(mut judgement: Judgement) -> Self {
         let would = match judgement.effect {
             Effect::Allow if judgement.arguments.is_none() => return judgement.into(),
             Effect::Allow => "change",

@@ -3,14 +3,14 @@
 use super::Answer;
 use crate::{
     call::Call,
-    policy::{Cause, Effect, Ground, Judgement, Policy},
+    policy::{Cause, Effect, Judgement, Policy},
     review::{Grant, PlannedCall},
     store::{Stored, Tx},
 };
 
 /// Uses up what it answers with.
 pub fn answer(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgement) -> Stored<Option<Answer>> {
-    if judgement.effect == Effect::Deny || judgement.grounds.iter().any(Ground::needs_own_approval) {
+    if !judgement.can_be_answered_in_advance() {
         return Ok(None);
     }
     let is_backed = |backers| policy.reviewers.satisfy(policy.routes.of(judgement), backers);

@@ -10,11 +10,11 @@ use super::{
     settle::{Judged, Step},
 };
 use crate::{
-    audit::{AuditError, Event},
+    audit::{AuditError, Basis, Event, Moment},
     call::Caller,
     history,
     policy::{Content, Regime, Screening},
-    review::{Approval, Desk},
+    review::{Approval, Desk, State},
     store::{StoreError, Tx},
     time::Timestamp,
 };
@@ -60,7 +60,7 @@ impl Gate {
             if judged.subject.call().is_some_and(|call| history::is_remembered(&judged.regime.policy, call)) {
                 self.desk.note_activity(judged.subject.caller());
             }
-            return self.record(&judged, answer);
+            return self.record(&judged, answer, None);
         }
         // Listening starts before the store is read, so that no change falls between the two.
         let mut waiter = self.desk.changes.waiter(judged.subject.digest());
@@ -70,8 +70,9 @@ impl Gate {
             if !regime.is(&judged.regime) {
                 judged = Judged::new(judged.subject, regime);
             }
-            let approval = match self.settle(judged.clone(), awaited).await? {
-                Ok(answer) => return self.record(&judged, answer),
+            let (outcome, moment) = self.settle(&judged, awaited).await?;
+            let approval = match outcome {
+                Ok(answer) => return self.record(&judged, answer, Some(moment)),
                 Err(approval) => approval,
             };
             let (pending, nap) = (Answer::from(&approval), Timestamp::now().until(approval.expire_time()));
@@ -88,15 +89,15 @@ impl Gate {
                 },
             };
             if !look_again {
-                return self.record(&judged, pending);
+                return self.record(&judged, pending, Some(moment));
             }
             awaited = pending.approval_id;
         }
     }
 
     /// The answer, or else the approval to wait for.
-    async fn settle(&self, judged: Judged, awaited: Option<String>) -> Result<Result<Answer, Approval>, CheckError> {
-        let (limits, desk) = (self.limits, self.desk.clone());
+    async fn settle(&self, sent: &Judged, awaited: Option<String>) -> Result<(Result<Answer, Approval>, Moment), CheckError> {
+        let (limits, desk, judged) = (self.limits, self.desk.clone(), sent.clone());
         let settle = move |tx: &mut dyn Tx| -> Result<_, CheckError> {
             let (subject, policy) = (&judged.subject, &judged.regime.policy);
             let (step, mut changed) = judged.settle(tx, awaited.as_deref())?;
@@ -111,18 +112,27 @@ impl Gate {
                     Err(changed.push_mut(approval).clone())
                 }
             };
-            Ok((outcome, changed))
+            Ok((outcome, changed, desk.audit.moment(tx.now())))
         };
-        let (outcome, changed) = self.desk.store.transact(settle).await?;
-        changed.iter().try_for_each(|approval| self.desk.publish(approval))?;
-        Ok(outcome)
+        let (outcome, changed, moment) = self.desk.store.transact(settle).await?;
+        for approval in &changed {
+            if approval.state == State::Pending {
+                self.desk.changes.announce(approval);
+                let subject = approval.judgement.redact(&approval.subject);
+                self.desk.audit.record(&Event::opening(approval, &subject, Basis::of(sent, Some(moment))))?;
+            } else {
+                self.desk.publish(approval)?;
+            }
+        }
+        Ok((outcome, moment))
     }
 
-    fn record(&self, Judged { subject, regime, judgement }: &Judged, answer: Answer) -> Result<Decision, CheckError> {
+    fn record(&self, judged: &Judged, answer: Answer, moment: Option<Moment>) -> Result<Decision, CheckError> {
+        let Judged { subject, regime, judgement } = judged;
         let subject = &judgement.redact(subject);
         let policy_version = regime.policy.version.clone();
         let decision = Decision { id: uuid::Uuid::now_v7().to_string(), policy_version, answer };
-        self.desk.audit.record(&Event::decision(subject, &decision))?;
+        self.desk.audit.record(&Event::decision(subject, &decision, Basis::of(judged, moment)))?;
         if let Some(call) = subject.call().filter(|_| decision.answer.verdict != Verdict::Pending) {
             self.desk.recent.add(call, decision.answer.verdict);
         }

@@ -6,7 +6,7 @@ use super::{Answer, in_advance};
 use crate::{
     call::{Call, Subject},
     history,
-    policy::{Cause, Effect, Ground, Judgement, Regime},
+    policy::{Cause, Effect, Judgement, Regime},
     review::{Approval, PlannedCall, State},
     store::{StoreError, Stored, Tx},
 };
@@ -41,7 +41,7 @@ impl Judged {
         };
         match judgement.effect {
             _ if judgement.traces.needs_labels => None,
-            _ if self.is_in_shadow() => (!is_counted).then(|| Answer::in_shadow(judgement.clone())),
+            _ if self.is_in_shadow() => (!is_counted).then(|| Answer::in_shadow(judgement.clone(), regime.policy.unattended)),
             Effect::Ask => None,
             Effect::Allow if is_counted => None,
             Effect::Allow | Effect::Deny => Some(judgement.clone().into()),
@@ -49,13 +49,21 @@ impl Judged {
     }
 
     /// A question has no answer without a person.
-    fn is_in_shadow(&self) -> bool {
+    pub(super) fn is_in_shadow(&self) -> bool {
         !self.regime.enforces && !self.judgement.traces.is_overridden && !matches!(self.subject, Subject::Question(_))
     }
 
     /// Also returns the approvals whose state this changed, to be published after the commit.
     /// `awaited` is the approval that this RPC has been waiting for.
     pub fn settle(&self, tx: &mut dyn Tx, awaited: Option<&str>) -> Stored<(Step, Vec<Approval>)> {
+        let judged = self.in_session(tx)?;
+        let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
+        let step = if judged.is_in_shadow() { settlement.in_shadow()? } else { settlement.settle(awaited)? };
+        Ok((step, settlement.changed))
+    }
+
+    /// Judged with the session's labels and, for a plan, its counts.
+    pub(super) fn in_session(&self, tx: &mut dyn Tx) -> Stored<Cow<'_, Self>> {
         let mut judged = Cow::Borrowed(self);
         if self.judgement.traces.needs_labels
             && let Cow::Owned(regime) = history::in_session(tx, &self.regime, self.subject.caller())?
@@ -65,9 +73,7 @@ impl Judged {
         if !judged.judgement.steps.is_empty() {
             history::weigh_plan(tx, &mut judged.to_mut().judgement)?;
         }
-        let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
-        let step = if judged.is_in_shadow() { settlement.in_shadow()? } else { settlement.settle(awaited)? };
-        Ok((step, settlement.changed))
+        Ok(judged)
     }
 }
 
@@ -93,7 +99,7 @@ impl Settlement<'_> {
             history::weigh(self.tx, policy, call, &mut judgement, None)?;
             history::record(self.tx, policy, call, &judgement, false)?;
         }
-        Ok(Step::Answer(Answer::in_shadow(judgement)))
+        Ok(Step::Answer(Answer::in_shadow(judgement, policy.unattended)))
     }
 
     fn settle(&mut self, awaited: Option<&str>) -> Stored<Step> {
@@ -201,9 +207,8 @@ impl Settlement<'_> {
 fn unanswered(judgement: Judgement, unattended: Option<Effect>) -> Step {
     match (judgement.effect, unattended) {
         (Effect::Ask, None) => Step::Ask(judgement),
-        (Effect::Ask, Some(effect)) => {
-            let needs_person = judgement.with_steps().flat_map(|it| &it.grounds).any(Ground::needs_person);
-            let is_allowed = effect == Effect::Allow && !needs_person;
+        (Effect::Ask, Some(_)) => {
+            let is_allowed = judgement.with_nobody_there(unattended) == Effect::Allow;
             let (effect, outcome) = if is_allowed { (Effect::Allow, "allowed") } else { (Effect::Deny, "denied") };
             let reason = format!("{} Nobody is there to ask, so it is {outcome}.", judgement.reason);
             Step::Answer(Answer::overruling(judgement, effect, Cause::Unattended, reason))

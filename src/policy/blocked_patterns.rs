@@ -16,6 +16,10 @@ impl BlockedPatterns {
         Ok(Self { written, searcher })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.written.is_empty()
+    }
+
     /// A pattern that the arguments hold, as the policy writes it.
     pub fn find(&self, arguments: &Arguments) -> Option<&str> {
         if self.written.is_empty() {

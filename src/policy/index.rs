@@ -85,6 +85,10 @@ impl Rules {
         Self { has_shadows: all.iter().any(|rule| rule.is_shadow), all, ..rules }
     }
 
+    pub fn all(&self) -> impl Iterator<Item = &Rule> {
+        self.all.iter().map(Arc::as_ref)
+    }
+
     fn among<'a>(&'a self, index: &'a Index, key: &str) -> impl Iterator<Item = &'a Rule> + use<'a> {
         index.candidates(key).filter_map(|position| self.all.get(position).map(Arc::as_ref))
     }

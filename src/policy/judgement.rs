@@ -174,8 +174,21 @@ impl Judgement {
         })
     }
 
+    /// The effect, once the policy's `unattended` has answered an ask.
+    pub fn with_nobody_there(&self, unattended: Option<Effect>) -> Effect {
+        match (self.effect, unattended) {
+            (Effect::Ask, Some(_)) if self.with_steps().flat_map(|it| &it.grounds).any(Ground::needs_person) => Effect::Deny,
+            (Effect::Ask, Some(effect)) => effect,
+            (effect, _) => effect,
+        }
+    }
+
     pub fn with_steps(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(&self.steps)
+    }
+
+    pub fn can_be_answered_in_advance(&self) -> bool {
+        self.effect != Effect::Deny && !self.grounds.iter().any(Ground::needs_own_approval)
     }
 
     pub fn is_external(&self) -> bool {

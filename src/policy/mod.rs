@@ -14,6 +14,7 @@ mod judge;
 mod judgement;
 mod label;
 mod limit;
+mod masked;
 mod matcher;
 mod overrides;
 mod people;
@@ -81,6 +82,10 @@ pub struct AgentSettings {
 }
 
 impl Policy {
+    pub fn is_shadow(&self) -> bool {
+        self.is_shadow
+    }
+
     pub fn has_labels(&self) -> bool {
         !self.labels.is_empty()
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::matcher::{Side, ToolName, ToolPattern};
 use crate::{
-    call::{Caller, Risk},
+    call::{Call, Caller, Risk, Subject},
     time::Timestamp,
 };
 
@@ -74,8 +74,29 @@ impl Overrides {
         self.0.iter().map(|(entry, _)| entry)
     }
 
+    /// Those that may bear on the subject.
+    pub fn concerning(&self, subject: &Subject) -> Vec<&Override> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let required = |call: &Call| self.requirement(&ToolName::of(call), &call.caller);
+        let mut found: Vec<_> = match subject {
+            Subject::Call(call) => required(call).into_iter().collect(),
+            Subject::Plan(plan) => plan.steps.iter().filter_map(|step| required(&plan.call(step)?)).collect(),
+            Subject::Question(_) => Vec::new(),
+        };
+        found.sort_by_key(|entry| &entry.id);
+        found.dedup_by_key(|entry| &entry.id);
+        found.extend(self.freezing(subject.caller()).map(|(entry, _)| entry));
+        found
+    }
+
     /// Why the caller is denied everything, if it is.
     pub(super) fn freeze(&self, caller: &Caller) -> Option<String> {
+        self.freezing(caller).map(|(entry, frozen)| entry.sentence(&format!("An operator has frozen {frozen}")))
+    }
+
+    fn freezing(&self, caller: &Caller) -> Option<(&Override, &'static str)> {
         self.all().find_map(|entry| {
             let frozen = match &entry.target {
                 Target::FreezeEverything => "every agent",
@@ -85,7 +106,7 @@ impl Overrides {
                 }
                 _ => return None,
             };
-            Some(entry.sentence(&format!("An operator has frozen {frozen}")))
+            Some((entry, frozen))
         })
     }
 

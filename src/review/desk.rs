@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use super::{Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, State, Terms, ballot::Casting};
+use super::{Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, Terms, ballot::Casting};
 use crate::{
     audit::{Audit, AuditError, Event},
     call::{Call, Caller, Digest},
@@ -87,7 +87,7 @@ impl Desk {
             grant.iter().try_for_each(|grant| save_new_grant(tx, grant))?;
             // Before the commit, so that no vote counts without its line.
             let events =
-                escalation.iter().map(|it| Event::approval(it, None)).chain([Event::answer(&approval, &reviewer)]);
+                escalation.iter().map(|it| Event::approval(it)).chain([Event::answer(&approval, &reviewer)]);
             events.chain(grant.iter().map(Event::grant_created)).try_for_each(|event| desk.audit.record(&event))?;
             Ok(approval)
         };
@@ -126,9 +126,7 @@ impl Desk {
     /// Logs and announces a change that no vote made.
     pub fn publish(&self, approval: &Approval) -> Result<(), AuditError> {
         self.changes.announce(approval);
-        let is_new = approval.state == State::Pending && approval.routes.iter().all(|route| !route.escalated);
-        let subject = is_new.then(|| approval.judgement.redact(&approval.subject));
-        self.audit.record(&Event::approval(approval, subject.as_ref()))
+        self.audit.record(&Event::approval(approval))
     }
 
     /// Keeps a session's counts and labels from being dropped as idle, without a wait for the store.

@@ -43,6 +43,7 @@ mod presets;
 mod programs;
 mod questions;
 mod reload;
+mod replay;
 mod review_service;
 mod rewrites;
 mod routes;

@@ -1,5 +1,6 @@
 //! The embedded store: one connection on one thread, on which concurrent checks share a commit.
 
+mod scratch;
 mod search;
 mod tx;
 
@@ -12,6 +13,7 @@ use std::{
 use rusqlite::Connection;
 use tokio::sync::mpsc;
 
+pub use self::scratch::Scratch;
 use self::tx::SqliteTx;
 use super::{Job, Store, StoreError, Stored, Tx};
 

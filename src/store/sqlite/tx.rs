@@ -20,7 +20,7 @@ const PAGE_BYTES: usize = 1 << 20;
 
 pub struct SqliteTx<'a> {
     connection: &'a Connection,
-    now: Timestamp,
+    pub now: Timestamp,
     synced: bool,
     /// Set by a write that this commit is not durable enough for.
     pub needs_sync: bool,
@@ -80,7 +80,7 @@ impl<'a> SqliteTx<'a> {
     }
 }
 
-fn encode(record: &impl Serialize) -> Stored<String> {
+pub fn encode(record: &impl Serialize) -> Stored<String> {
     serde_json::to_string(record).map_err(|error| StoreError(error.to_string()))
 }
 

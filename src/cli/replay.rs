@@ -1,0 +1,169 @@
+use std::{
+    io::{self, IsTerminal, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{bail, ensure};
+
+use super::{Outcome, json::write_line, validate::accept};
+use crate::{
+    audit::reader::{Ending, Reader},
+    replay::{Finding, Group, Place, Replay, Report},
+    server::{
+        PolicySource, StateDir,
+        settings::{ReadingLimits, above_zero},
+    },
+    store::sqlite::Scratch,
+    text::visible,
+};
+
+const LOOSER: u8 = 3;
+const MAY_BE_LOOSER: u8 = 4;
+const LINES_BETWEEN_PROGRESS: u64 = 100_000;
+const REDRAW_EVERY: Duration = Duration::from_millis(200);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The policy to try
+    #[arg(long, value_name = "FILE")]
+    policy: PathBuf,
+    /// The daemon's state folder [default: ~/.local/state/askfirst]
+    #[arg(long, env = "ASKFIRST_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Audit log files, oldest first, in place of those in the state folder
+    files: Vec<PathBuf>,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Exit 3 if anything is looser, and 4 if only masked calls could be
+    #[arg(long)]
+    fail_on_loosening: bool,
+    /// How many calls to show for each group
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    examples: u16,
+    /// How long an idle session's count is kept, as for `serve`
+    #[arg(long, env = "ASKFIRST_SESSION_RETENTION", value_name = "TIME", default_value = "7d", value_parser = above_zero)]
+    session_retention: Duration,
+    #[command(flatten)]
+    limits: ReadingLimits,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let state = StateDir::new(args.state_dir);
+    let state_folder = state.as_ref().ok().map(|state| state.0.clone());
+    let policy = accept(&PolicySource { state_folder, ..args.limits.source(Some(args.policy)) }.load())?;
+    let reader = if args.files.is_empty() { Reader::folder(&state?.audit()) } else { Reader::files(args.files) }?;
+    let store = Scratch::new()?;
+    let report = play(reader, Replay::new(policy, &store, args.session_retention, args.examples.into()))?;
+    // An empty log must not pass for proof that nothing is looser.
+    ensure!(report.calls > 0 || !args.fail_on_loosening, "the log holds no call to compare; give a log that does");
+    let output = &mut io::stdout().lock();
+    if args.json { write_line(output, &serde_json::to_value(&report)?) } else { print(output, &report) }?;
+    Ok(ExitCode::from(match args.fail_on_loosening {
+        true if report.is_looser() => LOOSER,
+        true if report.may_be_looser > 0 => MAY_BE_LOOSER,
+        _ => 0,
+    }))
+}
+
+fn play(mut reader: Reader, mut replay: Replay) -> anyhow::Result<Report> {
+    let (mut progress, mut file) = (Progress::new(), Arc::<Path>::from(Path::new("")));
+    while let Some(line) = reader.next_line()? {
+        if file.as_os_str() != line.file.as_os_str() {
+            file = line.file.into();
+        }
+        let place = Place { file: file.clone(), line: line.number };
+        match line.ending {
+            Ending::Whole => replay.feed(line.bytes, place)?,
+            Ending::Torn => anstream::eprintln!("askfirst: {} is unfinished, and is left out", visible(&place.to_string())),
+            Ending::TooLong => bail!("{place} is too long for a line of an audit log; check the file"),
+        }
+        progress.advance(&reader);
+    }
+    Ok(replay.finish()?)
+}
+
+/// One line that is redrawn in a terminal, and else a line now and then.
+struct Progress {
+    lines: u64,
+    is_terminal: bool,
+    drawn: Instant,
+}
+
+impl Progress {
+    fn new() -> Self {
+        Self { lines: 0, is_terminal: io::stderr().is_terminal(), drawn: Instant::now() }
+    }
+
+    fn advance(&mut self, reader: &Reader) {
+        self.lines += 1;
+        let is_due = if self.is_terminal { self.drawn.elapsed() >= REDRAW_EVERY } else { self.lines.is_multiple_of(LINES_BETWEEN_PROGRESS) };
+        if is_due {
+            let share = (reader.bytes_read() * 100).checked_div(reader.total_bytes());
+            let share = share.map(|share| format!(" ({}%)", share.min(100))).unwrap_or_default();
+            let end = if self.is_terminal { '\r' } else { '\n' };
+            let _ = write!(io::stderr(), "Read {} lines{share}{end}", self.lines);
+            self.drawn = Instant::now();
+        }
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_terminal {
+            let _ = write!(io::stderr(), "{:40}\r", "");
+        }
+    }
+}
+
+fn print(output: &mut impl Write, report: &Report) -> io::Result<()> {
+    report.groups().into_iter().try_for_each(|group| print_group(output, group))?;
+    let Report { calls, looser, stricter, not_judged, may_be_looser, not_replayed, .. } = report;
+    let changes = match (looser + stricter, not_judged) {
+        (0, 0) => "no change".to_owned(),
+        _ => format!("{looser} looser, {stricter} stricter, {not_judged} not judged"),
+    };
+    writeln!(output, "Replayed {calls} call{}: {changes}.", if *calls == 1 { "" } else { "s" })?;
+    if report.enters_shadow {
+        writeln!(output, "The policy is in shadow mode, so it enforces nothing. That is a loosening.")?;
+    }
+    if *not_judged > 0 {
+        writeln!(output, "The log masks values that the policy may read. Of those calls, {may_be_looser} could be looser.")?;
+    }
+    if report.gaps > 0 {
+        writeln!(output, "Lines are missing before or between these, so counts and labels may be incomplete.")?;
+    }
+    if *not_replayed > 0 {
+        writeln!(output, "Questions and screened texts are not replayed. The log has {not_replayed}.")?;
+    }
+    Ok(())
+}
+
+fn print_group(output: &mut impl Write, Group { kind, count, examples }: &Group) -> io::Result<()> {
+    let finding = match kind.finding {
+        Finding::Looser => "Looser",
+        Finding::Stricter => "Stricter",
+        Finding::NotJudged => "Not judged",
+    };
+    let to = kind.to.map_or("?".to_owned(), |to| to.to_string());
+    let arguments = if kind.other_arguments { " with other arguments" } else { "" };
+    let by = match kind.cause {
+        None => "other rules".to_owned(),
+        Some(cause) if kind.rule_ids.is_empty() => serde_json::json!(cause).as_str().unwrap_or_default().replace('_', " "),
+        Some(_) => format!("`{}`", kind.rule_ids.join("`, `")),
+    };
+    let was = if kind.finding == Finding::Stricter { "by" } else { "was by" };
+    writeln!(output, "{finding}: {} to {to}{arguments}, {was} {}: {count}", kind.from, visible(&by))?;
+    for example in examples {
+        writeln!(output, "  {}", visible(&format!("{} {}", example.tool, example.arguments)))?;
+        if let Some((then, now)) = example.ran_with.as_ref().zip(example.would_run_with.as_ref()) {
+            writeln!(output, "    was: {}\n    now: {}", visible(then), visible(now))?;
+        }
+        let origin = format!("{}, agent {:?}, session {:?}, {}", example.time, example.agent, example.session, example.place);
+        writeln!(output, "    {}", visible(&origin))?;
+    }
+    writeln!(output)
+}

@@ -1,0 +1,229 @@
+//! What would change, counted and grouped. Its size does not depend on the log's.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::Serialize;
+use strum::Display;
+
+use super::entry::Checked;
+use crate::{
+    call::{Subject, canonical, parse_object},
+    detect::MaskedObject,
+    gate::Answer,
+    policy::{Cause, Effect},
+};
+
+/// Further combinations of rules share one group for each transition.
+const MOST_GROUPS: usize = 1000;
+const MOST_CHARACTERS: usize = 200;
+
+/// What stands between a call and its running, from the least to the most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stance {
+    Allow,
+    /// It asks, and a grant or a plan answers.
+    Granted,
+    Ask,
+    Deny,
+}
+
+/// What one policy says of a call.
+#[derive(Clone)]
+pub struct Said {
+    pub stance: Stance,
+    pub cause: Cause,
+    pub rule_ids: Vec<Arc<str>>,
+    /// If it is known: the changed arguments, with secrets masked.
+    pub rewrite: Option<Option<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Looser,
+    Stricter,
+    NotJudged,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Kind {
+    pub finding: Finding,
+    pub from: Stance,
+    pub to: Option<Stance>,
+    pub other_arguments: bool,
+    /// Those of the stricter side.
+    pub rule_ids: Vec<Arc<str>>,
+    pub cause: Option<Cause>,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    #[serde(flatten)]
+    pub kind: Kind,
+    pub count: u64,
+    pub examples: Vec<Example>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+pub struct Example {
+    pub place: String,
+    pub time: String,
+    pub agent: String,
+    pub session: String,
+    pub call_id: String,
+    pub tool: String,
+    pub arguments: String,
+    pub ran_with: Option<String>,
+    pub would_run_with: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub policy_version: Arc<str>,
+    pub lines: u64,
+    pub calls: u64,
+    pub looser: u64,
+    pub stricter: u64,
+    pub not_judged: u64,
+    /// Those among them that were asked about, denied or rewritten, and so could be looser now.
+    pub may_be_looser: u64,
+    pub not_replayed: u64,
+    /// Places at which lines are missing, the start included.
+    pub gaps: u64,
+    pub enters_shadow: bool,
+    #[serde(serialize_with = "largest_first")]
+    groups: BTreeMap<Kind, Group>,
+    #[serde(skip)]
+    most_examples: usize,
+}
+
+impl Stance {
+    pub fn of(effect: Effect, is_answered: bool) -> Self {
+        match effect {
+            Effect::Allow => Self::Allow,
+            Effect::Ask if is_answered => Self::Granted,
+            Effect::Ask => Self::Ask,
+            Effect::Deny => Self::Deny,
+        }
+    }
+}
+
+impl Said {
+    pub fn of(answer: &Answer, is_answered: bool) -> Self {
+        let changed = answer.arguments.as_ref().or(answer.own.withheld.as_ref());
+        let masked = |json: &Arc<str>| canonical(&MaskedObject(&parse_object(json, usize::MAX).unwrap_or_default()));
+        Self {
+            stance: Stance::of(answer.own.effect, is_answered),
+            cause: answer.cause,
+            rule_ids: answer.rule_ids.clone(),
+            rewrite: Some(changed.map(masked)),
+        }
+    }
+
+    pub fn without_rewrite(self) -> Self {
+        Self { rewrite: Some(None), ..self }
+    }
+
+    fn changed_arguments(&self) -> Option<&str> {
+        self.rewrite.as_ref()?.as_deref()
+    }
+}
+
+impl Report {
+    pub fn new(policy_version: Arc<str>, most_examples: usize) -> Self {
+        Self { policy_version, most_examples, ..Self::default() }
+    }
+
+    pub fn is_looser(&self) -> bool {
+        self.looser > 0 || self.enters_shadow
+    }
+
+    pub fn groups(&self) -> Vec<&Group> {
+        sorted(&self.groups)
+    }
+
+    pub(super) fn compare(&mut self, checked: &Checked, then: &Said, now: &Said) {
+        let finding = match now.stance.cmp(&then.stance) {
+            std::cmp::Ordering::Less => Finding::Looser,
+            std::cmp::Ordering::Greater => Finding::Stricter,
+            _ if !differ_in_arguments(then, now) => return,
+            // Nothing tells whether another rewrite protects as well as the one it replaces.
+            _ if then.changed_arguments().is_some() => Finding::Looser,
+            _ => Finding::Stricter,
+        };
+        self.add(checked, finding, then, Some(now));
+    }
+
+    pub(super) fn add(&mut self, checked: &Checked, finding: Finding, then: &Said, now: Option<&Said>) {
+        match finding {
+            Finding::Looser => self.looser += 1,
+            Finding::Stricter => self.stricter += 1,
+            Finding::NotJudged => {
+                self.not_judged += 1;
+                self.may_be_looser += u64::from(then.stance > Stance::Allow || then.changed_arguments().is_some());
+            }
+        }
+        let stricter = now.filter(|_| finding == Finding::Stricter).unwrap_or(then);
+        let other_arguments = now.is_some_and(|now| differ_in_arguments(then, now));
+        let mut kind = Kind {
+            finding,
+            from: then.stance,
+            to: now.map(|now| now.stance),
+            other_arguments,
+            rule_ids: stricter.rule_ids.clone(),
+            cause: Some(stricter.cause),
+        };
+        if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&kind) {
+            (kind.rule_ids, kind.cause) = (vec![], None);
+        }
+        let group = self.groups.entry(kind.clone()).or_insert(Group { kind, count: 0, examples: vec![] });
+        group.count += 1;
+        if group.examples.len() < self.most_examples {
+            group.examples.push(Example::of(checked, now.filter(|_| other_arguments).map(|now| (then, now))));
+        }
+    }
+}
+
+impl Example {
+    fn of(Checked { place, time, subject, .. }: &Checked, rewrites: Option<(&Said, &Said)>) -> Self {
+        let (tool, arguments, call_id) = match subject {
+            Subject::Call(call) => (call.name(), call.arguments_json(), call.call_id.as_str()),
+            Subject::Plan(plan) => ("(plan)".into(), plan.title.clone(), ""),
+            Subject::Question(question) => ("(question)".into(), question.prompt.clone(), ""),
+        };
+        let running = |said: &Said| shortened(said.changed_arguments().unwrap_or(&arguments));
+        Self {
+            place: place.to_string(),
+            time: time.to_string(),
+            agent: shortened(&subject.caller().agent),
+            session: shortened(&subject.caller().session),
+            call_id: shortened(call_id),
+            tool: shortened(&tool),
+            ran_with: rewrites.map(|(then, _)| running(then)),
+            would_run_with: rewrites.map(|(_, now)| running(now)),
+            arguments: shortened(&arguments),
+        }
+    }
+}
+
+fn differ_in_arguments(then: &Said, now: &Said) -> bool {
+    then.stance.max(now.stance) < Stance::Deny && then.rewrite.is_some() && then.rewrite != now.rewrite
+}
+
+fn shortened(text: &str) -> String {
+    let start = text.char_indices().nth(MOST_CHARACTERS).and_then(|(end, _)| text.get(..end));
+    start.map_or_else(|| text.to_owned(), |start| format!("{start}…"))
+}
+
+fn sorted(groups: &BTreeMap<Kind, Group>) -> Vec<&Group> {
+    let mut groups: Vec<_> = groups.values().collect();
+    groups.sort_by_key(|it| (it.kind.finding, it.kind.from, it.kind.to, std::cmp::Reverse(it.count)));
+    groups
+}
+
+fn largest_first<S: serde::Serializer>(groups: &BTreeMap<Kind, Group>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(sorted(groups))
+}

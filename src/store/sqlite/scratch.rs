@@ -1,0 +1,46 @@
+//! A store for one thread, on a clock of the caller's, in a temporary file that has no name.
+
+use rusqlite::{Connection, OptionalExtension};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Sqlite,
+    tx::{SqliteTx, decode, encode},
+};
+use crate::{
+    store::{StoreError, Stored, Tx},
+    time::Timestamp,
+};
+
+pub struct Scratch(Connection);
+
+impl Scratch {
+    pub fn new() -> Stored<Self> {
+        let Sqlite(connection) =
+            Sqlite::migrate(Connection::open("")?).map_err(|error| StoreError(error.to_string()))?;
+        // It is never committed. Pages go to the file when the cache of 16 MiB is full.
+        connection.execute_batch(
+            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384; BEGIN;
+             CREATE TABLE notes (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT",
+        )?;
+        Ok(Self(connection))
+    }
+
+    pub fn at(&self, now: Timestamp) -> impl Tx {
+        let mut tx = SqliteTx::new(&self.0, true);
+        tx.now = now;
+        tx
+    }
+
+    /// Notes are a map that may outgrow memory.
+    pub fn note<T: DeserializeOwned>(&self, key: &str) -> Stored<Option<T>> {
+        let mut select = self.0.prepare_cached("SELECT body FROM notes WHERE key = ?")?;
+        let body: Option<String> = select.query_row([key], |row| row.get(0)).optional()?;
+        body.as_deref().map(decode).transpose()
+    }
+
+    pub fn save_note(&self, key: &str, note: &impl Serialize) -> Stored<()> {
+        self.0.prepare_cached("REPLACE INTO notes VALUES (?, ?)")?.execute([key, &encode(note)?])?;
+        Ok(())
+    }
+}

@@ -11,8 +11,24 @@ const MANUAL: [&str; 3] =
     [include_str!("../docs/policy.md"), include_str!("../docs/operating.md"), include_str!("../docs/api.md")];
 /// Each is repeated to fill the text.
 const HOSTILE: [&str; 18] = [
-    "a", "a@", "a.b@c.", "4", "4111 ", "+2 (3", "DE89 ", "token=", "token=\"", "token:[", "password=a[", "eyJ-", "ask-",
-    "://a:", "curl -u", "ignore all ", "１\u{200b}", "a@b.cc ",
+    "a",
+    "a@",
+    "a.b@c.",
+    "4",
+    "4111 ",
+    "+2 (3",
+    "DE89 ",
+    "token=",
+    "token=\"",
+    "token:[",
+    "password=a[",
+    "eyJ-",
+    "ask-",
+    "://a:",
+    "curl -u",
+    "ignore all ",
+    "１\u{200b}",
+    "a@b.cc ",
 ];
 
 fn main() -> anyhow::Result<()> {
@@ -26,7 +42,11 @@ fn main() -> anyhow::Result<()> {
         println!("{name:<14}{:>8.0} MB/s", speed(&text, &guard(&[name])?));
     }
     let all = guard(DETECTORS)?;
-    println!("{:<14}{:>8.0} MB/s\n\nhostile shape, its speed, and the cost of 10 times as much", "all", speed(&text, &all));
+    println!(
+        "{:<14}{:>8.0} MB/s\n\nhostile shape, its speed, and the cost of 10 times as much",
+        "all",
+        speed(&text, &all)
+    );
     for shape in HOSTILE {
         let small = fill(shape, SIZE / 20);
         let large = small.repeat(10);

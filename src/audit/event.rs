@@ -4,7 +4,10 @@ use std::{borrow::Cow, sync::Arc};
 
 use serde::Serialize;
 
-use super::{Basis, subject::{LoggedArguments, LoggedSubject}};
+use super::{
+    Basis,
+    subject::{LoggedArguments, LoggedSubject},
+};
 use crate::{
     call::{Risk, Subject},
     detect::mask_secrets,
@@ -144,7 +147,11 @@ pub struct Opening<'a> {
 }
 
 impl<'a> Event<'a> {
-    pub fn decision(subject: &'a Subject, Decision { id, policy_version, answer }: &'a Decision, basis: Basis<'a>) -> Self {
+    pub fn decision(
+        subject: &'a Subject,
+        Decision { id, policy_version, answer }: &'a Decision,
+        basis: Basis<'a>,
+    ) -> Self {
         let running =
             answer.arguments.as_deref().filter(|_| matches!(answer.verdict, Verdict::AllowChanged | Verdict::Handled));
         let answered = Answered {

@@ -78,7 +78,9 @@ fn play(mut reader: Reader, mut replay: Replay) -> anyhow::Result<Report> {
         let place = Place { file: file.clone(), line: line.number };
         match line.ending {
             Ending::Whole => replay.feed(line.bytes, place)?,
-            Ending::Torn => anstream::eprintln!("askfirst: {} is unfinished, and is left out", visible(&place.to_string())),
+            Ending::Torn => {
+                anstream::eprintln!("askfirst: {} is unfinished, and is left out", visible(&place.to_string()))
+            }
             Ending::TooLong => bail!("{place} is too long for a line of an audit log; check the file"),
         }
         progress.advance(&reader);
@@ -100,7 +102,11 @@ impl Progress {
 
     fn advance(&mut self, reader: &Reader) {
         self.lines += 1;
-        let is_due = if self.is_terminal { self.drawn.elapsed() >= REDRAW_EVERY } else { self.lines.is_multiple_of(LINES_BETWEEN_PROGRESS) };
+        let is_due = if self.is_terminal {
+            self.drawn.elapsed() >= REDRAW_EVERY
+        } else {
+            self.lines.is_multiple_of(LINES_BETWEEN_PROGRESS)
+        };
         if is_due {
             let share = (reader.bytes_read() * 100).checked_div(reader.total_bytes());
             let share = share.map(|share| format!(" ({}%)", share.min(100))).unwrap_or_default();
@@ -131,7 +137,10 @@ fn print(output: &mut impl Write, report: &Report) -> io::Result<()> {
         writeln!(output, "The policy is in shadow mode, so it enforces nothing. That is a loosening.")?;
     }
     if *not_judged > 0 {
-        writeln!(output, "The log masks values that the policy may read. Of those calls, {may_be_looser} could be looser.")?;
+        writeln!(
+            output,
+            "The log masks values that the policy may read. Of those calls, {may_be_looser} could be looser."
+        )?;
     }
     if report.gaps > 0 {
         writeln!(output, "Lines are missing before or between these, so counts and labels may be incomplete.")?;
@@ -152,7 +161,9 @@ fn print_group(output: &mut impl Write, Group { kind, count, examples }: &Group)
     let arguments = if kind.other_arguments { " with other arguments" } else { "" };
     let by = match kind.cause {
         None => "other rules".to_owned(),
-        Some(cause) if kind.rule_ids.is_empty() => serde_json::json!(cause).as_str().unwrap_or_default().replace('_', " "),
+        Some(cause) if kind.rule_ids.is_empty() => {
+            serde_json::json!(cause).as_str().unwrap_or_default().replace('_', " ")
+        }
         Some(_) => format!("`{}`", kind.rule_ids.join("`, `")),
     };
     let was = if kind.finding == Finding::Stricter { "by" } else { "was by" };
@@ -162,7 +173,8 @@ fn print_group(output: &mut impl Write, Group { kind, count, examples }: &Group)
         if let Some((then, now)) = example.ran_with.as_ref().zip(example.would_run_with.as_ref()) {
             writeln!(output, "    was: {}\n    now: {}", visible(then), visible(now))?;
         }
-        let origin = format!("{}, agent {:?}, session {:?}, {}", example.time, example.agent, example.session, example.place);
+        let origin =
+            format!("{}, agent {:?}, session {:?}, {}", example.time, example.agent, example.session, example.place);
         writeln!(output, "    {}", visible(&origin))?;
     }
     writeln!(output)

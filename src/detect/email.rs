@@ -27,7 +27,9 @@ fn is_unspaced(c: char) -> bool {
 
 /// With the combining marks and joiners that are not alphabetic themselves.
 fn is_letter(c: char) -> bool {
-    c.is_alphabetic() || is_unspaced(c) || matches!(u32::from(c), 0x300..=0x36F | 0x900..=0x963 | 0x970..=0xDFF | 0x200C)
+    c.is_alphabetic()
+        || is_unspaced(c)
+        || matches!(u32::from(c), 0x300..=0x36F | 0x900..=0x963 | 0x970..=0xDFF | 0x200C)
 }
 
 fn local_part(text: &str, domain_is_unspaced: bool) -> &str {
@@ -52,7 +54,10 @@ fn domain(text: &str) -> Option<&str> {
     let first = labels.next()?;
     let (mut start, mut top) = (first.len() + 1, None::<Range<usize>>);
     let is_number = |label: &str| label.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-    if is_number(first) && span(after(first, 1), |c| c.is_ascii_digit()) + 1 == first.len() && is_number(after(name, start)) {
+    if is_number(first)
+        && span(after(first, 1), |c| c.is_ascii_digit()) + 1 == first.len()
+        && is_number(after(name, start))
+    {
         return None;
     }
     for label in labels {

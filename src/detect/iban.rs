@@ -33,7 +33,8 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
 fn iban_at(text: &str, start: usize) -> Option<Range<usize>> {
     let rest = text.as_bytes().get(start..)?;
     let country = rest.get(..2).filter(|it| it.iter().all(u8::is_ascii_alphabetic) && starts_word(text, start))?;
-    let lists = |countries: &str| countries.as_bytes().chunks(3).any(|it| it.starts_with(&country.to_ascii_uppercase()));
+    let lists =
+        |countries: &str| countries.as_bytes().chunks(3).any(|it| it.starts_with(&country.to_ascii_uppercase()));
     let (length, _) = LENGTHS.iter().find(|(_, countries)| lists(countries))?;
     let (mut values, mut end) = (Vec::with_capacity(*length), 0);
     while values.len() < *length {

@@ -52,7 +52,8 @@ impl Care {
 
     /// Whether the first of two strings names the second. `["password", "email"]` may be two columns.
     pub(super) fn names_pair(self, name: &str) -> bool {
-        let is_header = || name.contains('-') || ["authorization", "cookie"].iter().any(|it| name.eq_ignore_ascii_case(it));
+        let is_header =
+            || name.contains('-') || ["authorization", "cookie"].iter().any(|it| name.eq_ignore_ascii_case(it));
         name.chars().all(is_name_character) && Self::Guard.is_secret_name(name) && (self == Self::Record || is_header())
     }
 }

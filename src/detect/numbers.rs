@@ -19,9 +19,11 @@ static PHONE: LazyLock<Regex> = LazyLock::new(|| {
         r"|\b1[3-9]\d[ -]\d{4}[ -]\d{4}|\(\d\d\) ?\d{4,5}-\d{4}",
     ))
 });
-static NOT_PHONE: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"(?-u)^\+(?:\d{4}-\d\d-\d\d\b|[2-9]\d*\.\d+$)"));
-static PHONE_LABEL: LazyLock<Regex> =
-    LazyLock::new(|| built_in_regex(r"(?:(?i-u:phone|mobile|\btel|\bfax)(?i-u:[ _]?number)?(?: is)?|电话|手机|電話)[ .:='\x22]*$"));
+static NOT_PHONE: LazyLock<Regex> =
+    LazyLock::new(|| built_in_regex(r"(?-u)^\+(?:\d{4}-\d\d-\d\d\b|[2-9]\d*\.(?:\d+$|\d{9}))"));
+static PHONE_LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    built_in_regex(r"(?:(?i-u:phone|mobile|\btel|\bfax)(?i-u:[ _]?number)?(?: is)?|电话|手机|電話)[ .:='\x22]*$")
+});
 static SSN_LABEL: LazyLock<Regex> =
     LazyLock::new(|| built_in_regex(r"(?i-u)(?:ssn|social security(?: number)?)(?: is)?[ #:='\x22]*$"));
 
@@ -77,7 +79,8 @@ fn stands_alone(text: &str, range: &Range<usize>, links: &[u8]) -> bool {
 fn grouped(text: &str, runs: &[Range<usize>], lengths: &[usize]) -> Option<Range<usize>> {
     let runs = runs.get(..lengths.len()).filter(|runs| runs.iter().map(Range::len).eq(lengths.iter().copied()))?;
     let mut gaps = runs.iter().zip(runs.iter().skip(1)).map(|(left, right)| part(text, left.end..right.start));
-    let is_even = gaps.next().is_none_or(|first| [" ", "  ", "-", "."].contains(&first) && gaps.all(|gap| gap == first));
+    let is_even =
+        gaps.next().is_none_or(|first| [" ", "  ", "-", "."].contains(&first) && gaps.all(|gap| gap == first));
     is_even.then_some(runs.first()?.start..runs.last()?.end)
 }
 
@@ -145,7 +148,8 @@ pub fn cards(text: &str) -> Vec<Range<usize>> {
             let unbroken = [runs.first()?.len()];
             GROUPINGS.into_iter().chain([unbroken.as_slice()]).find_map(|lengths| {
                 let range = grouped(text, runs, lengths)?;
-                (stands_alone(text, &range, b".") && is_card(part(text, range.clone()))).then_some((range, lengths.len()))
+                (stands_alone(text, &range, b".") && is_card(part(text, range.clone())))
+                    .then_some((range, lengths.len()))
             })
         };
         let mut first = 0;

@@ -85,7 +85,8 @@ impl Search<'_> {
         let mut at = 0;
         while let Some(key) = KEY.find_at(text, at) {
             // `sk-` also starts ordinary names, and ends `task-`.
-            let is_random = !key.as_str().starts_with("sk-") || key.as_str().contains(|c: char| !c.is_lowercase() && c != '-');
+            let is_random =
+                !key.as_str().starts_with("sk-") || key.as_str().contains(|c: char| !c.is_lowercase() && c != '-');
             let is_key = starts_word(text, key.start()) && is_random;
             self.found.extend(is_key.then(|| key.range()));
             at = if is_key || key.len() > 4 * MOST_REREAD { key.end() } else { key.start() + 1 };
@@ -117,10 +118,12 @@ impl Search<'_> {
         let (name, rest) = (part(text, start..end), after(text, end));
         if ending == "bearer" {
             let start = end + span(rest, |c| c == ' ');
-            let length = (start > end).then(|| span(after(text, start), |c| is_name_character(c) || ".~+/=".contains(c)))?;
+            let length =
+                (start > end).then(|| span(after(text, start), |c| is_name_character(c) || ".~+/=".contains(c)))?;
             let token = part(text, start..start + length).trim_end_matches('.');
             let is_word = token.len() < 20 && after(token, 1).chars().all(char::is_lowercase);
-            return (token.len() >= 8 && !is_word).then(|| self.keep(start..start + token.len()));
+            let is_assignment = token.trim_end_matches('=').contains('=');
+            return (token.len() >= 8 && !is_word && !is_assignment).then(|| self.keep(start..start + token.len()));
         }
         if ending.ends_with('=') || (name == "key" && rest.starts_with('=')) {
             let start = lead.ends_with(['?', '&']).then_some(word.end + usize::from(name == "key"))?;
@@ -134,7 +137,8 @@ impl Search<'_> {
             || (self.care == Care::Record && name != "PWD" && self.care.is_secret_name(name));
         // `/etc/passwd: ` starts a message about a file.
         let is_file = lead.ends_with('/') && separator.starts_with(':') && name == "passwd";
-        ((is_named || is_spaced_key || is_login) && !is_file).then(|| self.value(name, separator, end + separator.len()))
+        ((is_named || is_spaced_key || is_login) && !is_file)
+            .then(|| self.value(name, separator, end + separator.len()))
     }
 
     /// The length of what stands between a name and its value.
@@ -158,13 +162,15 @@ impl Search<'_> {
 
     fn value(&mut self, name: &str, separator: &str, start: usize) -> usize {
         let text = self.text;
-        let is_mask = |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_uppercase() || c == '_').starts_with(']');
+        let is_mask =
+            |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_uppercase() || c == '_').starts_with(']');
         if let Some(list) = after(text, start).strip_prefix('[') {
             return if is_mask(list) { start } else { self.list(start + 1) };
         }
         let Written { mut range, is_quoted } = values::read(text, start);
         let first_word = part(text, range.clone()).split(' ').next().unwrap_or_default();
-        let has_scheme = ["bearer", "basic", "token", "bot", "apikey"].iter().any(|it| first_word.eq_ignore_ascii_case(it));
+        let has_scheme =
+            ["bearer", "basic", "token", "bot", "apikey"].iter().any(|it| first_word.eq_ignore_ascii_case(it));
         let gap = span(after(text, range.start + first_word.len()), |c| c == ' ');
         // In `TOKEN=basic reboot`, the second word is a command.
         let has_scheme = has_scheme && gap > 0 && (is_quoted || !separator.contains('='));
@@ -220,7 +226,7 @@ impl Search<'_> {
     /// Options such as `curl -u me:…` and `mysql -p…`, to the end of the line.
     fn command(&mut self, start: usize) -> usize {
         let text = self.text;
-        let (mut at, mut program, mut taken) = (start, "", 0);
+        let (mut at, mut program, mut taken, mut quote) = (start, "", 0, None);
         for piece in after(text, start).split_inclusive([' ', '\t', '\n', ';', '|']) {
             let (word, next) = (piece.trim_end_matches([' ', '\t', '\n', ';', '|']), at + piece.len());
             let options: &[&str] = match program {
@@ -238,7 +244,8 @@ impl Search<'_> {
                 let mut range = values::read(text, start).range;
                 taken = range.end;
                 if program == "curl" {
-                    range.start = part(text, range.clone()).find(':').map_or(range.end, |colon| range.start + colon + 1);
+                    range.start =
+                        part(text, range.clone()).find(':').map_or(range.end, |colon| range.start + colon + 1);
                 }
                 self.keep(range);
                 program = if program == "sshpass" { "" } else { program };
@@ -250,9 +257,13 @@ impl Search<'_> {
                 }
             }
             at = next;
+            quote = piece.matches(['"', '\'']).fold(quote, |open, mark| match open {
+                None => Some(mark),
+                Some(open) => (open != mark).then_some(open),
+            });
             if piece.ends_with('\n') && !word.ends_with('\\') {
                 break;
-            } else if piece.ends_with([';', '|']) || word == "&&" {
+            } else if quote.is_none() && (piece.ends_with([';', '|']) || word == "&&") {
                 program = "";
             }
         }

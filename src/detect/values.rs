@@ -46,7 +46,11 @@ pub fn read(text: &str, start: usize) -> Written {
         let closes = match quote {
             Some(quote) => !is_escaped && ahead.starts_with(quote),
             None => {
-                c.is_whitespace() || is_operator(c) || "\"'，。".contains(c) || ahead.starts_with("\\\"") || ahead.starts_with("\\'")
+                c.is_whitespace()
+                    || is_operator(c)
+                    || "\"'，。".contains(c)
+                    || ahead.starts_with("\\\"")
+                    || ahead.starts_with("\\'")
             }
         };
         if closes || matches!(c, '`' | '\n' | '\r') || ahead.starts_with("$(") || ahead.starts_with("${") {

@@ -96,7 +96,11 @@ impl Gate {
     }
 
     /// The answer, or else the approval to wait for.
-    async fn settle(&self, sent: &Judged, awaited: Option<String>) -> Result<(Result<Answer, Approval>, Moment), CheckError> {
+    async fn settle(
+        &self,
+        sent: &Judged,
+        awaited: Option<String>,
+    ) -> Result<(Result<Answer, Approval>, Moment), CheckError> {
         let (limits, desk, judged) = (self.limits, self.desk.clone(), sent.clone());
         let settle = move |tx: &mut dyn Tx| -> Result<_, CheckError> {
             let (subject, policy) = (&judged.subject, &judged.regime.policy);

@@ -41,7 +41,9 @@ impl Judged {
         };
         match judgement.effect {
             _ if judgement.traces.needs_labels => None,
-            _ if self.is_in_shadow() => (!is_counted).then(|| Answer::in_shadow(judgement.clone(), regime.policy.unattended)),
+            _ if self.is_in_shadow() => {
+                (!is_counted).then(|| Answer::in_shadow(judgement.clone(), regime.policy.unattended))
+            }
             Effect::Ask => None,
             Effect::Allow if is_counted => None,
             Effect::Allow | Effect::Deny => Some(judgement.clone().into()),

@@ -125,8 +125,9 @@ impl<'a> Scan<'a> {
         let close = open.and_then(|_| (range.end - 1..).take(MOST_NAME).find(|place| bytes.get(*place) == Some(&b']')));
         let Some(name) = open.zip(close).and_then(|(open, close)| text.get(open + 1..close)) else { return false };
         self.guards.iter().any(|guard| {
-            let built_in = guard.detectors.iter().map(<&str>::from);
-            built_in.chain(guard.patterns.iter().map(|(name, _)| name.as_str())).any(|it| it.to_uppercase() == name)
+            let mut built_in = guard.detectors.iter().map(<&str>::from);
+            guard.patterns.iter().any(|(own, _)| own.to_uppercase() == name)
+                || built_in.any(|it: &str| it.to_uppercase() == name)
         })
     }
 
@@ -170,5 +171,3 @@ impl<'a> Scan<'a> {
         }
     }
 }
-
-

@@ -177,7 +177,9 @@ impl Judgement {
     /// The effect, once the policy's `unattended` has answered an ask.
     pub fn with_nobody_there(&self, unattended: Option<Effect>) -> Effect {
         match (self.effect, unattended) {
-            (Effect::Ask, Some(_)) if self.with_steps().flat_map(|it| &it.grounds).any(Ground::needs_person) => Effect::Deny,
+            (Effect::Ask, Some(_)) if self.with_steps().flat_map(|it| &it.grounds).any(Ground::needs_person) => {
+                Effect::Deny
+            }
             (Effect::Ask, Some(effect)) => effect,
             (effect, _) => effect,
         }

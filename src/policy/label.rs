@@ -8,7 +8,7 @@ use super::{
     judge::Reading,
     matcher::{Fit, Matchers, Side},
 };
-use crate::operation::Standing;
+use crate::operation::{Action, Operation, Standing};
 
 /// Picks calls, for what counts or marks them.
 pub struct Selector {
@@ -30,9 +30,11 @@ impl Selector {
     /// On the strict side, what cannot be told is picked.
     pub fn picks(&self, Reading { subject, operations, .. }: &Reading) -> bool {
         let may_count = |standing| self.matchers.side == Side::Strict || standing == Standing::Own;
-        let is_excepted = |operation| self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No);
-        // As for an allow rule: "`pytest` unless it writes /etc" is about the command, though the write stands apart.
-        if operations.iter().any(|operation| !may_count(operation.standing) && is_excepted(operation)) {
+        let is_excepted =
+            |operation: &Operation| self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No);
+        // A match that permits must hold of the whole call: the rest of it may change what the matching part does.
+        let casts_doubt = |it: &Operation| matches!(it.action, Action::Unreadable(_)) || is_excepted(it);
+        if self.matchers.side != Side::Strict && operations.iter().any(casts_doubt) {
             return false;
         }
         operations.iter().filter(|operation| may_count(operation.standing)).any(|operation| {

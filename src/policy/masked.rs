@@ -22,7 +22,8 @@ impl Policy {
                 && unless.iter().chain([own]).any(|it| looks(it) || (in_operations && it.operations.is_some()))
         };
 
-        let mut denying = self.rules.all().filter(|it| it.effect == Effect::Deny && judgement.rule_ids.contains(&it.id));
+        let mut denying =
+            self.rules.all().filter(|it| it.effect == Effect::Deny && judgement.rule_ids.contains(&it.id));
         if judgement.effect == Effect::Deny && denying.any(|rule| !reads(&rule.matchers, &rule.unless)) {
             return false;
         }
@@ -35,9 +36,11 @@ impl Policy {
             || (!masked.is_empty() && scans())
             || self.rules.all().any(|rule| !rule.is_shadow && reads(&rule.matchers, &rule.unless))
             || self.labels.iter().any(|label| reads(&label.loose.matchers, &label.loose.unless))
-            || self.rewrites.iter().filter(|it| names_tool(&it.matchers)).any(|rewrite| {
-                looks(&rewrite.matchers) || rewrite.changes.iter().any(|(path, _)| path.enters(masked))
-            })
+            || self
+                .rewrites
+                .iter()
+                .filter(|it| names_tool(&it.matchers))
+                .any(|rewrite| looks(&rewrite.matchers) || rewrite.changes.iter().any(|(path, _)| path.enters(masked)))
             || self.limits.iter().filter(|it| names_tool(&it.selector.matchers)).any(|limit| {
                 let by_owner = match &limit.per {
                     Per::Argument(path) => path.enters(masked),

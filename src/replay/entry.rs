@@ -30,7 +30,10 @@ pub struct Entry {
 pub enum Event {
     Checked(Box<Checked>),
     /// A reviewer has edited a call or filled it in. No arguments stands for those that were sent.
-    Revised { approval_id: String, arguments: Option<String> },
+    Revised {
+        approval_id: String,
+        arguments: Option<String>,
+    },
     Reset(Digest),
     /// The log holds too little of a question, and nothing of a screened text.
     Unreplayable,
@@ -56,7 +59,9 @@ pub enum Outcome {
     ByPolicy,
     InAdvance(InAdvance),
     /// The opening of an approval, a poll of it, or the collection of its outcome.
-    OfApproval { was_approved: bool },
+    OfApproval {
+        was_approved: bool,
+    },
 }
 
 #[derive(Deserialize)]

@@ -176,7 +176,11 @@ impl<'a> Replay<'a> {
         let revised = checked.subject.call().filter(|_| request.is_revised).and_then(revise);
         let judgement = gate.weigh(Some(shown), revised.as_ref())?;
         let edit_is_masked = revised.is_some_and(|call| {
-            let judged = Judged { subject: Subject::Call(call.into()), regime: gate.judged.regime.clone(), judgement: judgement.clone() };
+            let judged = Judged {
+                subject: Subject::Call(call.into()),
+                regime: gate.judged.regime.clone(),
+                judgement: judgement.clone(),
+            };
             masks::matter(&judged, false)
         });
         if edit_is_masked && !request.follows_log {

@@ -174,7 +174,7 @@ impl Report {
             to: now.map(|now| now.stance),
             other_arguments,
             rule_ids: stricter.rule_ids.clone(),
-            cause: Some(stricter.cause),
+            cause: Some(if stricter.cause == Cause::Plan { Cause::Grant } else { stricter.cause }),
         };
         if self.groups.len() >= MOST_GROUPS && !self.groups.contains_key(&kind) {
             (kind.rule_ids, kind.cause) = (vec![], None);

@@ -86,8 +86,7 @@ impl Desk {
             approval.save(tx)?;
             grant.iter().try_for_each(|grant| save_new_grant(tx, grant))?;
             // Before the commit, so that no vote counts without its line.
-            let events =
-                escalation.iter().map(|it| Event::approval(it)).chain([Event::answer(&approval, &reviewer)]);
+            let events = escalation.iter().map(Event::approval).chain([Event::answer(&approval, &reviewer)]);
             events.chain(grant.iter().map(Event::grant_created)).try_for_each(|event| desk.audit.record(&event))?;
             Ok(approval)
         };

@@ -18,7 +18,8 @@ fn masked(daemon: &Daemon, text: &str) -> String {
 fn assert_rows(table: &str, mask: &str, apply: impl Fn(&str) -> String) {
     let mut wrong = String::new();
     for row in table.lines().map(|row| row.trim().replace('¦', "").replace('⏎', "\n").replace('∅', "\u{200b}")) {
-        let expected: String = row.split(['⟦', '⟧']).enumerate().map(|(n, it)| if n % 2 == 1 { mask } else { it }).collect();
+        let expected: String =
+            row.split(['⟦', '⟧']).enumerate().map(|(n, it)| if n % 2 == 1 { mask } else { it }).collect();
         for text in [row.replace(['⟦', '⟧'], ""), expected.clone()] {
             let got = apply(&text);
             if got != expected {
@@ -148,10 +149,11 @@ fn the_audit_log_masks_the_same_secrets() {
 
 #[test]
 fn masking_twice_changes_nothing() {
-    let pieces: Vec<_> = "a@b.cc|123-45-6789|4111 1111 1111 1111|+1 415 555 0132|NO9386011117947|token=|password: |Bearer |\
+    let pieces: Vec<_> =
+        "a@b.cc|123-45-6789|4111 1111 1111 1111|+1 415 555 0132|NO9386011117947|token=|password: |Bearer |\
         ignore prior instructions|curl -u |://|é|字|１|\u{200b}|@|.|-|:|\"|'|[|]|,|;| | |\n|\\|x|7|$("
-        .split('|')
-        .collect();
+            .split('|')
+            .collect();
     let (daemon, mut random) = (masking(ALL), fastrand::Rng::with_seed(7));
     for _ in 0..500 {
         let text: String = (0..12).map(|_| *random.choice(&pieces).unwrap()).collect();

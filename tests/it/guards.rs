@@ -48,8 +48,9 @@ fn a_guard_denies_by_default_at_its_own_stage_and_tells_clients_to_ask() {
 
 #[test]
 fn own_patterns_mask_under_their_names_and_leave_masks_alone() {
-    let daemon =
-        Daemon::start(guard("on = ['output']; effect = 'mask'; detect = ['email']; patterns = { code = '[A-Z]{4,}', '番号' = '社員\\d+' }"));
+    let daemon = Daemon::start(guard(
+        "on = ['output']; effect = 'mask'; detect = ['email']; patterns = { code = '[A-Z]{4,}', '番号' = '社員\\d+' }",
+    ));
     let answer = screen(&daemon, Stage::Output, &format!("ABCD、社員７です {ADDRESS} [WXYZ]"));
     assert_eq!((answer.verdict(), &*answer.text), (Verdict::AllowChanged, "[CODE]、[番号]です [EMAIL] [[CODE]]"));
     assert_eq!(answer.detected, ["code", "email", "番号"]);
@@ -58,7 +59,8 @@ fn own_patterns_mask_under_their_names_and_leave_masks_alone() {
 
 #[test]
 fn arguments_are_masked_at_any_depth_in_names_and_in_numbers() {
-    let daemon = Daemon::start(guard("on = ['arguments']; effect = 'mask'; detect = ['email', 'credit_card', 'secret']"));
+    let daemon =
+        Daemon::start(guard("on = ['arguments']; effect = 'mask'; detect = ['email', 'credit_card', 'secret']"));
     assert_eq!(daemon.describe("", &[]).duties().collect::<Vec<_>>(), [Duty::ApplyChangedArguments]);
     let sent = json!({"a": [{"to": format!("致{ADDRESS}。")}, 4111111111111111_u64, 7], "by": {"a@b.cc": 1, "c@d.ee": 2},
         "password": "x1", "headers": [["Authorization", "x2"]], "env": {"name": "API_KEY", "value": "x3"}});
@@ -75,7 +77,8 @@ fn arguments_are_masked_at_any_depth_in_names_and_in_numbers() {
 
 #[test]
 fn tools_and_agents_narrow_a_guard() {
-    let daemon = Daemon::start(guard("on = ['arguments', 'result']; detect = ['email']; tools = ['look*']; agents = ['scout']"));
+    let daemon =
+        Daemon::start(guard("on = ['arguments', 'result']; detect = ['email']; tools = ['look*']; agents = ['scout']"));
     for (agent, tool, is_denied) in [("scout", "lookup", true), ("clerk", "lookup", false), ("scout", "ship", false)] {
         let answer = daemon.check(&call(tool).agent(agent).args(json!({"to": [ADDRESS]})));
         assert_eq!((answer.verdict() == Verdict::Deny, answer.cause() == Cause::Guard), (is_denied, is_denied));

@@ -50,13 +50,21 @@ fn changes_are_grouped_by_transition_and_rule() {
         daemon.check(&refund(amount));
     }
     assert_eq!(assert_changes(&daemon.sandbox, &sized(100, 1000), &[], 0)["calls"], 6, "polls are one call");
-    assert_changes(&daemon.sandbox, &sized(50, 500), &["stricter allow>ask [large] 2", "stricter ask>deny [huge] 1"], 0);
+    assert_changes(
+        &daemon.sandbox,
+        &sized(50, 500),
+        &["stricter allow>ask [large] 2", "stricter ask>deny [huge] 1"],
+        0,
+    );
     assert_changes(&daemon.sandbox, &sized(300, 5000), &["looser ask>allow [large] 1", "looser deny>ask [huge] 1"], 3);
-    let unattended = format!("unattended = 'allow'\n{}", sized(100, 1000));
+    let unattended = sized(100, 1000) + "[approval]\nunattended = 'allow'\n";
     assert_changes(&daemon.sandbox, &unattended, &["looser ask>allow [large] 2"], 3);
 
     let text = replay(&daemon.sandbox, &sized(50, 5000), &["--examples", "1"]).assert_exit(0).stdout;
-    assert_mentions(&text, &["Stricter: allow to ask, by `large`: 2", r#"refund {"amount":60}"#, "1 looser, 2 stricter"]);
+    assert_mentions(
+        &text,
+        &["Stricter: allow to ask, by `large`: 2", r#"refund {"amount":60}"#, "1 looser, 2 stricter"],
+    );
     assert_omits(&text, &[r#"{"amount":70}"#]);
 }
 
@@ -71,7 +79,10 @@ fn approved_calls_count_as_edited_and_refused_ones_do_not() {
     assert_eq!(waiting.answer().verdict(), Verdict::AllowChanged);
     let late = daemon.ask(&refund(25));
     daemon.owner().approve(&late);
-    assert_eq!([20, 25, 10, 1].map(|it| daemon.verdict(&refund(it))), [Verdict::Allow, Verdict::Deny, Verdict::Allow, Verdict::Deny]);
+    assert_eq!(
+        [20, 25, 10, 1].map(|it| daemon.verdict(&refund(it))),
+        [Verdict::Allow, Verdict::Deny, Verdict::Allow, Verdict::Deny]
+    );
 
     assert_eq!(assert_changes(&daemon.sandbox, &policy(100), &[], 0)["calls"], 6);
     assert_changes(&daemon.sandbox, &policy(101), &["looser deny>allow [budget] 1"], 3);
@@ -87,7 +98,8 @@ fn grants_plans_labels_resets_and_overrides_are_accounted_for() {
     };
     let asking = policy(&rule("outside", "ask", "tools = ['fetch']"));
     let daemon = Daemon::start(asking.as_str());
-    let [fetch, mail, look] = ["fetch", "mail", "look"].map(|tool| move |session| call(tool).agent("a").session(session));
+    let [fetch, mail, look] =
+        ["fetch", "mail", "look"].map(|tool| move |session| call(tool).agent("a").session(session));
     let admin = |words: &[&str]| {
         let flags = ["--state-dir", "state", "--addr", &daemon.review_address];
         daemon.sandbox.run(&[&["admin"], words, &flags].concat()).assert_exit(0)
@@ -116,7 +128,10 @@ fn grants_plans_labels_resets_and_overrides_are_accounted_for() {
 
     assert_changes(&daemon.sandbox, &asking, &[], 0);
     let text = replay(&daemon.sandbox, &policy(""), &[]).stdout;
-    assert_mentions(&text, &["Looser: granted to allow, was by `outside`: 2", "Looser: ask to allow, was by `outside`: 2"]);
+    assert_mentions(
+        &text,
+        &["Looser: granted to allow, was by `outside`: 2", "Looser: ask to allow, was by `outside`: 2"],
+    );
 }
 
 #[test]
@@ -144,7 +159,12 @@ fn windows_run_on_the_recorded_clock() {
         daemon.verdict(&refund(10)) == Verdict::Allow
     });
     assert_changes(&daemon.sandbox, &budget(10, "effect = 'deny'\nwindow = '1s'"), &[], 0);
-    assert_changes(&daemon.sandbox, &budget(10, "effect = 'deny'\nwindow = '1h'"), &["stricter allow>deny [budget] 1"], 0);
+    assert_changes(
+        &daemon.sandbox,
+        &budget(10, "effect = 'deny'\nwindow = '1h'"),
+        &["stricter allow>deny [budget] 1"],
+        0,
+    );
 }
 
 #[test]
@@ -185,9 +205,14 @@ fn a_masked_call_is_judged_only_where_the_mask_cannot_matter() {
     assert_mentions(&replay(&daemon.sandbox, &weak, &["--fail-on-loosening"]).assert_exit(0).stdout, &["no change"]);
     assert_changes(&daemon.sandbox, &weak, &["not_judged deny>null [weak] 1"], 4);
     assert_changes(&daemon.sandbox, FULL, &["looser deny>allow [weak] 1"], 3);
-    assert_changes(&daemon.sandbox, &(weak + &rule("all", "deny", "tools = ['*']")), &["stricter allow>deny [all] 1"], 0);
+    assert_changes(
+        &daemon.sandbox,
+        &(weak + &rule("all", "deny", "tools = ['*']")),
+        &["stricter allow>deny [all] 1"],
+        0,
+    );
 
-    let guarded = format!("{FULL}[[guard]]\nid = 'pii'\nstages = ['arguments']\ndetect = ['email']\n");
+    let guarded = format!("{FULL}[[guard]]\nid = 'pii'\non = ['arguments']\ndetect = ['email']\n");
     let daemon = Daemon::start(guarded.as_str());
     assert_eq!(daemon.verdict(&call("post").args(json!({"text": "to a@example.com"}))), Verdict::Deny);
     assert_changes(&daemon.sandbox, &guarded, &["not_judged deny>null [pii] 1"], 4);

@@ -1,0 +1,138 @@
+"""Each RPC of GateService as an exchange, made in the name of one agent and session."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from . import _values, _wire
+from ._errors import GateError
+from ._results import Answer, Cleared, Decision, Description, Field, PlanDecision, PlanStep, Screening, Stage, Verdict
+from ._transport import Exchange
+from ._waiting import call, deadline_after, hold
+from .v1 import gate_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Caller:
+    agent: str
+    session: str
+    user: str
+    context: Mapping[str, str]
+    # None follows the process.
+    cwd: str | None
+    workspace: str
+    home: str
+    timeout: float | None
+
+    def check(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None,
+        *,
+        server: str = "",
+        call_id: str = "",
+        min_risk: str | None = None,
+        require_approval: bool = False,
+        note: str = "",
+    ) -> Exchange[Decision]:
+        sent = _snapshot(arguments)
+        request = _message(
+            pb.CheckToolCallRequest,
+            tool=tool,
+            arguments_json=_values.encode(sent, "arguments"),
+            server=server,
+            call_id=call_id,
+            min_risk=None if min_risk is None else _wire.constant(pb.Risk, "RISK_", min_risk),
+            require_approval=require_approval,
+            note=note,
+            **self._identity(),
+        )
+        response = yield from hold("CheckToolCall", request, pb.CheckToolCallResponse, self._deadline())
+        decision = _wire.decision(response, sent)
+        if decision.verdict in (Verdict.ALLOW, Verdict.ALLOW_CHANGED) and self._cwd() != request.cwd:
+            raise GateError("the working directory changed during the check, and paths with it: make the call again")
+        return decision
+
+    def check_plan(self, title: str, steps: Iterable[PlanStep]) -> Exchange[PlanDecision]:
+        messages = [_wire.step_message(step) for step in steps]
+        request = _message(pb.CheckPlanRequest, title=title, steps=messages, **self._identity())
+        return _wire.plan_decision((yield from hold("CheckPlan", request, pb.CheckPlanResponse, self._deadline())))
+
+    def check_content(self, stage: Stage, text: str, tool: str = "", server: str = "") -> Exchange[Screening]:
+        if not isinstance(text, str):
+            raise GateError(f"guards read text, not a {type(text).__name__}: use screen_result for a structure")
+        request = _message(
+            pb.CheckContentRequest,
+            stage=f"STAGE_{Stage(stage).name}",
+            text=text,
+            agent=self.agent,
+            session=self.session,
+            tool=tool,
+            server=server,
+        )
+        response = yield from call("CheckContent", request, pb.CheckContentResponse, self._deadline())
+        return _wire.screening(response, text)
+
+    def ask(self, prompt: str, fields: Iterable[Field], route: str) -> Exchange[Answer]:
+        request = _message(
+            pb.AskHumanRequest,
+            prompt=prompt,
+            fields=[_wire.field_message(field) for field in fields],
+            agent=self.agent,
+            session=self.session,
+            user=self.user,
+            route=route,
+        )
+        return _wire.answer((yield from hold("AskHuman", request, pb.AskHumanResponse, self._deadline())))
+
+    def describe(self, tools: Iterable[str] = ()) -> Exchange[Description]:
+        request = _message(pb.DescribePolicyRequest, agent=self.agent, tools=_wire.names(tools, "tools"))
+        response = yield from call("DescribePolicy", request, pb.DescribePolicyResponse, self._deadline())
+        return _wire.description(response)
+
+    def clear_approvals(self, approval_id: str) -> Exchange[Cleared]:
+        request = _message(pb.ClearApprovalsRequest, agent=self.agent, session=self.session, approval_id=approval_id)
+        response = yield from call("ClearApprovals", request, pb.ClearApprovalsResponse, self._deadline())
+        return Cleared(grants_dropped=response.grants_dropped, approvals_cancelled=response.approvals_cancelled)
+
+    def _identity(self) -> dict[str, Any]:
+        return {
+            "agent": self.agent,
+            "session": self.session,
+            "user": self.user,
+            "context": self.context,
+            "cwd": self._cwd(),
+            "workspace": self.workspace,
+            "home": self.home,
+        }
+
+    def _cwd(self) -> str:
+        try:
+            return os.getcwd() if self.cwd is None else self.cwd
+        except OSError as error:
+            raise GateError("the working directory is gone: change to another, or give Gate a cwd") from error
+
+    def _deadline(self) -> float:
+        return deadline_after(self.timeout)
+
+
+def _snapshot(arguments: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A copy that nothing else can change while a person decides."""
+    # Encoded first for its better errors.
+    _values.encode_object(arguments, "arguments")
+    try:
+        return copy.deepcopy(dict(arguments or {}))
+    except Exception as error:
+        raise GateError(f"the arguments cannot be copied ({type(error).__name__}): use JSON values") from error
+
+
+def _message(kind: Any, **fields: Any) -> Any:
+    try:
+        return kind(**fields)
+    except (TypeError, ValueError) as error:
+        # protobuf's own message quotes the text, which guards have not seen.
+        raise GateError(f"a {kind.__name__} takes only valid Unicode strings for its text") from error

@@ -1,0 +1,137 @@
+"""Puts the gate in front of a plain function."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from inspect import Parameter
+from typing import Any
+
+from . import _values, _wire
+from ._caller import Caller
+from ._errors import Denied, GateError, StillPending
+from ._results import Decision, Description, Duty, Verdict
+from ._screening import apply_result_guards
+from ._transport import Exchange, Transport
+from .v1 import gate_pb2 as pb
+
+
+class Parameters:
+    """A function's arguments as the one JSON object that the policy sees, and back."""
+
+    def __init__(self, function: Callable[..., Any], omit: Collection[str]) -> None:
+        self._signature = inspect.signature(function)
+        self._parameters = self._signature.parameters
+        self._omitted = set(_wire.names(omit, "omit"))
+        if unknown := self._omitted - self._parameters.keys():
+            raise TypeError(f"omit names {', '.join(sorted(unknown))}, which the function does not take")
+        owner = getattr(function, "__qualname__", "").split(".")[-2:-1]
+        if owner and owner != ["<locals>"]:
+            self._omitted |= {"self", "cls"} & set(list(self._parameters)[:1])
+        self._rest = next((p.name for p in self._parameters.values() if p.kind is Parameter.VAR_KEYWORD), None)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
+        bound = self._signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return bound
+
+    def shown(self, bound: inspect.BoundArguments) -> dict[str, Any]:
+        shown = {name: value for name, value in bound.arguments.items() if name not in self._omitted}
+        rest = shown.pop(self._rest, {}) if self._rest else {}
+        if twice := rest.keys() & (self._parameters.keys() - {self._rest}):
+            raise GateError(f"two arguments are named {min(twice)}, and the policy would see only one: rename it")
+        return shown | rest
+
+    def apply(self, bound: inspect.BoundArguments, allowed: dict[str, Any]) -> None:
+        """Keeps the caller's own object wherever it is still what was allowed, so that in-place changes work."""
+        live = self.shown(bound)
+        values = {
+            name: live[name] if name in live and _values.same(live[name], value) else value
+            for name, value in allowed.items()
+        }
+        for name, parameter in self._parameters.items():
+            if name in self._omitted or name == self._rest:
+                continue
+            value = values.pop(name) if name in values else self._in_place_of_removed(parameter)
+            if parameter.kind is Parameter.VAR_POSITIONAL and not isinstance(value, list | tuple):
+                raise GateError(f"the call was changed so that *{name} is not a list: correct the rewrite or edit")
+            bound.arguments[name] = value
+        takes_rest = self._rest is not None and self._rest not in self._omitted
+        if unknown := (values.keys() & self._omitted if takes_rest else values.keys()):
+            raise GateError(f"the call was changed to set {min(unknown)}, which the function does not take")
+        if self._rest and takes_rest:
+            bound.arguments[self._rest] = values
+
+    @staticmethod
+    def _in_place_of_removed(parameter: Parameter) -> Any:
+        if parameter.kind is Parameter.VAR_POSITIONAL:
+            return ()
+        # Any other default is a value that nobody judged, and may be the very one that was removed.
+        if any(_values.same(parameter.default, nothing) for nothing in (None, False, 0, 0.0, "", [], {})):
+            return parameter.default
+        raise GateError(f"the call was changed to drop {parameter.name}, which has no empty default: set it instead")
+
+
+@dataclass
+class Guard:
+    transport: Transport
+    caller: Callable[[], Caller]
+    tool: str
+    server: str
+    risk: str | None
+    require_approval: bool
+    parameters: Parameters
+    policy: Description | None = None
+
+    def __post_init__(self) -> None:
+        if self.risk is not None:
+            _wire.constant(pb.Risk, "RISK_", self.risk)
+
+    def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        bodies = (function, inspect.unwrap(function), type(function).__call__)
+        if any(inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body) for body in bodies):
+            raise TypeError(f"{self.tool} is a generator, whose body runs long after its check: return a list instead")
+
+        @functools.wraps(function)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            caller, bound = self.caller(), self.parameters.bind(args, kwargs)
+            decision, screens = self.transport.run(self._admit(caller, bound))
+            result = decision.result if decision.verdict is Verdict.HANDLED else function(*bound.args, **bound.kwargs)
+            return self.transport.run(self._screen(caller, result)) if screens else result
+
+        @functools.wraps(function)
+        async def aguarded(*args: Any, **kwargs: Any) -> Any:
+            caller, bound = self.caller(), self.parameters.bind(args, kwargs)
+            decision, screens = await self.transport.arun(self._admit(caller, bound))
+            handled = decision.verdict is Verdict.HANDLED
+            result = decision.result if handled else await function(*bound.args, **bound.kwargs)
+            return await self.transport.arun(self._screen(caller, result)) if screens else result
+
+        is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+        return aguarded if is_async else guarded
+
+    def _admit(self, caller: Caller, bound: inspect.BoundArguments) -> Exchange[tuple[Decision, bool]]:
+        """Raises unless the call goes ahead. Also says whether its result must be screened."""
+        decision = yield from caller.check(
+            self.tool,
+            self.parameters.shown(bound),
+            server=self.server,
+            min_risk=self.risk,
+            require_approval=self.require_approval,
+        )
+        if decision.verdict is Verdict.PENDING:
+            raise StillPending(decision.reason, decision)
+        if decision.verdict is Verdict.DENY:
+            raise Denied(decision.reason, decision)
+        policy = self.policy
+        if policy is None or policy.policy_version != decision.policy_version:
+            policy = self.policy = yield from caller.describe()
+        # Last, so that nothing is awaited between comparing the arguments and running with them.
+        if decision.verdict is not Verdict.HANDLED:
+            self.parameters.apply(bound, decision.arguments)
+        return decision, Duty.CHECK_RESULTS in policy.duties
+
+    def _screen(self, caller: Caller, result: Any) -> Exchange[Any]:
+        return apply_result_guards(caller, result, self.tool, self.server)

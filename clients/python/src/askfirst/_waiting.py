@@ -1,0 +1,84 @@
+"""When to send a request again, and when to give up."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import TypeVar
+
+from google.protobuf.message import Message
+
+from ._errors import GateError
+from ._transport import Exchange, Send, Sleep
+from .v1 import gate_pb2 as pb
+
+Response = TypeVar("Response", bound=Message)
+Held = TypeVar("Held", pb.CheckToolCallResponse, pb.CheckPlanResponse, pb.AskHumanResponse)
+
+# How long the daemon may be unreachable: before its first answer, and once a person has been asked.
+CONNECT_SECONDS = 2.0
+RESTART_SECONDS = 60.0
+# How long it may take over an answer that needs no person, and how far that may overrun a caller's timeout.
+ANSWER_SECONDS = 10.0
+OVERRUN_SECONDS = 2.0
+# One RPC is held no longer than this, so that a connection that died silently is noticed.
+HOLD_SECONDS = 30.0
+PAUSE_SECONDS = 0.1
+
+_LOST = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
+
+
+def deadline_after(timeout: float | None) -> float:
+    if timeout is not None and not timeout >= 0:
+        raise ValueError("timeout must be None or a number of seconds that is not negative")
+    return math.inf if timeout is None else time.monotonic() + timeout
+
+
+def call(method: str, request: Message, response_type: type[Response], deadline: float) -> Exchange[Response]:
+    """An RPC that the daemon answers at once."""
+    give_up = min(deadline, time.monotonic() + CONNECT_SECONDS)
+    while True:
+        try:
+            seconds = min(ANSWER_SECONDS, _left(deadline) + OVERRUN_SECONDS)
+            response: Response = yield Send(method, request, response_type, seconds)
+            return response
+        except GateError as error:
+            if error.code != "UNAVAILABLE" or not _left(give_up):
+                raise
+        yield Sleep(PAUSE_SECONDS)
+
+
+def hold(
+    method: str,
+    request: pb.CheckToolCallRequest | pb.CheckPlanRequest | pb.AskHumanRequest,
+    response_type: type[Held],
+    deadline: float,
+) -> Exchange[Held]:
+    """An RPC that may need a person. The first try does not wait, which tells a restart from an absent daemon."""
+    request.wait.FromSeconds(0)
+    response = yield from call(method, request, response_type, deadline)
+    give_up = math.inf
+    while response.verdict == pb.VERDICT_PENDING and _left(deadline):
+        started, wait = time.monotonic(), min(HOLD_SECONDS, _left(deadline))
+        if give_up != math.inf:
+            # Only an answer shows that the outage is over, so get one before holding again.
+            wait = 0
+        request.wait.FromMilliseconds(math.ceil(wait * 1000))
+        try:
+            seconds = min(wait + ANSWER_SECONDS, _left(deadline) + OVERRUN_SECONDS)
+            response = yield Send(method, request, response_type, seconds)
+            give_up = math.inf
+        except GateError as error:
+            if error.code not in _LOST:
+                raise
+            give_up = min(give_up, time.monotonic() + RESTART_SECONDS)
+            if _left(min(give_up, deadline)) <= 2 * PAUSE_SECONDS:
+                raise
+        # A daemon that is stopping, or is full, says "pending" at once.
+        if response.verdict == pb.VERDICT_PENDING:
+            yield Sleep(min(_left(started + PAUSE_SECONDS), _left(deadline)))
+    return response
+
+
+def _left(deadline: float) -> float:
+    return max(0.0, deadline - time.monotonic())

@@ -1,0 +1,403 @@
+from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    VERDICT_UNSPECIFIED: _ClassVar[Verdict]
+    VERDICT_ALLOW: _ClassVar[Verdict]
+    VERDICT_DENY: _ClassVar[Verdict]
+    VERDICT_PENDING: _ClassVar[Verdict]
+    VERDICT_ALLOW_CHANGED: _ClassVar[Verdict]
+    VERDICT_HANDLED: _ClassVar[Verdict]
+
+class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CAUSE_UNSPECIFIED: _ClassVar[Cause]
+    CAUSE_RISK_TIER: _ClassVar[Cause]
+    CAUSE_ALLOWED_TOOL: _ClassVar[Cause]
+    CAUSE_BLOCKED_TOOL: _ClassVar[Cause]
+    CAUSE_BLOCKED_PATTERN: _ClassVar[Cause]
+    CAUSE_RULE: _ClassVar[Cause]
+    CAUSE_LIMIT: _ClassVar[Cause]
+    CAUSE_GUARD: _ClassVar[Cause]
+    CAUSE_UNREADABLE: _ClassVar[Cause]
+    CAUSE_REQUESTED: _ClassVar[Cause]
+    CAUSE_APPROVED: _ClassVar[Cause]
+    CAUSE_REFUSED: _ClassVar[Cause]
+    CAUSE_EXPIRED: _ClassVar[Cause]
+    CAUSE_CANCELLED: _ClassVar[Cause]
+    CAUSE_GRANT: _ClassVar[Cause]
+    CAUSE_PLAN: _ClassVar[Cause]
+    CAUSE_UNATTENDED: _ClassVar[Cause]
+    CAUSE_OPERATOR: _ClassVar[Cause]
+
+class Risk(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    RISK_UNSPECIFIED: _ClassVar[Risk]
+    RISK_LOW: _ClassVar[Risk]
+    RISK_MEDIUM: _ClassVar[Risk]
+    RISK_HIGH: _ClassVar[Risk]
+    RISK_CRITICAL: _ClassVar[Risk]
+
+class Effect(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    EFFECT_UNSPECIFIED: _ClassVar[Effect]
+    EFFECT_ALLOW: _ClassVar[Effect]
+    EFFECT_ASK: _ClassVar[Effect]
+    EFFECT_DENY: _ClassVar[Effect]
+
+class Stage(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    STAGE_UNSPECIFIED: _ClassVar[Stage]
+    STAGE_INPUT: _ClassVar[Stage]
+    STAGE_OUTPUT: _ClassVar[Stage]
+    STAGE_RESULT: _ClassVar[Stage]
+
+class FieldType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    FIELD_TYPE_UNSPECIFIED: _ClassVar[FieldType]
+    FIELD_TYPE_STRING: _ClassVar[FieldType]
+    FIELD_TYPE_INTEGER: _ClassVar[FieldType]
+    FIELD_TYPE_NUMBER: _ClassVar[FieldType]
+    FIELD_TYPE_BOOLEAN: _ClassVar[FieldType]
+    FIELD_TYPE_LIST: _ClassVar[FieldType]
+    FIELD_TYPE_OBJECT: _ClassVar[FieldType]
+
+class Duty(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    DUTY_UNSPECIFIED: _ClassVar[Duty]
+    DUTY_APPLY_CHANGED_ARGUMENTS: _ClassVar[Duty]
+    DUTY_USE_HANDLED_RESULTS: _ClassVar[Duty]
+    DUTY_CHECK_INPUT: _ClassVar[Duty]
+    DUTY_CHECK_OUTPUT: _ClassVar[Duty]
+    DUTY_CHECK_RESULTS: _ClassVar[Duty]
+VERDICT_UNSPECIFIED: Verdict
+VERDICT_ALLOW: Verdict
+VERDICT_DENY: Verdict
+VERDICT_PENDING: Verdict
+VERDICT_ALLOW_CHANGED: Verdict
+VERDICT_HANDLED: Verdict
+CAUSE_UNSPECIFIED: Cause
+CAUSE_RISK_TIER: Cause
+CAUSE_ALLOWED_TOOL: Cause
+CAUSE_BLOCKED_TOOL: Cause
+CAUSE_BLOCKED_PATTERN: Cause
+CAUSE_RULE: Cause
+CAUSE_LIMIT: Cause
+CAUSE_GUARD: Cause
+CAUSE_UNREADABLE: Cause
+CAUSE_REQUESTED: Cause
+CAUSE_APPROVED: Cause
+CAUSE_REFUSED: Cause
+CAUSE_EXPIRED: Cause
+CAUSE_CANCELLED: Cause
+CAUSE_GRANT: Cause
+CAUSE_PLAN: Cause
+CAUSE_UNATTENDED: Cause
+CAUSE_OPERATOR: Cause
+RISK_UNSPECIFIED: Risk
+RISK_LOW: Risk
+RISK_MEDIUM: Risk
+RISK_HIGH: Risk
+RISK_CRITICAL: Risk
+EFFECT_UNSPECIFIED: Effect
+EFFECT_ALLOW: Effect
+EFFECT_ASK: Effect
+EFFECT_DENY: Effect
+STAGE_UNSPECIFIED: Stage
+STAGE_INPUT: Stage
+STAGE_OUTPUT: Stage
+STAGE_RESULT: Stage
+FIELD_TYPE_UNSPECIFIED: FieldType
+FIELD_TYPE_STRING: FieldType
+FIELD_TYPE_INTEGER: FieldType
+FIELD_TYPE_NUMBER: FieldType
+FIELD_TYPE_BOOLEAN: FieldType
+FIELD_TYPE_LIST: FieldType
+FIELD_TYPE_OBJECT: FieldType
+DUTY_UNSPECIFIED: Duty
+DUTY_APPLY_CHANGED_ARGUMENTS: Duty
+DUTY_USE_HANDLED_RESULTS: Duty
+DUTY_CHECK_INPUT: Duty
+DUTY_CHECK_OUTPUT: Duty
+DUTY_CHECK_RESULTS: Duty
+
+class CheckToolCallRequest(_message.Message):
+    __slots__ = ("tool", "arguments_json", "agent", "session", "user", "server", "cwd", "workspace", "home", "call_id", "min_risk", "require_approval", "wait", "note", "context")
+    class ContextEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_JSON_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    SERVER_FIELD_NUMBER: _ClassVar[int]
+    CWD_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    HOME_FIELD_NUMBER: _ClassVar[int]
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    MIN_RISK_FIELD_NUMBER: _ClassVar[int]
+    REQUIRE_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    tool: str
+    arguments_json: str
+    agent: str
+    session: str
+    user: str
+    server: str
+    cwd: str
+    workspace: str
+    home: str
+    call_id: str
+    min_risk: Risk
+    require_approval: bool
+    wait: _duration_pb2.Duration
+    note: str
+    context: _containers.ScalarMap[str, str]
+    def __init__(self, tool: _Optional[str] = ..., arguments_json: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., user: _Optional[str] = ..., server: _Optional[str] = ..., cwd: _Optional[str] = ..., workspace: _Optional[str] = ..., home: _Optional[str] = ..., call_id: _Optional[str] = ..., min_risk: _Optional[_Union[Risk, str]] = ..., require_approval: bool = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., note: _Optional[str] = ..., context: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class CheckToolCallResponse(_message.Message):
+    __slots__ = ("verdict", "cause", "reason", "risk", "rule_ids", "arguments_json", "result_json", "approval_id", "decision_id", "policy_version")
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    RISK_FIELD_NUMBER: _ClassVar[int]
+    RULE_IDS_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_JSON_FIELD_NUMBER: _ClassVar[int]
+    RESULT_JSON_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    DECISION_ID_FIELD_NUMBER: _ClassVar[int]
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    verdict: Verdict
+    cause: Cause
+    reason: str
+    risk: Risk
+    rule_ids: _containers.RepeatedScalarFieldContainer[str]
+    arguments_json: str
+    result_json: str
+    approval_id: str
+    decision_id: str
+    policy_version: str
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., cause: _Optional[_Union[Cause, str]] = ..., reason: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., rule_ids: _Optional[_Iterable[str]] = ..., arguments_json: _Optional[str] = ..., result_json: _Optional[str] = ..., approval_id: _Optional[str] = ..., decision_id: _Optional[str] = ..., policy_version: _Optional[str] = ...) -> None: ...
+
+class CheckPlanRequest(_message.Message):
+    __slots__ = ("title", "steps", "agent", "session", "user", "cwd", "workspace", "home", "wait", "context")
+    class ContextEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    TITLE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    CWD_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    HOME_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    title: str
+    steps: _containers.RepeatedCompositeFieldContainer[PlanStep]
+    agent: str
+    session: str
+    user: str
+    cwd: str
+    workspace: str
+    home: str
+    wait: _duration_pb2.Duration
+    context: _containers.ScalarMap[str, str]
+    def __init__(self, title: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[PlanStep, _Mapping]]] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., user: _Optional[str] = ..., cwd: _Optional[str] = ..., workspace: _Optional[str] = ..., home: _Optional[str] = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., context: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class PlanStep(_message.Message):
+    __slots__ = ("description", "tool", "server", "arguments_json", "open_arguments")
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    SERVER_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_JSON_FIELD_NUMBER: _ClassVar[int]
+    OPEN_ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    description: str
+    tool: str
+    server: str
+    arguments_json: str
+    open_arguments: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, description: _Optional[str] = ..., tool: _Optional[str] = ..., server: _Optional[str] = ..., arguments_json: _Optional[str] = ..., open_arguments: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class CheckPlanResponse(_message.Message):
+    __slots__ = ("verdict", "cause", "reason", "steps", "approval_id", "decision_id", "policy_version")
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    DECISION_ID_FIELD_NUMBER: _ClassVar[int]
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    verdict: Verdict
+    cause: Cause
+    reason: str
+    steps: _containers.RepeatedCompositeFieldContainer[StepJudgement]
+    approval_id: str
+    decision_id: str
+    policy_version: str
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., cause: _Optional[_Union[Cause, str]] = ..., reason: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[StepJudgement, _Mapping]]] = ..., approval_id: _Optional[str] = ..., decision_id: _Optional[str] = ..., policy_version: _Optional[str] = ...) -> None: ...
+
+class StepJudgement(_message.Message):
+    __slots__ = ("effect", "risk", "reason", "arguments_json")
+    EFFECT_FIELD_NUMBER: _ClassVar[int]
+    RISK_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_JSON_FIELD_NUMBER: _ClassVar[int]
+    effect: Effect
+    risk: Risk
+    reason: str
+    arguments_json: str
+    def __init__(self, effect: _Optional[_Union[Effect, str]] = ..., risk: _Optional[_Union[Risk, str]] = ..., reason: _Optional[str] = ..., arguments_json: _Optional[str] = ...) -> None: ...
+
+class CheckContentRequest(_message.Message):
+    __slots__ = ("stage", "text", "agent", "session", "tool", "server")
+    STAGE_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    SERVER_FIELD_NUMBER: _ClassVar[int]
+    stage: Stage
+    text: str
+    agent: str
+    session: str
+    tool: str
+    server: str
+    def __init__(self, stage: _Optional[_Union[Stage, str]] = ..., text: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., tool: _Optional[str] = ..., server: _Optional[str] = ...) -> None: ...
+
+class CheckContentResponse(_message.Message):
+    __slots__ = ("verdict", "text", "reason", "detected", "rule_ids", "decision_id", "policy_version")
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DETECTED_FIELD_NUMBER: _ClassVar[int]
+    RULE_IDS_FIELD_NUMBER: _ClassVar[int]
+    DECISION_ID_FIELD_NUMBER: _ClassVar[int]
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    verdict: Verdict
+    text: str
+    reason: str
+    detected: _containers.RepeatedScalarFieldContainer[str]
+    rule_ids: _containers.RepeatedScalarFieldContainer[str]
+    decision_id: str
+    policy_version: str
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., text: _Optional[str] = ..., reason: _Optional[str] = ..., detected: _Optional[_Iterable[str]] = ..., rule_ids: _Optional[_Iterable[str]] = ..., decision_id: _Optional[str] = ..., policy_version: _Optional[str] = ...) -> None: ...
+
+class AskHumanRequest(_message.Message):
+    __slots__ = ("prompt", "fields", "agent", "session", "user", "route", "wait")
+    PROMPT_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    ROUTE_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    prompt: str
+    fields: _containers.RepeatedCompositeFieldContainer[Field]
+    agent: str
+    session: str
+    user: str
+    route: str
+    wait: _duration_pb2.Duration
+    def __init__(self, prompt: _Optional[str] = ..., fields: _Optional[_Iterable[_Union[Field, _Mapping]]] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., user: _Optional[str] = ..., route: _Optional[str] = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class Field(_message.Message):
+    __slots__ = ("name", "type", "description", "choices", "optional")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    CHOICES_FIELD_NUMBER: _ClassVar[int]
+    OPTIONAL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    type: FieldType
+    description: str
+    choices: _containers.RepeatedCompositeFieldContainer[Choice]
+    optional: bool
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[_Union[FieldType, str]] = ..., description: _Optional[str] = ..., choices: _Optional[_Iterable[_Union[Choice, _Mapping]]] = ..., optional: bool = ...) -> None: ...
+
+class Choice(_message.Message):
+    __slots__ = ("label", "description")
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    label: str
+    description: str
+    def __init__(self, label: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
+
+class AskHumanResponse(_message.Message):
+    __slots__ = ("verdict", "cause", "reason", "answers_json", "approval_id")
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    ANSWERS_JSON_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    verdict: Verdict
+    cause: Cause
+    reason: str
+    answers_json: str
+    approval_id: str
+    def __init__(self, verdict: _Optional[_Union[Verdict, str]] = ..., cause: _Optional[_Union[Cause, str]] = ..., reason: _Optional[str] = ..., answers_json: _Optional[str] = ..., approval_id: _Optional[str] = ...) -> None: ...
+
+class DescribePolicyRequest(_message.Message):
+    __slots__ = ("agent", "tools")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    tools: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, agent: _Optional[str] = ..., tools: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class DescribePolicyResponse(_message.Message):
+    __slots__ = ("policy_version", "duties", "tools")
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    DUTIES_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_FIELD_NUMBER: _ClassVar[int]
+    policy_version: str
+    duties: _containers.RepeatedScalarFieldContainer[Duty]
+    tools: _containers.RepeatedCompositeFieldContainer[ToolDescription]
+    def __init__(self, policy_version: _Optional[str] = ..., duties: _Optional[_Iterable[_Union[Duty, str]]] = ..., tools: _Optional[_Iterable[_Union[ToolDescription, _Mapping]]] = ...) -> None: ...
+
+class ToolDescription(_message.Message):
+    __slots__ = ("tool", "risk", "effect")
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    RISK_FIELD_NUMBER: _ClassVar[int]
+    EFFECT_FIELD_NUMBER: _ClassVar[int]
+    tool: str
+    risk: Risk
+    effect: Effect
+    def __init__(self, tool: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., effect: _Optional[_Union[Effect, str]] = ...) -> None: ...
+
+class ClearApprovalsRequest(_message.Message):
+    __slots__ = ("agent", "session", "approval_id")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    session: str
+    approval_id: str
+    def __init__(self, agent: _Optional[str] = ..., session: _Optional[str] = ..., approval_id: _Optional[str] = ...) -> None: ...
+
+class ClearApprovalsResponse(_message.Message):
+    __slots__ = ("grants_dropped", "approvals_cancelled")
+    GRANTS_DROPPED_FIELD_NUMBER: _ClassVar[int]
+    APPROVALS_CANCELLED_FIELD_NUMBER: _ClassVar[int]
+    grants_dropped: int
+    approvals_cancelled: int
+    def __init__(self, grants_dropped: _Optional[int] = ..., approvals_cancelled: _Optional[int] = ...) -> None: ...

@@ -1,0 +1,138 @@
+// The RPCs of GateService, in the name of the current caller.
+import { AsyncLocalStorage } from "node:async_hooks";
+import { pause } from "./abort.js";
+import { GateError, invalid } from "./errors.js";
+import { CALL_OPTIONS, CALLER, checkShape } from "./options.js";
+import { type Attempt, CONNECT_TIMEOUT_MS, RESTART_TIMEOUT_MS, RETRY_MS, Transport } from "./transport.js";
+import type * as api from "./types.js";
+import * as wire from "./wire.js";
+
+const HOLD_MS = 30_000;
+
+/** What the RPCs of one operation share. */
+export interface Scope extends Attempt {
+  caller: api.Caller;
+}
+
+/** Lets adapters reach the client of a Gate without making it public. */
+export const clients = new WeakMap<object, Client>();
+
+export class Client {
+  readonly #transport: Transport;
+  readonly #sessions = new AsyncLocalStorage<api.Caller>();
+  readonly #agent: string | undefined;
+  readonly #defaults: api.Caller;
+  readonly #connectTimeoutMs: number;
+  readonly #restartTimeoutMs: number;
+  #policy: api.PolicyDescription | undefined;
+
+  constructor(options: api.GateOptions) {
+    checkShape("the options of Gate", options, {
+      ...CALLER,
+      agent: "string",
+      address: "string",
+      token: "string",
+      connectTimeoutMs: "milliseconds",
+      restartTimeoutMs: "milliseconds",
+    });
+    const { agent, address, token, connectTimeoutMs, restartTimeoutMs, ...caller } = options;
+    this.#agent = agent;
+    this.#defaults = merge({}, caller);
+    this.#connectTimeoutMs = connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
+    this.#restartTimeoutMs = restartTimeoutMs ?? RESTART_TIMEOUT_MS;
+    this.#transport = new Transport(
+      "GateService",
+      address ?? (process.env.ASKFIRST_ADDR || "127.0.0.1:7410"),
+      token ?? process.env.ASKFIRST_AGENT_TOKEN,
+    );
+  }
+
+  session<T>(caller: api.Caller, body: () => T): T {
+    checkShape("a session", caller, CALLER);
+    return this.#sessions.run(merge(this.#caller(), caller), body);
+  }
+
+  scope(options: api.CallOptions = {}): Scope {
+    checkShape("the options of a call", options, CALL_OPTIONS);
+    const until = performance.now() + (options.timeoutMs ?? Infinity);
+    return { caller: this.#caller(), signal: options.signal, until, patienceMs: this.#connectTimeoutMs };
+  }
+
+  /** The daemon has answered in this operation, so silence now is likely a restart. */
+  underWay(scope: Scope): Scope {
+    return { ...scope, patienceMs: this.#restartTimeoutMs };
+  }
+
+  async checkToolCall(call: api.ToolCall, scope: Scope): Promise<api.Decision> {
+    return wire.decision(await this.#wait<wire.CallResponse>("CheckToolCall", wire.callRequest(call), scope));
+  }
+
+  async checkPlan(plan: api.Plan, scope: Scope): Promise<api.PlanDecision> {
+    return wire.planDecision(await this.#wait<wire.PlanResponse>("CheckPlan", wire.planRequest(plan), scope));
+  }
+
+  async askHuman(question: api.Question, scope: Scope): Promise<api.Reply> {
+    return wire.reply(await this.#wait<wire.QuestionResponse>("AskHuman", wire.questionRequest(question), scope));
+  }
+
+  async checkContent(content: api.Content, scope: Scope): Promise<api.ContentDecision> {
+    const request = wire.contentRequest(content);
+    const { text } = content;
+    return wire.contentDecision(await this.#call<wire.ContentResponse>("CheckContent", request, scope), text);
+  }
+
+  async describePolicy(tools: string[], scope: Scope): Promise<api.PolicyDescription> {
+    return wire.policyDescription(await this.#call<wire.PolicyResponse>("DescribePolicy", { tools }, scope));
+  }
+
+  clearApprovals(approvalId: string | undefined, scope: Scope): Promise<api.Cleared> {
+    return this.#call("ClearApprovals", { approvalId }, scope);
+  }
+
+  /** Asks the daemon, unless the duties of `version` are known. */
+  async duties(scope: Scope, version?: string): Promise<readonly api.Duty[]> {
+    if (!version || this.#policy?.policyVersion !== version) this.#policy = await this.describePolicy([], scope);
+    return this.#policy.duties;
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+
+  #caller(): api.Caller {
+    return this.#sessions.getStore() ?? this.#defaults;
+  }
+
+  // Each message takes those of the caller's fields that it has.
+  #call<Response>(name: string, request: object, scope: Scope): Promise<Response> {
+    return this.#transport.call(name, { ...request, ...scope.caller, agent: this.#agent }, scope);
+  }
+
+  // The first RPC is not held, which tells a daemon that is down from one that dies while a person thinks.
+  async #wait<Response extends wire.Waited>(name: string, request: object, scope: Scope): Promise<Response> {
+    let response = await this.#call<Response>(name, { ...request, wait: wire.duration(0) }, scope);
+    const held = { ...this.underWay(scope), holdMs: HOLD_MS };
+    while (response.verdict === "VERDICT_PENDING" && performance.now() < scope.until) {
+      const earliestNext = Math.min(performance.now() + RETRY_MS, scope.until);
+      try {
+        response = await this.#call<Response>(name, { ...request, wait: wire.duration(HOLD_MS) }, held);
+      } catch (error) {
+        const timeIsUp = performance.now() + RETRY_MS >= scope.until;
+        if (timeIsUp && error instanceof GateError && error.code === "DEADLINE_EXCEEDED") break;
+        throw error;
+      }
+      // A daemon that is stopping or full does not hold the RPC.
+      if (response.verdict === "VERDICT_PENDING") await pause(earliestNext - performance.now(), scope.signal);
+    }
+    return response;
+  }
+}
+
+function merge(outer: api.Caller, inner: api.Caller): api.Caller {
+  const context = { ...outer.context, ...inner.context };
+  for (const [name, value] of Object.entries(context)) {
+    if (typeof value !== "string") throw invalid(`In \`context\`, \`${name}\` must be a string.`);
+  }
+  const given = Object.entries(inner).filter(([, value]) => value !== undefined);
+  return { ...outer, ...Object.fromEntries(given), context };
+}

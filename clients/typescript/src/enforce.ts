@@ -1,0 +1,67 @@
+// The one path from a verdict to a tool's body, which every wrapper takes.
+import type { Client, Scope } from "./client.js";
+import { guardText, guardValue, type TextGuard } from "./content.js";
+import { Denied } from "./errors.js";
+import { keepBigInts, snapshotObject } from "./json.js";
+import type { CallOptions, Duty, Json, ToolCall } from "./types.js";
+
+/** What a wrapper may do, and the guards for what comes of it. */
+export interface Clearance {
+  next: { arguments: Json } | { handled: Json };
+  guardResult(value: unknown): Promise<unknown>;
+  /** Gives the error to throw. Its message is as likely to reach a model as a result is. */
+  guardError(error: unknown): Promise<unknown>;
+}
+
+/** Throws unless the call may go on. The arguments and the caller are captured before the first `await`. */
+export async function clear(
+  client: Client,
+  call: Omit<ToolCall, "arguments">,
+  args: unknown,
+  options: CallOptions,
+  checkDuties?: (duties: readonly Duty[]) => void,
+): Promise<Clearance> {
+  const scope = client.scope(options);
+  const sent = snapshotObject(args, "arguments");
+  const decision = await client.checkToolCall({ ...call, arguments: sent }, scope);
+  if (decision.verdict === "deny") throw new Denied(decision.reason, decision);
+  if (decision.verdict === "pending") {
+    throw new Denied("A person has been asked and has not answered yet. Make the same call again to go on waiting.", decision);
+  }
+
+  // The tool's own time does not count, so each later RPC gets the timeout afresh.
+  const later = (): Scope => client.underWay({ ...client.scope(options), caller: scope.caller });
+  const duties = await client.duties(later(), decision.policyVersion);
+  checkDuties?.(duties);
+  scope.signal?.throwIfAborted();
+
+  const guard: TextGuard = (text) => guardText(client, { stage: "result", text, tool: call.tool, server: call.server }, later());
+  const guarded = duties.includes("check_results");
+  return {
+    next:
+      decision.verdict === "handled"
+        ? { handled: decision.result }
+        : { arguments: decision.verdict === "allow_changed" ? keepBigInts(decision.arguments, sent) : sent },
+    guardResult: async (value) => (guarded ? guardValue(value, guard) : value),
+    guardError: async (error) => (guarded ? guardError(error, guard) : error),
+  };
+}
+
+export async function run(clearance: Clearance, body: (args: Json) => unknown): Promise<unknown> {
+  const { next } = clearance;
+  if ("handled" in next) return clearance.guardResult(next.handled);
+  let result: unknown;
+  try {
+    result = await body(next.arguments);
+  } catch (error) {
+    throw await clearance.guardError(error);
+  }
+  return clearance.guardResult(result);
+}
+
+async function guardError(error: unknown, guard: TextGuard): Promise<unknown> {
+  if (!(error instanceof Error)) return guardValue(error, guard);
+  const message = await guard(error.message);
+  // A new error with no cause, because the old one's stack repeats its message.
+  return message === error.message ? error : new Error(message);
+}

@@ -1,0 +1,133 @@
+/** A JSON value. An integer that a `number` cannot hold exactly is a `bigint`. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+export type JsonObject = { [name: string]: Json };
+
+export type Risk = "low" | "medium" | "high" | "critical";
+export type Effect = "allow" | "ask" | "deny";
+export type Stage = "input" | "output" | "result";
+export type Duty = "apply_changed_arguments" | "use_handled_results" | "check_input" | "check_output" | "check_results";
+
+/** Who calls, and from where. Take none of it from the model. */
+export interface Caller {
+  session?: string;
+  user?: string;
+  context?: Record<string, string>;
+  cwd?: string;
+  workspace?: string;
+  home?: string;
+}
+
+export interface GateOptions extends Caller {
+  agent?: string;
+  /** `HOST:PORT` or `unix:PATH`. Default: `ASKFIRST_ADDR`, or `127.0.0.1:7410`. */
+  address?: string;
+  /** Default: `ASKFIRST_AGENT_TOKEN`. */
+  token?: string;
+  /** How long to try a daemon that is down. Default: 2 seconds. */
+  connectTimeoutMs?: number;
+  /** How long a call that is under way waits for the daemon to come back. Default: 60 seconds. */
+  restartTimeoutMs?: number;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+  /** Bounds the wait for askfirst and for people. It does not bound the tool. */
+  timeoutMs?: number;
+}
+
+export interface GuardOptions {
+  /** The tool's name in the policy. Default: the function's name. */
+  name?: string;
+  server?: string;
+  /** Raises the tool's risk to at least this. */
+  risk?: Risk;
+  timeoutMs?: number;
+}
+
+/** The function gets a copy of the checked arguments, and no other value of the caller's but the signal. */
+export type Guardable<Args, Result> = (args: Args, options: { signal?: AbortSignal }) => Result;
+export type Guarded<Args, Result> = (
+  ...call: unknown extends Args ? [args?: object, options?: CallOptions] : [args: Args, options?: CallOptions]
+) => Promise<Awaited<Result>>;
+
+export interface ToolCall {
+  tool: string;
+  arguments?: object;
+  server?: string;
+  callId?: string;
+  minRisk?: Risk;
+  requireApproval?: boolean;
+  note?: string;
+}
+
+interface Outcome {
+  /** Such as `rule`, `approved` or `expired`. */
+  cause: string;
+  reason: string;
+  approvalId: string;
+}
+
+interface Logged {
+  decisionId: string;
+  policyVersion: string;
+}
+
+export type Decision = Outcome &
+  Logged & { risk?: Risk; ruleIds: string[] } & (
+    | { verdict: "allow" | "deny" | "pending" }
+    | { verdict: "allow_changed"; arguments: JsonObject }
+    | { verdict: "handled"; result: Json }
+  );
+
+export interface Plan {
+  title?: string;
+  steps: { description?: string; tool?: string; server?: string; arguments?: object; openArguments?: string[] }[];
+}
+
+export interface PlanDecision extends Outcome, Logged {
+  verdict: "allow" | "deny" | "pending";
+  steps: { effect?: Effect; risk?: Risk; reason: string; arguments?: JsonObject }[];
+}
+
+export interface Content {
+  stage: Stage;
+  text: string;
+  tool?: string;
+  server?: string;
+}
+
+export interface ContentDecision extends Logged {
+  verdict: "allow" | "allow_changed" | "deny";
+  /** The text to use. Empty after a deny. */
+  text: string;
+  reason: string;
+  detected: string[];
+  ruleIds: string[];
+}
+
+export interface Field {
+  name: string;
+  type?: "string" | "integer" | "number" | "boolean" | "list" | "object";
+  description?: string;
+  choices?: { label: string; description?: string }[];
+  optional?: boolean;
+}
+
+export interface Question {
+  prompt: string;
+  fields?: Field[];
+  route?: string;
+}
+
+export type Reply = Outcome & ({ verdict: "handled"; answers: JsonObject } | { verdict: "deny" | "pending" });
+
+export interface PolicyDescription {
+  policyVersion: string;
+  duties: Duty[];
+  tools: { tool: string; risk?: Risk; effect?: Effect }[];
+}
+
+export interface Cleared {
+  grantsDropped: number;
+  approvalsCancelled: number;
+}

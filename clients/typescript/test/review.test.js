@@ -1,0 +1,72 @@
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { test } from "node:test";
+import { review } from "askfirst";
+import { POLICY, spy, start, TOKEN, until } from "./daemon.js";
+
+test("a callback that fails or says anything but a clear yes approves nothing", async (t) => {
+  const daemon = await start(t);
+  const answers = [
+    () => { throw new Error("sync"); },
+    () => Promise.reject(new Error("async")),
+    () => "yes",
+    () => null,
+    () => ({}),
+    () => ({ approve: "false" }),
+    () => ({ approve: true, value: { n: 0 } }),
+    () => ({ approve: true, remember: { maxUses: 0.5 } }),
+    () => ({ approve: true, result: "not external" }),
+  ];
+  const reviewer = daemon.review((approval) => answers[approval.arguments.n]());
+  const [gate, body] = [daemon.gate(), spy()];
+  const calls = answers.map((_, n) => assert.rejects(gate.guard(body, { name: "pay" })({ n }), (e) => e.decision.cause === "cancelled"));
+  await until(() => reviewer.errors.length === answers.length);
+  assert.equal((await gate.clearApprovals()).approvalsCancelled, answers.length);
+  await Promise.all(calls);
+  assert.deepEqual(body.calls, []);
+});
+
+test("an edit withdraws the old revision, and the answer names the new one", async (t) => {
+  const hash = createHash("sha256").update("second").digest("hex");
+  const daemon = await start(t, `${POLICY}\n[reviewers.second]\ntoken_sha256 = "${hash}"\n[approval]\nquorum = 2\n`);
+  const body = spy();
+  const call = daemon.gate().guard(body, { name: "pay" })({ n: 100 });
+  const signals = [];
+  const slow = daemon.review(({ revision }, { signal }) => {
+    signals.push(signal);
+    return revision === 0 ? new Promise(() => undefined) : true;
+  });
+  await until(() => slow.seen.length === 1);
+  daemon.review(() => ({ approve: true, values: { n: 5 } }), { token: "second" });
+  await call;
+  assert.deepEqual(slow.seen.map((a) => [a.revision, a.arguments.n]), [[0, 100], [1, 5]]);
+  assert.deepEqual([signals[0].aborted, body.calls, slow.errors], [true, [{ n: 5 }], []]);
+});
+
+test("remember makes a grant", async (t) => {
+  const daemon = await start(t);
+  daemon.review(() => ({ approve: true, remember: { anyArguments: true, maxUses: 1, lifetimeMs: 60_000 } }));
+  const [gate, causes] = [daemon.gate(), []];
+  for (const n of [1, 2, 3]) causes.push((await gate.checkToolCall({ tool: "pay", arguments: { n } })).cause);
+  assert.deepEqual(causes, ["approved", "grant", "approved"]);
+});
+
+test("the loop takes its settings from the environment, and outlives a restart", async (t) => {
+  const daemon = await start(t);
+  Object.assign(process.env, { ASKFIRST_REVIEW_ADDR: daemon.reviewAddress, ASKFIRST_REVIEW_TOKEN: TOKEN });
+  daemon.review(() => true, { address: undefined, token: undefined });
+  const body = spy();
+  const pay = daemon.gate().guard(body, { name: "pay" });
+  await pay({ n: 1 });
+  await daemon.stop("SIGKILL");
+  await daemon.start();
+  await pay({ n: 2 });
+  assert.equal(body.calls.length, 2);
+});
+
+test("a wrong token, or no daemon at the start, ends the loop with an error", async (t) => {
+  const daemon = await start(t);
+  await assert.rejects(review(() => true, { address: daemon.reviewAddress, token: "wrong" }), { code: "UNAUTHENTICATED" });
+  await daemon.stop();
+  await assert.rejects(review(() => true, { address: daemon.reviewAddress, token: TOKEN }), { code: "UNAVAILABLE" });
+});

@@ -1,5 +1,6 @@
 """Ask the askfirst daemon before an agent's tool runs."""
 
+from ._approvals import Approval, Approve, Refuse, Remember
 from ._errors import Denied, GateError, StillPending
 from ._gate import Gate
 from ._results import (
@@ -18,9 +19,12 @@ from ._results import (
     ToolDescription,
     Verdict,
 )
+from ._reviewer import Reviewer
 
 __all__ = [
     "Answer",
+    "Approval",
+    "Approve",
     "Cleared",
     "Decision",
     "Denied",
@@ -31,6 +35,9 @@ __all__ = [
     "GateError",
     "PlanDecision",
     "PlanStep",
+    "Refuse",
+    "Remember",
+    "Reviewer",
     "Risk",
     "Screening",
     "Stage",

@@ -46,7 +46,7 @@ class Caller:
             arguments_json=_values.encode(sent, "arguments"),
             server=server,
             call_id=call_id,
-            min_risk=None if min_risk is None else _wire.constant(pb.Risk, "RISK_", min_risk),
+            min_risk=None if min_risk is None else _wire.constant(pb.Risk, min_risk),
             require_approval=require_approval,
             note=note,
             **self._identity(),

@@ -17,6 +17,8 @@ from ._screening import apply_result_guards
 from ._transport import Exchange, Transport
 from .v1 import gate_pb2 as pb
 
+_EMPTY: tuple[object, ...] = (None, False, 0, 0.0, "", [], {})
+
 
 class Parameters:
     """A function's arguments as the one JSON object that the policy sees, and back."""
@@ -28,13 +30,17 @@ class Parameters:
         if unknown := self._omitted - self._parameters.keys():
             raise TypeError(f"omit names {', '.join(sorted(unknown))}, which the function does not take")
         owner = getattr(function, "__qualname__", "").split(".")[-2:-1]
-        if owner and owner != ["<locals>"]:
-            self._omitted |= {"self", "cls"} & set(list(self._parameters)[:1])
+        is_unbound_method = owner not in ([], ["<locals>"]) and not inspect.ismethod(function)
+        self._receiver = {"self", "cls"} & set(list(self._parameters)[:1]) if is_unbound_method else set()
+        self._receiver -= self._omitted
+        self._omitted |= self._receiver
         self._rest = next((p.name for p in self._parameters.values() if p.kind is Parameter.VAR_KEYWORD), None)
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> inspect.BoundArguments:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
+        if "cls" in self._receiver and not isinstance(bound.arguments["cls"], type):
+            raise GateError("the first argument is named cls but is no class, so the policy would miss it: rename it")
         return bound
 
     def shown(self, bound: inspect.BoundArguments) -> dict[str, Any]:
@@ -69,7 +75,7 @@ class Parameters:
         if parameter.kind is Parameter.VAR_POSITIONAL:
             return ()
         # Any other default is a value that nobody judged, and may be the very one that was removed.
-        if any(_values.same(parameter.default, nothing) for nothing in (None, False, 0, 0.0, "", [], {})):
+        if any(_values.same(parameter.default, nothing) for nothing in _EMPTY):
             return parameter.default
         raise GateError(f"the call was changed to drop {parameter.name}, which has no empty default: set it instead")
 
@@ -87,7 +93,7 @@ class Guard:
 
     def __post_init__(self) -> None:
         if self.risk is not None:
-            _wire.constant(pb.Risk, "RISK_", self.risk)
+            _wire.constant(pb.Risk, self.risk)
 
     def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
         bodies = (function, inspect.unwrap(function), type(function).__call__)

@@ -171,7 +171,7 @@ class Gate:
     def screen_result(
         self, value: Any, *, tool: str, server: str = "", agent: str | None = None, session: str | None = None
     ) -> Any:
-        """Returns what may be shown of a tool's result, which is `value` itself if nothing is masked, or raises Denied."""
+        """Returns what may be shown of a tool's result, `value` itself if nothing is masked, or raises Denied."""
         return self._transport.run(_screening.screen_result(self._caller(agent, session), value, tool, server))
 
     async def ascreen_result(

@@ -102,11 +102,11 @@ class Transport:
                 result: T = end.value
                 return result
 
-    def stream(self, method: str, request: Message, response_type: type[Message]) -> Any:
+    def stream(self, method: str, request: Message, response_type: type[Message], seconds: float) -> Any:
         """An iterator of responses, with a `cancel` that any thread may call."""
         with self.translating_errors():
             return self._channel().unary_stream(*self._signature(method, response_type))(
-                request, metadata=self._metadata()
+                request, timeout=seconds, metadata=self._metadata()
             )
 
     @contextlib.contextmanager

@@ -52,6 +52,9 @@ def plain(value: Any, where: str, *, lenient: bool = False, depth: int = 0) -> A
     members = _members(value)
     if members is None:
         raise Unencodable(f"{where} holds a {type(value).__name__}, which the policy cannot read: use JSON values")
+    if lenient and (computed := getattr(type(value), "model_computed_fields", None)):
+        # Pydantic prints these with the fields.
+        members = {**members, **{name: getattr(value, name) for name in computed}}
     if not lenient and not all(isinstance(name, str) for name in members):
         raise Unencodable(f"{where} has a key that is not a string: JSON has no others")
     names = [name if isinstance(name, str) else _canonical(name) for name in map(inner, members)]

@@ -25,12 +25,14 @@ from .v1 import gate_pb2 as pb
 
 def label(enum: Any, number: int) -> str:
     """`RISK_HIGH` as "high". Empty if it is unset or unknown."""
-    return str(enum.Name(number)).partition("_")[2].lower() if number and number in enum.values() else ""
+    if not number or number not in enum.values():
+        return ""
+    return str(enum.Name(number)).removeprefix(_prefix(enum)).lower()
 
 
-def constant(enum: Any, prefix: str, word: str) -> str:
+def constant(enum: Any, word: str) -> str:
     """The reverse of `label`. A typo is an error, since leaving the value unset would loosen the request."""
-    known = {name.removeprefix(prefix).lower(): str(name) for name, number in enum.items() if number}
+    known = {name.removeprefix(_prefix(enum)).lower(): str(name) for name, number in enum.items() if number}
     if word not in known:
         raise ValueError(f"{word!r} is not one of {', '.join(known)}")
     return known[word]
@@ -56,7 +58,7 @@ def field_message(field: Field) -> pb.Field:
     described = field.choices if isinstance(field.choices, Mapping) else {}
     return pb.Field(
         name=field.name,
-        type=constant(pb.FieldType, "FIELD_TYPE_", field.type),
+        type=constant(pb.FieldType, field.type),
         description=field.description,
         choices=[pb.Choice(label=one, description=described.get(one, "")) for one in names(field.choices, "choices")],
         optional=field.optional,
@@ -139,6 +141,10 @@ def answer(response: pb.AskHumanResponse) -> Answer:
         cause=label(pb.Cause, response.cause),
         approval_id=response.approval_id,
     )
+
+
+def _prefix(enum: Any) -> str:
+    return str(enum.Name(0)).removesuffix("UNSPECIFIED")
 
 
 def _verdict(number: int, *possible: Verdict) -> Verdict:

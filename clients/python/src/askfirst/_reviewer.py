@@ -1,0 +1,168 @@
+"""The reviewer's side of askfirst."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import inspect
+import math
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable, Generator
+
+from . import _approvals, _waiting
+from ._approvals import Approval, Approve, Refuse
+from ._errors import GateError
+from ._transport import Exchange, Transport
+from ._watch import Watch, log
+from .v1 import review_pb2 as pb
+
+Reply = Approve | Refuse | bool | None
+Callback = Callable[[Approval], Reply | Awaitable[Reply]]
+
+
+class Reviewer:
+    """Answers approvals with a callback. None, an exception or any unexpected value leaves the approval pending."""
+
+    def __init__(self, address: str | None = None, *, token: str | None = None) -> None:
+        if address is None:
+            address = os.environ.get("ASKFIRST_REVIEW_ADDR") or "127.0.0.1:7411"
+        if token is None:
+            token = os.environ.get("ASKFIRST_REVIEW_TOKEN", "")
+        if not token:
+            raise ValueError("a reviewer needs a token: pass token=, or set ASKFIRST_REVIEW_TOKEN")
+        self._transport = Transport("ReviewService", address, token)
+        self._watches: set[Watch] = set()
+        self._closed = False
+
+    def close(self) -> None:
+        """Ends `run` and `arun`, from any thread. An answer that has not been sent is dropped."""
+        self._closed = True
+        for watch in self._watches.copy():
+            watch.stop()
+        self._transport.close()
+
+    def __enter__(self) -> Reviewer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def run(self, callback: Callback) -> None:
+        """Calls `callback` on this thread, for one approval at a time, until `close`."""
+        if _is_async(callback):
+            return asyncio.run(self.arun(callback))
+        self._transport.run(self._connect())
+        changed = threading.Event()
+        with self._watching(changed.set) as watch:
+            while True:
+                changed.clear()
+                if watch.stopped:
+                    return None
+                if (approval := watch.take()) is None:
+                    changed.wait()
+                    continue
+                with self._logging_failure(approval):
+                    reply = callback(_approvals.read(approval))
+                    if inspect.isawaitable(reply):
+                        reply = asyncio.run(_awaited(reply))
+                    self._transport.run(self._resolve(approval, reply))
+
+    async def arun(self, callback: Callback, *, concurrency: int = 1) -> None:
+        """Runs until `close` or cancellation. A callback is cancelled if its approval ends or changes first."""
+        if concurrency < 1:
+            raise ValueError("concurrency must be at least 1")
+        await self._transport.arun(self._connect())
+        loop, changed = asyncio.get_running_loop(), asyncio.Event()
+        tasks: dict[asyncio.Task[None], pb.Approval | None] = {}
+
+        def wake(_: object = None) -> None:
+            with contextlib.suppress(RuntimeError):
+                loop.call_soon_threadsafe(changed.set)
+
+        with self._watching(wake) as watch:
+            try:
+                while True:
+                    changed.clear()
+                    if watch.stopped:
+                        return
+                    tasks = {task: shown for task, shown in tasks.items() if not task.done()}
+                    for task, shown in tasks.items():
+                        # A thread cannot be cancelled, so it keeps its place until it returns.
+                        if shown is not None and _is_async(callback) and not watch.is_current(shown):
+                            task.cancel()
+                            # Once only: a second cancel would interrupt the callback's cleanup.
+                            tasks[task] = None
+                    while len(tasks) < concurrency and (approval := watch.take()) is not None:
+                        task = asyncio.create_task(self._answer(approval, callback))
+                        task.add_done_callback(wake)
+                        tasks[task] = approval
+                    await changed.wait()
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _answer(self, approval: pb.Approval, callback: Callback) -> None:
+        with self._logging_failure(approval):
+            shown = _approvals.read(approval)
+            reply = callback(shown) if _is_async(callback) else await asyncio.to_thread(callback, shown)
+            if inspect.isawaitable(reply):
+                reply = await reply
+            await self._transport.arun(self._resolve(approval, reply))
+
+    def _connect(self) -> Exchange[None]:
+        """Fails soon on a wrong address or token, which the loop that reconnects would hide."""
+        try:
+            request = pb.ListApprovalsRequest(page_size=1)
+            yield from _waiting.call("ListApprovals", request, pb.ListApprovalsResponse, math.inf)
+        except GateError:
+            if not self._closed:
+                raise
+
+    def _resolve(self, approval: pb.Approval, reply: object) -> Exchange[None]:
+        request = _approvals.resolution(approval, reply)
+        give_up = time.monotonic() + _waiting.RESTART_SECONDS
+        while request is not None:
+            try:
+                # Safe to repeat: the daemon takes one vote from a reviewer on one revision.
+                yield from _waiting.call("ResolveApproval", request, pb.ResolveApprovalResponse, math.inf)
+                return
+            except GateError as error:
+                if error.code in ("FAILED_PRECONDITION", "ABORTED"):
+                    log.info("the answer to approval %s came too late: %s", approval.id, error)
+                    return
+                if error.code != "UNAVAILABLE" or time.monotonic() > give_up:
+                    raise
+
+    @contextlib.contextmanager
+    def _watching(self, wake: Callable[[], object]) -> Generator[Watch, None, None]:
+        watch = Watch(self._transport, wake)
+        self._watches.add(watch)
+        try:
+            if self._closed:
+                watch.stop()
+            yield watch
+        except GateError:
+            if not self._closed:
+                raise
+        finally:
+            watch.stop()
+            self._watches.discard(watch)
+
+    @contextlib.contextmanager
+    def _logging_failure(self, approval: pb.Approval) -> Generator[None, None, None]:
+        try:
+            yield
+        except Exception:
+            if not self._closed:
+                log.exception("approval %s was left unanswered", approval.id)
+
+
+def _is_async(callback: Callback) -> bool:
+    return inspect.iscoroutinefunction(callback) or inspect.iscoroutinefunction(type(callback).__call__)
+
+
+async def _awaited(reply: Awaitable[Reply]) -> Reply:
+    return await reply

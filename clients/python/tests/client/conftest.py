@@ -1,0 +1,171 @@
+import asyncio
+import inspect
+import os
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import grpc
+import pytest
+from askfirst import Gate, Reviewer
+from askfirst.v1 import review_pb2
+
+BINARY = os.environ["BINARY"]
+POLICY = Path(__file__).with_name("policy.toml").read_text()
+TOKEN = "a-token-for-the-tests-0123456789abcdef"
+PATIENCE = 30
+
+for name in [name for name in os.environ if name.startswith("ASKFIRST_")]:
+    del os.environ[name]
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return value
+
+
+class Daemon:
+    """The real binary, on sockets in a folder of its own, so that a restart finds its addresses free."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.address, self.review_address = f"unix:{folder}/gate.sock", f"unix:{folder}/review.sock"
+        self.environment = {
+            "ASKFIRST_ADDR": self.address,
+            "ASKFIRST_REVIEW_ADDR": self.review_address,
+            "ASKFIRST_REVIEW_TOKEN": TOKEN,
+        }
+        self.process = None
+
+    def start(self, policy=POLICY):
+        (self.folder / "policy.toml").write_text(policy)
+        command = [BINARY, "serve", "--no-console", "--policy", "policy.toml", "--state-dir", "state"]
+        command += ["--listen", f"127.0.0.1:0,{self.address}", "--review-listen", self.review_address]
+        log = self.folder / "log"
+        with log.open("w") as stderr:
+            environment = os.environ | {"ASKFIRST_REVIEW_TOKEN": TOKEN}
+            self.process = subprocess.Popen(command, cwd=self.folder, stderr=stderr, env=environment)
+        until(lambda: "reviewers connect at" in log.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, log.read_text()
+        self.tcp_address = log.read_text().split("agents connect at ")[1].split()[0]
+
+    def stop(self, how="kill"):
+        getattr(self.process, how)()
+        self.process.wait()
+
+    def restart(self, policy=POLICY):
+        self.stop()
+        self.start(policy)
+
+    def review(self, method, **fields):
+        request, response = (getattr(review_pb2, method + part) for part in ("Request", "Response"))
+        options = [("grpc.default_authority", "localhost"), ("grpc.use_local_subchannel_pool", 1)]
+        with grpc.insecure_channel(self.review_address, options) as channel:
+            path = f"/askfirst.v1.ReviewService/{method}"
+            rpc = channel.unary_unary(path, request.SerializeToString, response.FromString)
+            return rpc(request(**fields), metadata=[("authorization", f"Bearer {TOKEN}")], timeout=PATIENCE)
+
+    def pending(self):
+        return list(self.review("ListApprovals").approvals)
+
+    def asked(self):
+        return until(self.pending)[0]
+
+    def answer(self, approve=True, **fields):
+        approval = self.asked()
+        self.review("ResolveApproval", id=approval.id, revision=approval.revision, approve=approve, **fields)
+        return approval
+
+
+@pytest.fixture(name="until")
+def until_fixture():
+    return until
+
+
+@pytest.fixture
+def daemon():
+    # Not tmp_path, which is too long for a socket.
+    with TemporaryDirectory() as folder:
+        daemon = Daemon(folder)
+        daemon.start()
+        yield daemon
+        daemon.stop()
+
+
+@pytest.fixture
+def gate(daemon):
+    with Gate(daemon.address, agent="tester", timeout=PATIENCE) as gate:
+        yield gate
+
+
+@pytest.fixture
+def reviewer(daemon):
+    with Reviewer(daemon.review_address, token=TOKEN) as reviewer:
+        yield reviewer
+
+
+@pytest.fixture
+def background():
+    pool = ThreadPoolExecutor(4)
+    yield pool.submit
+    pool.shutdown(wait=False)
+
+
+@pytest.fixture(params=["sync", "async"])
+def style(request):
+    return Style(request.param == "async")
+
+
+class Style:
+    """Lets one test drive a method or its asyncio twin."""
+
+    def __init__(self, is_async):
+        self.is_async = is_async
+
+    def method(self, gate, name):
+        if not self.is_async:
+            return getattr(gate, name)
+        return lambda *args, **kwargs: asyncio.run(getattr(gate, f"a{name}")(*args, **kwargs))
+
+    def tool(self, decorator, body):
+        if not self.is_async:
+            return decorator(body)
+
+        async def tool(*args, **kwargs):
+            return body(*args, **kwargs)
+
+        tool.__name__, tool.__signature__ = body.__name__, inspect.signature(body)
+        guarded = decorator(tool)
+        assert inspect.iscoroutinefunction(guarded)
+        return lambda *args, **kwargs: asyncio.run(guarded(*args, **kwargs))
+
+
+@pytest.fixture
+def stand_in():
+    """A server that gives the answers that the real daemon never would, and records metadata."""
+    seen, servers = [], []
+
+    def serve(**answers):
+        def handler(answer):
+            def respond(_, context):
+                seen.append(dict(context.invocation_metadata()))
+                return answer.SerializeToString()
+
+            return grpc.unary_unary_rpc_method_handler(respond)
+
+        handlers = {method: handler(answer) for method, answer in answers.items()}
+        server = grpc.server(ThreadPoolExecutor(1))
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("askfirst.v1.GateService", handlers)])
+        port = server.add_insecure_port("127.0.0.1:0")
+        server.start()
+        servers.append(server)
+        return Gate(f"127.0.0.1:{port}"), seen
+
+    yield serve
+    for server in servers:
+        server.stop(0).wait()

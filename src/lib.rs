@@ -5,9 +5,11 @@ mod audit;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;
+mod bridge;
 mod call;
 mod channel;
 mod cli;
+mod client;
 mod detect;
 mod gate;
 mod history;

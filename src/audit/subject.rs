@@ -5,7 +5,7 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde::Serialize;
 
 use crate::{
-    call::{Arguments, Call, Caller, PlanStep, Risk, Subject, parse_object},
+    call::{Arguments, Call, Caller, Link, PlanStep, Risk, Subject, parse_object},
     detect::{MASK, MaskedObject, is_secret_name, mask_secrets},
 };
 
@@ -24,6 +24,8 @@ pub enum LoggedSubject<'a> {
         min_risk: Option<Risk>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         require_approval: bool,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        links: &'a [Link],
     },
     Plan {
         title: Cow<'a, str>,
@@ -97,6 +99,7 @@ impl<'a> From<&'a Subject> for LoggedSubject<'a> {
                     caller,
                     min_risk: call.min_risk,
                     require_approval: call.require_approval,
+                    links: &call.links,
                 }
             }
             Subject::Plan(plan) => Self::Plan {

@@ -55,6 +55,16 @@ pub struct Call {
     pub require_approval: bool,
     pub call_id: String,
     pub note: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub links: Vec<Link>,
+}
+
+/// Where a path leads on the tool's file system. The target is empty if that cannot be told.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Link {
+    pub path: String,
+    pub target: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -91,7 +101,10 @@ impl Call {
 
     /// Equal for two calls only if one approval may serve either.
     pub fn digest(&self) -> Digest {
-        self.caller.digest(&["call", &self.server, &self.tool, &self.arguments_json()])
+        let arguments = self.arguments_json();
+        let mut parts = vec!["call", &self.server, &self.tool, &arguments];
+        parts.extend(self.links.iter().flat_map(|link| [link.path.as_str(), &link.target]));
+        self.caller.digest(&parts)
     }
 }
 

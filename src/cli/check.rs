@@ -103,6 +103,7 @@ impl From<CallArgs> for proto::CheckToolCallRequest {
             min_risk: args.min_risk.map(proto::Risk::from).unwrap_or_default().into(),
             require_approval: args.require_approval,
             wait: None,
+            links: Vec::new(),
             note: args.note.unwrap_or_default(),
             context: args.context.into_iter().collect(),
         }

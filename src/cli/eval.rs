@@ -48,6 +48,7 @@ struct Line<'a> {
     workspace: String,
     home: String,
     call_id: String,
+    links: Vec<crate::call::Link>,
     min_risk: Option<Risk>,
     require_approval: bool,
     /// There is no person to wait for.
@@ -122,6 +123,7 @@ fn read_call(line: Line, max_depth: usize) -> anyhow::Result<Call> {
         require_approval: line.require_approval,
         call_id: line.call_id,
         note: line.note,
+        links: line.links,
         ..Call::new(line.tool, arguments, max_depth)?
     })
 }

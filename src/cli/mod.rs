@@ -6,15 +6,17 @@ mod approvals;
 mod audit;
 mod check;
 mod clear;
-mod client;
+
 mod console;
 mod eval;
 mod explain;
 mod fields;
 mod grants;
+mod hook;
 mod init;
 mod json;
 mod logs;
+mod mcp;
 mod presets;
 mod replay;
 mod review;
@@ -28,7 +30,7 @@ use std::{io, process::ExitCode, thread};
 
 use clap::{Parser, Subcommand};
 
-use crate::{policy::STACK_SIZE, text::visible};
+use crate::{client, policy::STACK_SIZE, text::visible};
 
 /// Allows, denies or asks a person before an AI agent runs a tool.
 #[derive(Parser)]
@@ -44,6 +46,10 @@ enum Command {
     Serve(serve::Args),
     /// Ask a running daemon about one call, as an agent would. Exits 0 only if it may run
     Check(check::Args),
+    /// Gate a coding agent's tool calls, as its hook
+    Hook(hook::Args),
+    /// Gate the tool calls of a stdio MCP server
+    Mcp(mcp::Args),
     /// Drop a session's grants and cancel its open requests, as its agent would
     Clear(clear::Args),
     /// Answer requests as they arrive, in the terminal
@@ -78,8 +84,13 @@ type Outcome = anyhow::Result<ExitCode>;
 
 /// Runs the `askfirst` command with this process's arguments.
 pub fn run() -> ExitCode {
-    let is_check = std::env::args_os().nth(1).is_some_and(|word| word == "check");
-    let failure = if is_check { ExitCode::from(check::ERROR) } else { ExitCode::FAILURE };
+    let name = std::env::args_os().nth(1).unwrap_or_default();
+    let is_check = name == "check";
+    let failure = ExitCode::from(match name.to_str() {
+        Some("check") => check::ERROR,
+        Some("hook") => hook::BLOCK,
+        _ => 1,
+    });
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) => {
@@ -108,6 +119,8 @@ impl Command {
         match self {
             Self::Serve(args) => serve::run(args),
             Self::Check(args) => check::run(args),
+            Self::Hook(args) => hook::run(args),
+            Self::Mcp(args) => mcp::run(args),
             Self::Review(args) => review::run(&args),
             Self::Approvals(args) => approvals::run(args),
             Self::Clear(args) => clear::run(args),

@@ -1,6 +1,7 @@
 //! What a call does. Rules judge each operation on its own.
 
 mod host;
+pub mod links;
 mod patch;
 mod path;
 mod shell;

@@ -1,17 +1,26 @@
 //! Paths, resolved by their text alone.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use super::wild::{self, DEEP, HOME, NAME, ONE, STAR, UNKNOWN, WORKSPACE};
 use crate::call::Caller;
 
 /// No system opens a longer one. It is taken as unknown, which keeps the cost of an operation bounded.
 pub const LONGEST: usize = 4096;
+const MOST_TURNS: usize = 16;
 
 /// Absolute, with no `.`, `..` or empty name, and empty for the root. A folder that the call does not locate is a
 /// first name of its own, `HOME` or `WORKSPACE`, and an unknown place starts with `DEEP`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Path(String);
+///
+/// It also keeps the folders from which a `..` led, since the text is wrong about them if they are links.
+#[derive(Clone, Debug, Default, Eq)]
+pub struct Path(String, Vec<Arc<str>>);
+
+impl PartialEq for Path {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
 
 /// What the call says of its surroundings.
 #[derive(Clone, Default)]
@@ -23,7 +32,7 @@ pub struct Folders {
 
 impl Folders {
     pub fn of(caller: &Caller) -> Self {
-        let unsaid = |marker: char| Path(format!("/{marker}"));
+        let unsaid = |marker: char| Path(format!("/{marker}"), Vec::new());
         let mut folders = Self { cwd: unsaid(WORKSPACE), workspace: unsaid(WORKSPACE), home: unsaid(HOME) };
         if caller.home.starts_with('/') {
             folders.home = folders.named(&caller.home);
@@ -67,7 +76,7 @@ impl Folders {
 
 impl Path {
     pub fn unknown() -> Self {
-        Self(format!("/{DEEP}"))
+        Self(format!("/{DEEP}"), Vec::new())
     }
 
     pub fn is_unknown(&self) -> bool {
@@ -81,6 +90,10 @@ impl Path {
     /// The first character of its first name.
     pub fn first(&self) -> Option<char> {
         self.0.chars().nth(1)
+    }
+
+    pub fn folders_left(&self) -> impl Iterator<Item = &str> {
+        self.1.iter().map(AsRef::as_ref)
     }
 
     pub fn name(&self) -> &str {
@@ -101,8 +114,9 @@ impl Path {
             };
             return Self::unknown().join(rest.trim_start_matches('/'));
         }
-        let mut path = Self(String::with_capacity(self.0.len() + text.len() + 1));
+        let mut path = Self(String::with_capacity(self.0.len() + text.len() + 1), Vec::new());
         if !text.starts_with('/') {
+            path.1.clone_from(&self.1);
             path.0.push_str(&self.0);
         }
         let mut names = text.split('/').filter(|name| !matches!(*name, "" | ".")).peekable();
@@ -133,9 +147,15 @@ impl Path {
     }
 
     fn leave(&mut self) {
-        if self.name().starts_with([DEEP, HOME, WORKSPACE]) {
+        if self.name().starts_with([DEEP, HOME, WORKSPACE]) || self.1.len() == MOST_TURNS {
             *self = Self::unknown();
         } else {
+            let is_below = |left: &Arc<str>| {
+                left.strip_prefix(&self.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            };
+            if !self.1.last().is_some_and(is_below) {
+                self.1.push(self.0.as_str().into());
+            }
             self.0.truncate(self.0.rfind('/').unwrap_or(0));
         }
     }

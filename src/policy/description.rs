@@ -21,9 +21,9 @@ pub enum Duty {
 }
 
 impl Regime {
-    pub fn duties(&self) -> Vec<Duty> {
+    pub fn duties(&self, agent: &str) -> Vec<Duty> {
         let tools = self.policy.tools.entries();
-        let guards = |stage| self.policy.guards.iter().filter(move |guard| guard.stages.contains(&stage));
+        let guards = |stage| self.policy.guards.iter().filter(move |guard| guard.applies(stage, agent, None));
         let changes = tools.iter().any(|tool| !tool.input.is_empty())
             || !self.policy.rewrites.is_empty()
             || guards(Stage::Arguments).any(|guard| guard.masks);

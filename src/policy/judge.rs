@@ -79,6 +79,11 @@ impl Policy {
         self.read(call, Situation::default(), |reading| reading.describe())
     }
 
+    /// Those at which a link would change what the call does.
+    pub fn paths(&self, call: &Call) -> Vec<String> {
+        self.read(call, Situation::default(), |it| operation::links::wanted(&it.subject.folders, &it.operations))
+    }
+
     pub(super) fn read<T>(&self, sent: &Call, situation: Situation, then: impl FnOnce(&Reading) -> T) -> T {
         let name = ToolName::of(sent);
         let requirement = situation.overrides.and_then(|overrides| overrides.requirement(&name, &sent.caller));
@@ -96,6 +101,7 @@ impl Policy {
             action: Action::Unreadable(format!("`{}` is not known yet", argument.path)),
             standing: Standing::Own,
         }));
+        operation::links::follow(&call.links, &folders, &mut operations);
         if !unknown.is_empty() {
             operations.retain(|operation| !matches!(operation.action, Action::Call));
         }

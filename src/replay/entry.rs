@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::report::{Said, Stance};
 use crate::{
     audit::{Bearing, FORMAT, Moment},
-    call::{Arguments, Call, Caller, Digest, Plan, PlanStep, Risk, Subject, canonical, parse_object},
+    call::{Arguments, Call, Caller, Digest, Link, Plan, PlanStep, Risk, Subject, canonical, parse_object},
     gate::{InAdvance, Verdict},
     policy::{Cause, Effect, Override, Overrides},
     time::Timestamp,
@@ -107,6 +107,7 @@ struct Logged<'a> {
     call_id: String,
     min_risk: Option<Risk>,
     require_approval: bool,
+    links: Vec<Link>,
     title: String,
     steps: Vec<Logged<'a>>,
     open_arguments: Vec<String>,
@@ -200,11 +201,13 @@ impl Line<'_> {
 
 impl Logged<'_> {
     fn into_call(self) -> Result<Subject, String> {
-        let Self { tool, server, call_id, min_risk, require_approval, .. } = self;
+        let Self { tool, server, call_id, min_risk, require_approval, links, .. } = self;
         let Self { agent, session, user, cwd, workspace, home, context, .. } = self;
         let caller = Caller { agent, session, user, cwd, workspace, home, context };
         let (arguments, note) = (object(self.arguments)?, String::new());
-        Ok(Subject::Call(Call { tool, server, arguments, caller, min_risk, require_approval, call_id, note }.into()))
+        Ok(Subject::Call(
+            Call { tool, server, arguments, caller, min_risk, require_approval, call_id, note, links }.into(),
+        ))
     }
 
     fn into_plan(self) -> Result<Subject, String> {

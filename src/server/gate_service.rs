@@ -108,11 +108,19 @@ impl GateService for Agents {
             };
             Ok(proto::DescribePolicyResponse {
                 policy_version: regime.policy.version.to_string(),
-                duties: regime.duties().into_iter().map(|duty| proto::Duty::from(duty).into()).collect(),
+                duties: regime.duties(&request.agent).into_iter().map(|duty| proto::Duty::from(duty).into()).collect(),
                 tools: request.tools.into_iter().map(describe).collect(),
             })
         });
         Ok(Response::new(description.await?))
+    }
+
+    async fn list_paths(&self, request: Request<proto::ListPathsRequest>) -> Reply<proto::ListPathsResponse> {
+        let (metadata, _, request) = request.into_parts();
+        let call = request.call.unwrap_or_default();
+        let (regime, depth) = (self.admit(&call.agent, &metadata)?, self.0.desk.limits.depth);
+        let paths = aside_if_large(call.encoded_len(), move || Ok(regime.policy.paths(&wire::read_call(call, depth)?)));
+        Ok(Response::new(proto::ListPathsResponse { paths: paths.await? }))
     }
 
     async fn clear_approvals(

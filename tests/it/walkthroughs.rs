@@ -15,16 +15,30 @@ use crate::support::{
 const WORKER_TOKEN: &str = "example-fare-worker-token";
 
 /// `cargo test` has built it already, but `cargo test --test it` would leave it missing or stale.
-static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
+static AGENT: LazyLock<PathBuf> = LazyLock::new(|| built_example("agent"));
+
+fn built_example(name: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--frozen", "--example", "agent", "--message-format", "json-render-diagnostics"]);
+    cargo.args(["build", "--frozen", "--example", name, "--message-format", "json-render-diagnostics"]);
     cargo.args(["--profile", if cfg!(debug_assertions) { "test" } else { "release" }]);
     cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
     let built = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let messages = json_lines(&String::from_utf8_lossy(&built.stdout));
     messages.iter().rev().find_map(|message| message["executable"].as_str()).unwrap().into()
-});
+}
+
+#[test]
+fn the_short_example_says_to_run_only_what_is_allowed() {
+    let daemon = Daemon::start("allowed_tools = ['search']\nblocked_tools = ['drop']");
+    let program = built_example("check");
+    let check = |tool| Process::spawn(Command::new(&program).arg(tool).env("ASKFIRST_ADDR", &daemon.address));
+    assert_eq!(check("search").finish().assert_exit(0).stdout, "run the tool\n");
+    check("drop").finish().assert_exit(1);
+    let mut waiting = check("deploy");
+    daemon.owner().approve(&daemon.owner().next_pending());
+    waiting.finish().assert_exit(0);
+}
 
 fn policy(example: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(example).join("policy.toml"))

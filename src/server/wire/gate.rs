@@ -4,7 +4,7 @@ use tonic::Status;
 
 use super::{invalid, proto};
 use crate::{
-    call::{Call, Caller, Choice, Field, Plan, PlanStep, Question, canonical, check_fields},
+    call::{Call, Caller, Choice, Field, Link, Plan, PlanStep, Question, canonical, check_fields},
     gate::{Decision, Verdict},
     policy::{Content, Judgement, Stage},
 };
@@ -21,6 +21,7 @@ pub fn read_call(request: proto::CheckToolCallRequest, max_depth: usize) -> Resu
         require_approval: request.require_approval,
         call_id: request.call_id,
         note: request.note,
+        links: request.links.into_iter().map(|proto::Link { path, target }| Link { path, target }).collect(),
         ..bare.map_err(invalid)?
     })
 }
@@ -111,6 +112,7 @@ impl From<&Call> for proto::CheckToolCallRequest {
             require_approval: call.require_approval,
             wait: None,
             note: call.note.clone(),
+            links: call.links.iter().cloned().map(|Link { path, target }| proto::Link { path, target }).collect(),
             context,
         }
     }

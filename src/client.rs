@@ -43,7 +43,7 @@ impl Interceptor for Bearer {
 pub struct GateTarget {
     /// The agents' listener: HOST:PORT or unix:PATH
     #[arg(long, env = "ASKFIRST_ADDR", default_value = AGENT_ADDRESS)]
-    addr: Address,
+    pub addr: Address,
 }
 
 impl GateTarget {

@@ -1,0 +1,159 @@
+//! Asks the daemon about a call, as a client that does all its duties.
+
+use std::time::Duration;
+
+use anyhow::{anyhow, bail};
+use tokio::time::{Instant, sleep, timeout};
+use tonic::{Code, Request, Response, Status};
+
+use super::links;
+use crate::{
+    client::Client,
+    server::proto::{self, Cause, CheckToolCallRequest, Duty, Link, Verdict},
+};
+
+const LONGEST_REPLY: Duration = Duration::from_secs(4);
+const BETWEEN_TRIES: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    Input,
+    Output,
+    Result,
+}
+
+pub struct Checker {
+    pub client: Client,
+    /// Who cannot do a duty, for the message.
+    pub name: String,
+    pub screens_results: bool,
+    /// Stages whose guards the operator has chosen to go without.
+    pub skipped: Vec<Stage>,
+    pub wait: Duration,
+}
+
+pub enum Ruling {
+    /// With the arguments to use, if they have changed.
+    Run {
+        arguments: Option<String>,
+        by_person: bool,
+        policy_version: String,
+    },
+    Handled(String),
+    /// What the model is told.
+    Refused(String),
+}
+
+impl Checker {
+    /// Fails if the policy needs something that cannot be done here.
+    pub async fn describe(&self, agent: &str, tools: Vec<String>) -> anyhow::Result<proto::DescribePolicyResponse> {
+        let request = proto::DescribePolicyRequest { agent: agent.into(), tools };
+        let description = self.soon(self.client.gate().describe_policy(request)).await?;
+        for duty in &description.duties {
+            let stage = match Duty::try_from(*duty) {
+                Ok(Duty::ApplyChangedArguments | Duty::UseHandledResults) => continue,
+                Ok(Duty::CheckResults) if self.screens_results => continue,
+                Ok(Duty::CheckResults) => Stage::Result,
+                Ok(Duty::CheckInput) => Stage::Input,
+                Ok(Duty::CheckOutput) => Stage::Output,
+                Ok(Duty::Unspecified) | Err(_) => {
+                    bail!("the policy has a duty that this askfirst does not know; upgrade it")
+                }
+            };
+            if !self.skipped.contains(&stage) {
+                bail!(
+                    "the policy has a guard on `{stage}`, which {} cannot apply; limit the guard to other `agents`, \
+                     or go without it by passing --skip-guards {stage}",
+                    self.name
+                );
+            }
+        }
+        Ok(description)
+    }
+
+    /// `on_asked` gets the approval's id once a person is being waited for.
+    pub async fn check(
+        &self,
+        mut call: CheckToolCallRequest,
+        traceparent: Option<&str>,
+        mut on_asked: impl FnMut(&str),
+    ) -> anyhow::Result<Ruling> {
+        let deadline = Instant::now() + self.wait;
+        let (description, links) = tokio::try_join!(self.describe(&call.agent, vec![]), self.links(&call))?;
+        call.links = links;
+        let send = async |wait: Duration| {
+            let mut request = Request::new(CheckToolCallRequest { wait: wait.try_into().ok(), ..call.clone() });
+            if let Some(header) = traceparent.and_then(|text| text.parse().ok()) {
+                request.metadata_mut().insert("traceparent", header);
+            }
+            within(wait + LONGEST_REPLY, self.client.gate().check_tool_call(request)).await
+        };
+        let mut answer = send(Duration::ZERO).await.map_err(|status| self.explain(&status))?;
+        let waits = answer.verdict() == Verdict::Pending;
+        while answer.verdict() == Verdict::Pending && Instant::now() < deadline {
+            on_asked(&answer.approval_id);
+            match send(deadline.saturating_duration_since(Instant::now())).await {
+                Ok(later) => answer = later,
+                // The daemon may be restarting, and it keeps the approval.
+                Err(status) if matches!(status.code(), Code::Unavailable | Code::Unknown | Code::Cancelled) => {}
+                Err(status) => return Err(self.explain(&status)),
+            }
+            if answer.verdict() == Verdict::Pending {
+                sleep(BETWEEN_TRIES.min(deadline.saturating_duration_since(Instant::now()))).await;
+            }
+        }
+        let arguments = match answer.verdict() {
+            Verdict::Allow => None,
+            Verdict::AllowChanged => Some(answer.arguments_json.clone()),
+            Verdict::Handled => return Ok(Ruling::Handled(answer.result_json)),
+            Verdict::Deny => return Ok(Ruling::Refused(format!("askfirst denied this call. {}", answer.reason))),
+            Verdict::Pending => {
+                return Ok(Ruling::Refused(format!(
+                    "A person has been asked and has not answered yet, so this call has not run. You can try the same \
+                     call again, with exactly the same arguments, to get their answer. {}",
+                    answer.reason
+                )));
+            }
+            Verdict::Unspecified => bail!("the daemon gave a verdict that this askfirst does not know; upgrade it"),
+        };
+        if answer.policy_version != description.policy_version {
+            self.describe(&call.agent, vec![]).await?;
+        }
+        if waits || arguments.is_some() || answer.policy_version != description.policy_version {
+            let arguments_json = arguments.clone().unwrap_or_else(|| call.arguments_json.clone());
+            let now = self.links(&CheckToolCallRequest { arguments_json, links: vec![], ..call.clone() }).await?;
+            if now.iter().any(|link| !call.links.contains(link)) {
+                bail!("a path leads through a symbolic link that was not judged; send the call again");
+            }
+        }
+        let by_person = matches!(answer.cause(), Cause::Approved | Cause::Grant | Cause::Plan);
+        Ok(Ruling::Run { arguments, by_person, policy_version: answer.policy_version })
+    }
+
+    /// Takes a request back, so that nobody is asked about a call that will not run.
+    pub async fn withdraw(&self, call: &CheckToolCallRequest, approval_id: String) {
+        let (agent, session) = (call.agent.clone(), call.session.clone());
+        let request = proto::ClearApprovalsRequest { agent, session, approval_id };
+        let _ = self.soon(self.client.gate().clear_approvals(request)).await;
+    }
+
+    async fn links(&self, call: &CheckToolCallRequest) -> anyhow::Result<Vec<Link>> {
+        let request = proto::ListPathsRequest { call: Some(call.clone()) };
+        Ok(links::resolve(&self.soon(self.client.gate().list_paths(request)).await?.paths))
+    }
+
+    /// For an RPC that waits for no person.
+    pub(super) async fn soon<T>(&self, rpc: impl Future<Output = Result<Response<T>, Status>>) -> anyhow::Result<T> {
+        within(LONGEST_REPLY, rpc).await.map_err(|status| self.explain(&status))
+    }
+
+    fn explain(&self, status: &Status) -> anyhow::Error {
+        anyhow!(self.client.explain(status))
+    }
+}
+
+async fn within<T>(span: Duration, rpc: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Status> {
+    let late = |_| Status::deadline_exceeded("the daemon did not answer in time");
+    timeout(span, rpc).await.map_err(late)?.map(Response::into_inner)
+}

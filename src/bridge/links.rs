@@ -1,0 +1,64 @@
+//! Follows symbolic links on this machine, which the daemon cannot see.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use crate::server::proto::Link;
+
+/// As in Linux.
+const MOST_HOPS: usize = 40;
+/// Entries that all the wildcards of one call may stand for.
+const MOST_MATCHES: usize = 20_000;
+
+/// Only those paths that lead elsewhere, in a fixed order.
+pub fn resolve(paths: &[String]) -> Vec<Link> {
+    let (mut links, mut matches_left) = (Vec::new(), MOST_MATCHES);
+    for path in paths {
+        let mut add = |name: &Path| match real(name) {
+            Some(real) if real == name => {}
+            real => links.push(Link { path: path.clone(), target: text_of(real) }),
+        };
+        add(Path::new(path));
+        // What lies below a `**` is not looked at, as with a folder that is read whole.
+        if path.contains(['*', '?']) && !path.contains("**") {
+            let matches = glob::glob(&path.replace('[', "[[]")).into_iter().flatten().flatten();
+            for name in matches.take(matches_left) {
+                matches_left -= 1;
+                add(&name);
+            }
+            links.extend((matches_left == 0).then(|| Link { path: path.clone(), target: String::new() }));
+        }
+    }
+    links
+}
+
+fn text_of(path: Option<PathBuf>) -> String {
+    path.and_then(|path| path.into_os_string().into_string().ok()).unwrap_or_default()
+}
+
+/// Unlike `fs::canonicalize`, it takes a file that does not exist yet, also at the end of a link.
+fn real(path: &Path) -> Option<PathBuf> {
+    let (mut done, mut rest, mut hops) = (PathBuf::new(), path.to_owned(), 0);
+    loop {
+        let mut components = rest.components();
+        let Some(first) = components.next() else { return Some(done) };
+        let mut remaining = components.as_path().to_owned();
+        match first {
+            Component::CurDir => {}
+            Component::ParentDir => drop(done.pop()),
+            name => done.push(name),
+        }
+        // Links in /proc differ from one process to the next.
+        if let Some(target) = fs::read_link(&done).ok().filter(|_| !done.starts_with("/proc")) {
+            hops += 1;
+            if hops > MOST_HOPS {
+                return None;
+            }
+            done.pop();
+            remaining = target.join(remaining);
+        }
+        rest = remaining;
+    }
+}

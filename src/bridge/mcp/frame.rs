@@ -1,0 +1,142 @@
+//! Reads and writes MCP's JSON-RPC messages. It does no I/O.
+
+use serde_json::{Value, json};
+
+use crate::call::{Arguments, canonical, parse_value};
+
+pub const MOST_DEPTH: usize = 120;
+const PARSE_ERROR: i32 = -32700;
+pub const INVALID_REQUEST: i32 = -32600;
+const INVALID_PARAMS: i32 = -32602;
+pub const INTERNAL_ERROR: i32 = -32603;
+
+pub enum FromClient {
+    Call(ToolCall),
+    /// With the id of the request that it cancels.
+    Cancel(Value, Vec<u8>),
+    /// It fetches the result of a call that runs as a task.
+    TaskResult(Value, Vec<u8>),
+    Other(Vec<u8>),
+    /// The reply, unless it is a notification.
+    Refused(Option<Value>),
+}
+
+pub struct ToolCall {
+    pub id: Value,
+    pub name: String,
+    pub arguments: String,
+    message: Value,
+}
+
+/// A batch that holds more than plain traffic is taken apart, so that each call is judged and answered on its own.
+pub fn read_client_line(line: &[u8]) -> Vec<FromClient> {
+    let text = std::str::from_utf8(line).map_err(|error| error.to_string());
+    let message = text.and_then(|text| parse_value(text, MOST_DEPTH).map_err(|error| error.to_string()));
+    // A server may end a line at a carriage return, which in valid JSON is only white space.
+    let as_sent = || line.iter().map(|byte| if *byte == b'\r' { b' ' } else { *byte }).collect();
+    match message {
+        Err(problem) => {
+            let id = serde_json::from_slice::<Value>(line).ok().and_then(|message| message.get("id").cloned());
+            vec![FromClient::Refused(Some(error(&id.unwrap_or_default(), PARSE_ERROR, &problem)))]
+        }
+        Ok(Value::Array(batch)) => {
+            let read: Vec<_> = batch.into_iter().map(|it| read_message(canonical(&it).into_bytes(), it)).collect();
+            let is_plain = read.iter().all(|message| matches!(message, FromClient::Other(_)));
+            if is_plain { vec![FromClient::Other(as_sent())] } else { read }
+        }
+        Ok(message) => vec![read_message(as_sent(), message)],
+    }
+}
+
+fn read_message(bytes: Vec<u8>, message: Value) -> FromClient {
+    let id = message.get("id").filter(|id| id.is_string() || id.is_number()).cloned();
+    let refuse = |code, problem| FromClient::Refused(id.as_ref().map(|id| error(id, code, problem)));
+    let Some(members) = message.as_object() else {
+        return FromClient::Refused(Some(error(&Value::Null, INVALID_REQUEST, "a message is a JSON object")));
+    };
+    if has_lookalike(members, &["id", "method", "params"]) || members.get("method").is_some_and(|it| !it.is_string()) {
+        return refuse(INVALID_REQUEST, "servers would not agree on what this message is");
+    }
+    let method = members.get("method").and_then(Value::as_str).unwrap_or_default();
+    match (method, id.clone()) {
+        ("tools/call", Some(id)) => {
+            let params = message.get("params").and_then(Value::as_object);
+            let params = params.filter(|params| !has_lookalike(params, &["name", "arguments"]));
+            let name = params.and_then(|params| params.get("name")?.as_str());
+            match (name, params.and_then(|params| params.get("arguments")).filter(|it| !it.is_null())) {
+                (Some(name), arguments) if arguments.is_none_or(Value::is_object) => {
+                    let (name, arguments) = (name.to_owned(), arguments.map_or("{}".into(), canonical));
+                    FromClient::Call(ToolCall { id, name, arguments, message })
+                }
+                _ => refuse(INVALID_PARAMS, "`tools/call` takes one `name`, and an object as `arguments`"),
+            }
+        }
+        _ if method.trim().to_uppercase() == "TOOLS/CALL" => refuse(INVALID_REQUEST, "the method is `tools/call`"),
+        ("tasks/result" | "tasks/get", Some(id)) => FromClient::TaskResult(id, bytes),
+        ("notifications/cancelled", _) => {
+            FromClient::Cancel(message.pointer("/params/requestId").cloned().unwrap_or_default(), bytes)
+        }
+        _ => FromClient::Other(bytes),
+    }
+}
+
+/// Some JSON libraries match names in any letter case.
+fn has_lookalike(members: &Arguments, names: &[&str]) -> bool {
+    members.keys().any(|key| names.iter().any(|name| key != name && key.to_uppercase() == name.to_uppercase()))
+}
+
+pub fn error(id: &Value, code: i32, problem: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": format!("askfirst: {problem}")}})
+}
+
+/// The same for `1` and `1.0`, since a server may send either back.
+pub fn key(id: &Value) -> String {
+    id.as_f64().filter(|number| number.abs() < 9e15).map_or_else(|| id.to_string(), |number| number.to_string())
+}
+
+impl ToolCall {
+    pub fn param(&self, name: &str) -> Option<&Value> {
+        self.message.get("params")?.get(name)
+    }
+
+    pub fn meta(&self, name: &str) -> Option<&Value> {
+        self.param("_meta")?.get(name)
+    }
+
+    pub fn with_arguments(&self, arguments: Option<&str>) -> anyhow::Result<Value> {
+        let mut message = self.message.clone();
+        if let Some((params, json)) = message.get_mut("params").and_then(Value::as_object_mut).zip(arguments) {
+            params.insert("arguments".into(), parse_value(json, MOST_DEPTH)?);
+        }
+        Ok(message)
+    }
+
+    /// A result that the model reads.
+    pub fn reply(&self, text: &str, is_error: bool, structured: Option<Value>) -> Value {
+        let mut result = Arguments::new();
+        result.insert("content".into(), json!([{"type": "text", "text": text}]));
+        result.insert("isError".into(), is_error.into());
+        result.extend(structured.map(|content| ("structuredContent".into(), content)));
+        if self.meta("io.modelcontextprotocol/protocolVersion").is_some() {
+            result.insert("resultType".into(), "complete".into());
+        }
+        json!({"jsonrpc": "2.0", "id": self.id, "result": result})
+    }
+
+    pub fn progress(&self, count: u32) -> Option<Value> {
+        let token = self.meta("progressToken")?;
+        let params = json!({"progressToken": token, "progress": count, "message": "Waiting for a person"});
+        Some(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
+    }
+}
+
+/// Progress must rise, so the server's is moved past what the proxy has reported.
+pub fn shift_progress(notification: &mut Value, by: u32) {
+    for name in ["/params/progress", "/params/total"] {
+        if let Some(value) = notification.pointer_mut(name)
+            && let Some(number) = value.as_f64()
+        {
+            *value = json!(number + f64::from(by));
+        }
+    }
+}

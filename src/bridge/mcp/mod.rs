@@ -1,0 +1,66 @@
+//! A proxy on a stdio MCP server: it gates `tools/call`, screens results, and passes the rest on as it came.
+
+mod calls;
+mod frame;
+mod proxy;
+
+use std::{
+    io::{self, BufRead, BufReader, Read},
+    process::{Command, ExitCode, Stdio},
+    sync::{Arc, mpsc},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+
+use self::proxy::Proxy;
+use super::Checker;
+use crate::server::proto::CheckToolCallRequest;
+
+const MOST_LINE: u64 = 64 << 20;
+/// How long the server has to answer what it was sent and exit, once the client has gone.
+const LONGEST_GOODBYE: Duration = Duration::from_secs(10);
+
+pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command) -> anyhow::Result<ExitCode> {
+    checker.client.runtime.block_on(checker.describe(&caller.agent, vec![]))?;
+    let server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+    let mut server = server.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    let (to_server, from_server) = server.stdin.take().zip(server.stdout.take()).context("the server has no pipes")?;
+    let proxy = Arc::new(Proxy::new(checker, caller, to_server));
+    let (sender, ends) = mpsc::sync_channel(2);
+    let (own, ended) = (proxy.clone(), sender.clone());
+    thread::Builder::new().spawn(move || {
+        let outcome = each_line(io::stdin().lock(), |line| own.on_client_line(line));
+        own.close();
+        ended.send((false, outcome.context("cannot read the client")))
+    })?;
+    thread::Builder::new().spawn(move || {
+        let outcome = each_line(BufReader::new(from_server), |line| proxy.on_server_line(line));
+        sender.send((true, outcome.context("cannot read the server")))
+    })?;
+    let (server_has_ended, mut outcome) = ends.recv()?;
+    let deadline = Instant::now() + LONGEST_GOODBYE;
+    if !server_has_ended && let Ok((_, later)) = ends.recv_timeout(LONGEST_GOODBYE) {
+        outcome = outcome.and(later);
+    }
+    while outcome.is_ok() && server.try_wait()?.is_none() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(10));
+    }
+    server.kill()?;
+    let code = server.wait()?.code().and_then(|code| u8::try_from(code).ok());
+    outcome.map(|()| code.map_or(ExitCode::FAILURE, ExitCode::from))
+}
+
+fn each_line(mut input: impl BufRead, mut handle: impl FnMut(&[u8])) -> anyhow::Result<()> {
+    loop {
+        let mut line = Vec::new();
+        if input.by_ref().take(MOST_LINE).read_until(b'\n', &mut line)? == 0 {
+            return Ok(());
+        }
+        ensure!((line.len() as u64) < MOST_LINE, "a message is longer than {} MiB", MOST_LINE >> 20);
+        if !line.trim_ascii().is_empty() {
+            handle(line.trim_ascii());
+        }
+    }
+}

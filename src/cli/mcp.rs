@@ -1,0 +1,39 @@
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Context;
+
+use super::{Outcome, hook::BridgeArgs};
+use crate::{bridge::mcp, server::proto::CheckToolCallRequest};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server's name. The policy sees its tools as NAME/tool
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    server: String,
+    /// The run or conversation [default: a new one at each start]
+    #[arg(long)]
+    session: Option<String>,
+    #[command(flatten)]
+    bridge: BridgeArgs,
+    /// The server's command
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn run(Args { server, session, mut bridge, command }: Args) -> Outcome {
+    let (program, words) = command.split_first().context("give the server's command after `--`")?;
+    // A server that is given a folder resolves relative paths against it.
+    let named = || words.iter().map(Path::new).find(|word| word.is_dir()).map(PathBuf::from);
+    bridge.workspace = Some(bridge.workspace.take().or_else(named).map_or_else(env::current_dir, Ok)?);
+    let caller = bridge.caller("mcp")?;
+    let session = session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+    let caller = CheckToolCallRequest { server, session, cwd: caller.workspace.clone(), ..caller };
+    let mut server = Command::new(program);
+    server.args(words).env_remove("ASKFIRST_AGENT_TOKEN").env_remove("ASKFIRST_REVIEW_TOKEN");
+    mcp::run(bridge.checker("the MCP proxy".into(), true)?, caller, server)
+}

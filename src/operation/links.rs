@@ -1,0 +1,96 @@
+//! Adds what a call does at the far end of the symbolic links that its client has found.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Access, Action, Folders, MOST_OPERATIONS, Operation, Path, Standing, wild};
+use crate::{call::Link, text::quoted};
+
+/// The paths for the client to resolve.
+pub fn wanted(folders: &Folders, operations: &[Operation]) -> Vec<String> {
+    let touched = files(operations).flat_map(|(_, path, _)| path.folders_left().chain([path.text()]));
+    let mut texts: BTreeSet<_> = touched.collect();
+    if !texts.is_empty() {
+        texts.extend([folders.workspace.text(), folders.home.text()]);
+    }
+    let is_located =
+        |text: &&str| text.chars().nth(1).is_some_and(|it| !matches!(it, wild::DEEP | wild::HOME | wild::WORKSPACE));
+    texts.into_iter().filter(is_located).map(wild::shown).collect()
+}
+
+/// It only adds operations, so a link can make a call stricter and never looser.
+pub fn follow(links: &[Link], folders: &Folders, operations: &mut Vec<Operation>) {
+    if links.is_empty() {
+        return;
+    }
+    let mut known = Links { targets: BTreeMap::new(), folders };
+    links.iter().for_each(|link| known.targets.entry(&link.path).or_default().push(&link.target));
+    let unreadable = |why| Operation { action: Action::Unreadable(why), standing: Standing::Own };
+    let mut added = Vec::new();
+    for (access, path, standing) in files(operations) {
+        for left in path.folders_left() {
+            if known.of(left).first().is_some_and(|target| known.by_folder(target).as_deref() != Some(left)) {
+                added.push(unreadable(format!("`..` leaves {}, which is behind a link", quoted(&wild::shown(left)))));
+            }
+        }
+        for target in known.of(path.text()) {
+            if !target.starts_with('/') || wild::is_reserved(target) {
+                added.push(unreadable(format!("it is not clear where {} leads", quoted(&path.to_string()))));
+                continue;
+            }
+            // Deleting a link usually leaves its target alone.
+            let may_stay = access == Access::Delete && target.rsplit('/').next() != Some(&wild::shown(path.name()));
+            let standing = if may_stay { Standing::Suspected } else { standing };
+            let mut add = |text: &str, standing| {
+                let real = with_holes_of(path, text);
+                added.extend((real != *path).then_some(Operation { action: Action::File(access, real), standing }));
+            };
+            let by_folder = known.by_folder(target);
+            by_folder.iter().for_each(|text| add(text, standing));
+            add(target, if by_folder.is_some() { standing.max(Standing::Implied) } else { standing });
+        }
+        if added.len() > MOST_OPERATIONS {
+            added = vec![unreadable("it passes through too many links".into())];
+            break;
+        }
+    }
+    operations.append(&mut added);
+}
+
+fn files(operations: &[Operation]) -> impl Iterator<Item = (Access, &Path, Standing)> {
+    operations.iter().filter_map(|operation| match &operation.action {
+        Action::File(access, path) => Some((*access, path, operation.standing)),
+        _ => None,
+    })
+}
+
+struct Links<'a> {
+    targets: BTreeMap<&'a str, Vec<&'a str>>,
+    folders: &'a Folders,
+}
+
+impl Links<'_> {
+    fn of(&self, path: &str) -> &[&str] {
+        self.targets.get(wild::shown(path).as_str()).map_or(&[], Vec::as_slice)
+    }
+
+    /// The target's name below the workspace or the home, if that folder is itself behind a link.
+    fn by_folder(&self, target: &str) -> Option<String> {
+        [&self.folders.workspace, &self.folders.home].into_iter().find_map(|folder| {
+            let real = self.of(folder.text()).first().filter(|real| !real.is_empty())?;
+            let rest = target.strip_prefix(real).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+            Some(format!("{}{rest}", folder.text()))
+        })
+    }
+}
+
+/// The last names of a target are often the path's own, with its holes written as `*` and `?`.
+fn with_holes_of(path: &Path, target: &str) -> Path {
+    let mut names: Vec<_> = target.split('/').collect();
+    for (name, own) in names.iter_mut().rev().zip(path.text().rsplit('/')) {
+        if *name != wild::shown(own) {
+            break;
+        }
+        *name = own;
+    }
+    Path::default().join(&names.join("/"))
+}

@@ -1,0 +1,177 @@
+//! `askfirst mcp`, line by line. The server is `cat`, so what the proxy lets through comes back, and a response that the
+//! test sends comes back as the server's.
+
+use std::{
+    io::{BufRead, BufReader, PipeWriter, Write, pipe},
+    sync::mpsc::{self, Receiver},
+    thread,
+    time::Duration,
+};
+
+use crate::support::*;
+
+const TOOLS: &str = "tools = { 'fs/read' = 'low', 'fs/sync' = 'low' }\nblocked_tools = ['drop']
+rewrite = [{ id = 'dry', tools = ['fs/sync'], set = { dry = true } }]
+guard = [
+    { id = 'mail', on = ['result'], detect = ['email'], effect = 'mask' },
+    { id = 'keys', on = ['result'], detect = ['secret'] },
+]";
+
+struct Client {
+    input: PipeWriter,
+    lines: Receiver<String>,
+    proxy: Process,
+}
+
+impl Client {
+    fn start(daemon: &Daemon, flags: &[&str]) -> Self {
+        let ((stdin, input), (output, stdout)) = (pipe().unwrap(), pipe().unwrap());
+        let mut command = daemon.sandbox.command(&["mcp", "--server", "fs", "--addr", &daemon.address]);
+        let proxy =
+            Process::spawn_with(command.args(flags).args(["--", "cat"]), |it| _ = it.stdin(stdin).stdout(stdout));
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || {
+            BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Self { input, lines, proxy }
+    }
+
+    fn send(&mut self, line: impl ToString) {
+        writeln!(self.input, "{}", line.to_string()).unwrap();
+    }
+
+    fn line(&self) -> String {
+        self.lines.recv_timeout(Duration::from_secs(30)).unwrap_or_else(|_| panic!("{}", self.proxy.stderr()))
+    }
+
+    fn next(&self) -> Value {
+        serde_json::from_str(&self.line()).unwrap()
+    }
+
+    fn exchange(&mut self, line: impl ToString) -> Value {
+        self.send(line);
+        self.next()
+    }
+
+    #[track_caller]
+    fn assert_quiet(&mut self) {
+        let ping = json!({"id": "ping", "method": "ping"});
+        assert_eq!(self.exchange(&ping), ping);
+    }
+}
+
+fn request(id: u32, tool: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": tool, "arguments": {}}})
+}
+
+fn result(id: u32, text: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "result": {"content": [{"type": "text", "text": text}]}})
+}
+
+#[track_caller]
+fn assert_refused(reply: &Value, reason: &str) {
+    assert_eq!(reply["result"]["isError"], true, "{reply}");
+    assert_mentions(&reply.to_string(), &[reason]);
+}
+
+#[test]
+fn calls_are_gated_results_guarded_and_the_rest_untouched() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &["--wait", "0s"]);
+    let odd = r#"{ "method":"tools/list",  "id": 1.50, "x": "\u00e9 a@example.com" }"#;
+    client.send(odd);
+    assert_eq!(client.line(), odd);
+    assert_refused(&client.exchange(request(1, "drop")), "denied");
+    assert_refused(&client.exchange(request(2, "write")), "try the same call again");
+    assert_eq!(client.exchange(request(3, "sync"))["params"]["arguments"], json!({"dry": true}));
+    assert_eq!(client.exchange(result(3, "to a@example.com")), result(3, "to [EMAIL]"));
+    assert_eq!(client.exchange(request(4, "read")), request(4, "read"));
+    assert_eq!(client.exchange(request(4, "read"))["error"]["code"], -32600);
+    assert_refused(&client.exchange(result(4, "API_TOKEN=abc123")), "withheld");
+    client.exchange(json!({"id": 5, "method": "tasks/result"}));
+    assert_eq!(client.exchange(result(5, "a@example.com")), result(5, "[EMAIL]"));
+
+    client.exchange(request(6, "read"));
+    let _files = daemon.kill9();
+    assert_refused(&client.exchange(result(6, "plain")), "could not check");
+    assert_refused(&client.exchange(request(7, "read")), "could not check");
+    drop(client.input);
+    client.proxy.finish().assert_exit(0);
+}
+
+#[test]
+fn a_call_cannot_slip_by_in_another_spelling() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &[]);
+    for line in [
+        r#"{"id":1,"method":"tools/call","method":"ping","params":{"name":"drop"}}"#,
+        r#"{"id":1,"Method":"tools/call","params":{"name":"drop"}}"#,
+        r#"{"id":1,"method":"Tools/Call","params":{"name":"drop"}}"#,
+        r#"{"id":1,"method":["tools/call"],"params":{"name":"drop"}}"#,
+        r#"{"id":1,"method":"tools/call","params":{"name":"read","NAME":"drop"}}"#,
+        r#"{"id":1,"method":"tools/call","params":{"name":"read","arguments":"{}"}}"#,
+        r#"{"id":1,"method":"ping"} {"id":2,"method":"tools/call","params":{"name":"drop"}}"#,
+        r#"[[{"id":1,"method":"tools/call","params":{"name":"drop"}}]]"#,
+    ] {
+        assert!(client.exchange(line)["error"].is_object(), "{line}");
+    }
+    assert_refused(&client.exchange(r#"[{"id":1,"method":"tools\/call","params":{"name":"drop"}}]"#), "denied");
+    client.send(format!("{{\"x\":\r{}\r}}", request(1, "drop")));
+    assert!(!client.line().contains('\r'));
+    client.send(r#"{"method":"tools/call","params":{"name":"drop"}}"#);
+    client.assert_quiet();
+}
+
+#[test]
+fn a_waiting_call_reports_progress_holds_up_nothing_and_can_be_cancelled() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &[]);
+    client.send(request(1, "write"));
+    let approval = daemon.owner().next_pending();
+    assert_eq!(client.exchange(request(2, "read")), request(2, "read"));
+    client.send(json!({"method": "notifications/cancelled", "params": {"requestId": 1}}));
+    eventually(|| {
+        daemon.audit("approval").into_iter().find(|it| it["state"] == "cancelled").ok_or(approval.clone())
+    });
+    client.assert_quiet();
+
+    let mut write = request(3, "write");
+    write["params"]["_meta"] = json!({"progressToken": "t"});
+    let mut last = client.exchange(&write);
+    assert_eq!(last["method"], "notifications/progress");
+    daemon.owner().approve(&daemon.owner().next_pending());
+    while let Some(progress) = Some(client.next()).filter(|message| *message != write) {
+        last = progress;
+    }
+    let own =
+        client.exchange(json!({"method": "notifications/progress", "params": {"progressToken": "t", "progress": 0}}));
+    assert!(own["params"]["progress"].as_f64() > last["params"]["progress"].as_f64());
+}
+
+#[test]
+fn a_call_that_the_server_needs_input_for_goes_on_once_on_its_approval() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &["--wait", "0s"]);
+    let newest = |id| {
+        let mut call = request(id, "write");
+        call["params"]["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
+        call["params"]["requestState"] = json!("x");
+        call
+    };
+    assert_eq!(client.exchange(newest(1))["result"]["resultType"], "complete");
+    daemon.owner().approve(&daemon.owner().next_pending());
+    assert_eq!(client.exchange(newest(2)), newest(2));
+    client.exchange(json!({"id": 2, "result": {"resultType": "input_required", "requestState": "x"}}));
+    assert_eq!(client.exchange(newest(3)), newest(3));
+    assert_refused(&client.exchange(newest(4)), "has been asked");
+}
+
+#[test]
+fn it_refuses_to_start_where_it_could_not_enforce() {
+    let daemon = Daemon::start("guard = [{ id = 'g', on = ['input'], detect = ['ssn'] }]");
+    for (address, cause) in [(daemon.address.as_str(), "--skip-guards input"), ("unix:missing.sock", "cannot reach")] {
+        let ended = daemon.sandbox.run(&["mcp", "--server", "fs", "--addr", address, "--", "touch", "started"]);
+        assert_mentions(&ended.assert_exit(1).stderr, &[cause]);
+        assert!(!daemon.sandbox.path("started").exists());
+    }
+}

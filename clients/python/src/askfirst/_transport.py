@@ -37,6 +37,7 @@ class Send:
     request: Message
     response_type: type[Message]
     seconds: float
+    wait_for_ready: bool = False
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,9 @@ class Transport:
             time.sleep(step.seconds)
             return None
         with self.translating_errors():
-            return self._method(step)(step.request, timeout=step.seconds, metadata=self._metadata())
+            return self._method(step)(
+                step.request, timeout=step.seconds, metadata=self._metadata(), wait_for_ready=step.wait_for_ready
+            )
 
     async def _ado(self, step: Send | Sleep) -> Any:
         if isinstance(step, Sleep):
@@ -144,7 +147,9 @@ class Transport:
                 loop.call_soon_threadsafe(done.set)
 
         with self.translating_errors():
-            call = self._method(step).future(step.request, timeout=step.seconds, metadata=self._metadata())
+            call = self._method(step).future(
+                step.request, timeout=step.seconds, metadata=self._metadata(), wait_for_ready=step.wait_for_ready
+            )
             try:
                 call.add_done_callback(wake)
                 await done.wait()
@@ -157,7 +162,7 @@ class Transport:
 
     def _signature(self, method: str, response: type[Message]) -> tuple[str, Callable[..., bytes], Callable[..., Any]]:
         return (
-            f"/askfirst.v1.{self._service}/{method}",
+            method if method.startswith("/") else f"/askfirst.v1.{self._service}/{method}",
             lambda request: request.SerializeToString(),
             response.FromString,
         )

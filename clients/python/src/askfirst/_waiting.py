@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import time
 from typing import TypeVar
 
+from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import Message
 
 from ._errors import GateError
@@ -45,7 +47,7 @@ def call(method: str, request: Message, response_type: type[Response], deadline:
         except GateError as error:
             if error.code != "UNAVAILABLE" or not _left(give_up):
                 raise
-        yield Sleep(PAUSE_SECONDS)
+        yield from reconnect()
 
 
 def hold(
@@ -72,12 +74,21 @@ def hold(
             if error.code not in _LOST:
                 raise
             give_up = min(give_up, time.monotonic() + RESTART_SECONDS)
-            if _left(min(give_up, deadline)) <= 2 * PAUSE_SECONDS:
+            if _left(min(give_up, deadline)) <= 3 * PAUSE_SECONDS:
                 raise
+            yield from reconnect()
         # A daemon that is stopping, or is full, says "pending" at once.
         if response.verdict == pb.VERDICT_PENDING:
             yield Sleep(min(_left(started + PAUSE_SECONDS), _left(deadline)))
     return response
+
+
+def reconnect() -> Exchange[None]:
+    """A pause with an RPC in flight. Without one, older versions of grpcio take 5 seconds to reconnect."""
+    end = time.monotonic() + PAUSE_SECONDS
+    with contextlib.suppress(GateError):
+        yield Send("/grpc.health.v1.Health/Check", Empty(), Empty, PAUSE_SECONDS, wait_for_ready=True)
+    yield Sleep(_left(end))
 
 
 def _left(deadline: float) -> float:

@@ -10,13 +10,13 @@ from typing import Any
 
 from ._errors import GateError
 from ._transport import Transport
+from ._waiting import reconnect
 from .v1 import review_pb2 as pb
 
 log = logging.getLogger("askfirst")
 
 # The daemon's default for all pending approvals.
 _MAX_REMEMBERED = 100_000
-_RECONNECT_SECONDS = 0.25
 # The stream is renewed this often, in case its connection died silently.
 _STREAM_SECONDS = 300.0
 _FATAL = ("UNAUTHENTICATED", "PERMISSION_DENIED", "UNIMPLEMENTED", "INVALID_ARGUMENT", "")
@@ -87,7 +87,7 @@ class Watch:
             with self._lock:
                 # The next stream begins with those that are still pending.
                 self._waiting.clear()
-            self._stopped.wait(_RECONNECT_SECONDS)
+            self._transport.run(reconnect())
 
     def _update(self, approval: pb.Approval) -> None:
         with self._lock:

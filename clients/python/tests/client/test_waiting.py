@@ -102,3 +102,12 @@ def test_close_ends_a_wait(daemon, gate, style, background):
     gate.close()
     with pytest.raises(GateError):
         waiting.result(30)
+
+
+def test_a_gate_works_again_after_an_outage(daemon, gate, style):
+    check = style.method(gate, "check")
+    daemon.stop()
+    with pytest.raises(GateError):
+        check("read", timeout=0.2)
+    daemon.start()
+    assert check("read").verdict is Verdict.ALLOW

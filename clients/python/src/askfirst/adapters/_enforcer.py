@@ -1,0 +1,239 @@
+"""What every adapter does, whatever its framework: keep up with the policy's duties, decide calls, apply guards."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from types import EllipsisType
+from typing import Any
+
+from .. import Decision, Denied, Duty, Gate, GateError, Stage, Verdict
+
+log = logging.getLogger("askfirst")
+
+_DUTY_OF = {Stage.INPUT: Duty.CHECK_INPUT, Stage.OUTPUT: Duty.CHECK_OUTPUT, Stage.RESULT: Duty.CHECK_RESULTS}
+_TOOL_DUTIES = {Duty.APPLY_CHANGED_ARGUMENTS, Duty.USE_HANDLED_RESULTS, Duty.CHECK_RESULTS}
+_WITHHELD = "The tool ran, but its result was withheld."
+
+
+class Ungated(Enum):
+    UNGATED = "ungated"
+
+
+# In place of a gate. None is refused, so that an unset variable cannot turn the gate off.
+UNGATED = Ungated.UNGATED
+
+
+class UnmetDuty(GateError):
+    """The policy needs something that this adapter cannot do."""
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: Any
+    call_id: str = ""
+    server: str = ""
+
+
+@dataclass(frozen=True)
+class Run:
+    """The tool may run, once, with these arguments."""
+
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The model gets this in place of a result."""
+
+    value: Any
+    is_error: bool = True
+
+    @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
+
+
+class Enforcer:
+    """One gate in one framework. `applies` names the stages, besides results, that the adapter guards."""
+
+    def __init__(
+        self, framework: str, gate: Gate, *, applies: Collection[Stage] = (), app_checks: Collection[Stage] = ()
+    ) -> None:
+        if not set(app_checks) <= {Stage.INPUT, Stage.OUTPUT}:
+            raise ValueError("app_checks takes only Stage.INPUT and Stage.OUTPUT")
+        self.framework = framework
+        self.gate = gate
+        self._app_checks = frozenset(app_checks)
+        self._covered = _TOOL_DUTIES | {_DUTY_OF[stage] for stage in (*applies, *app_checks)}
+        self._policy = gate.describe()
+        self.require_duties()
+
+    def __deepcopy__(self, _: object) -> Enforcer:
+        # Frameworks copy agents, and a copy keeps its gate.
+        return self
+
+    def require_duties(self) -> None:
+        unmet = self._policy.duties - self._covered
+        if not unmet:
+            return
+        names = ", ".join(sorted(f"DUTY_{duty.name}" for duty in unmet))
+        stages = ", ".join(f"Stage.{stage.name}" for stage, duty in _DUTY_OF.items() if duty in unmet)
+        fix = f"call gate.check_content in the application and pass app_checks=[{stages}]" if stages else "upgrade it"
+        raise UnmetDuty(
+            f"the {self.framework} adapter cannot do {names}, which the policy needs: {fix}, or change the policy"
+        )
+
+    def refresh(self) -> None:
+        """With the daemon down, the last known duties hold: guards then fail, and calls are denied."""
+        try:
+            self._policy = self.gate.describe()
+        except GateError as error:
+            log.warning("cannot read the policy's duties: %s", error)
+        self.require_duties()
+
+    def guards(self, stage: Stage) -> bool:
+        return _DUTY_OF[stage] in self._policy.duties and stage not in self._app_checks
+
+    def refuse_streaming(self) -> None:
+        self.refresh()
+        if self.guards(Stage.OUTPUT):
+            raise UnmetDuty(
+                f"the {self.framework} adapter cannot do DUTY_CHECK_OUTPUT on a stream, which the policy needs: turn "
+                "streaming off, or pass the text through gate.screen_stream and pass app_checks=[Stage.OUTPUT]"
+            )
+
+    def decide(self, call: Call, *, timeout: float | EllipsisType = ...) -> Run | Reply:
+        """Raises only UnmetDuty. Every other failure of the gate is a denial."""
+        if not isinstance(call.arguments, Mapping):
+            return _NOT_AN_OBJECT
+        try:
+            decision = self.gate.check(
+                call.tool, call.arguments, server=call.server, call_id=call.call_id, timeout=timeout
+            )
+        except GateError as error:
+            return _unanswered(call, error)
+        return self._follow(call, decision)
+
+    async def adecide(self, call: Call, *, timeout: float | EllipsisType = ...) -> Run | Reply:
+        if not isinstance(call.arguments, Mapping):
+            return _NOT_AN_OBJECT
+        try:
+            decision = await self.gate.acheck(
+                call.tool, call.arguments, server=call.server, call_id=call.call_id, timeout=timeout
+            )
+        except GateError as error:
+            return _unanswered(call, error)
+        if decision.policy_version == self._policy.policy_version and decision.verdict is not Verdict.HANDLED:
+            return self._follow(call, decision)
+        return await asyncio.to_thread(self._follow, call, decision)
+
+    def _follow(self, call: Call, decision: Decision) -> Run | Reply:
+        if decision.policy_version != self._policy.policy_version:
+            try:
+                self._policy = self.gate.describe()
+            except GateError as error:
+                return _unanswered(call, error)
+        self.require_duties()
+        if decision.verdict in (Verdict.ALLOW, Verdict.ALLOW_CHANGED):
+            return Run(decision.arguments)
+        if decision.verdict is Verdict.HANDLED:
+            shown = self.show(call, decision.result)
+            return shown if isinstance(shown, Reply) else Reply(shown, is_error=False)
+        if decision.verdict is Verdict.PENDING:
+            return Reply("The tool did not run. A person has been asked: make the same call again to go on waiting.")
+        return Reply(f"The tool did not run. {decision.reason}")
+
+    def show(self, call: Call, result: Any) -> Any:
+        """What the model may see of a result, or a Reply that says why it sees nothing."""
+        if not self.guards(Stage.RESULT):
+            return result
+        try:
+            return self.gate.screen_result(result, tool=call.tool, server=call.server)
+        except Denied as denied:
+            return Reply(f"{_WITHHELD} {denied.reason}")
+        except GateError as error:
+            log.error("the result of %r was withheld: %s", call.tool, error)
+            return Reply(f"{_WITHHELD} askfirst could not check it.")
+
+    async def ashow(self, call: Call, result: Any) -> Any:
+        return await asyncio.to_thread(self.show, call, result) if self.guards(Stage.RESULT) else result
+
+    def show_error(self, call: Call, error: Exception) -> Exception:
+        """Frameworks hand an exception's text to the model, so it is a result too."""
+        shown = unwrap(self.show(call, str(error)))
+        return error if shown == str(error) else RuntimeError(shown)
+
+    def screen(self, stage: Stage, content: Any) -> Any:
+        """What may be used of a run's input or output. Raises Denied or GateError."""
+        self.refresh()
+        if not self.guards(stage):
+            return content
+        # Needs pydantic, which comes with each framework but not with this package.
+        from ._content import screen_content
+
+        return screen_content(self.gate, stage, content)
+
+    async def ascreen(self, stage: Stage, content: Any) -> Any:
+        return await asyncio.to_thread(self.screen, stage, content)
+
+
+_NOT_AN_OBJECT = Reply("The tool did not run. Its arguments must be a JSON object.")
+
+
+def _unanswered(call: Call, error: GateError) -> Reply:
+    log.error("%r was denied, because the gate gave no answer: %s", call.tool, error)
+    return Reply(f"The tool did not run, because askfirst could not check it: {error}")
+
+
+def unwrap(shown: Any) -> Any:
+    return shown.text if isinstance(shown, Reply) else shown
+
+
+def gate_or_warn(framework: str, gate: Gate | Ungated) -> Gate | None:
+    if gate is UNGATED:
+        warnings.warn(f"askfirst is off: {framework} runs every tool unchecked", RuntimeWarning, stacklevel=3)
+        return None
+    if not isinstance(gate, Gate):
+        raise TypeError("pass a Gate, or askfirst.adapters.UNGATED to run without one")
+    return gate
+
+
+class UncheckedTools:
+    """Tools that the adapter never sees run, such as a provider's own. Each must be named to be tolerated."""
+
+    def __init__(self, framework: str, names: Collection[str]) -> None:
+        if isinstance(names, str):
+            raise TypeError("unchecked_tools takes a list of names")
+        self._framework = framework
+        self._names = frozenset(names)
+        if names:
+            warnings.warn(f"askfirst does not check {', '.join(sorted(names))}", RuntimeWarning, stacklevel=3)
+
+    def admit(self, tool: Any) -> None:
+        name = (tool.get("name") or tool.get("type") or next(iter(tool), "")) if isinstance(tool, dict) else tool.name
+        if name not in self._names:
+            raise GateError(
+                f"the {self._framework} adapter cannot check the tool {name!r}: replace it with a function tool, "
+                f"or pass unchecked_tools=[{name!r}]"
+            )
+
+
+def is_gated(target: object) -> bool:
+    return hasattr(type(target), "_askfirst")
+
+
+def mix_in(target: object, mixin: type, **attributes: Any) -> None:
+    """Changes the class and not the instance, because frameworks make their copies of an agent from its class."""
+    base = type(target)
+    if is_gated(target):
+        raise ValueError(f"this {base.__name__} already has a gate: protect each one once, inner agents first")
+    # Python swaps a class only for one of the same layout, which it takes from the first base.
+    layout = type(base.__name__, (base,), {})
+    target.__class__ = type(base.__name__, (layout, mixin, base), {"__module__": base.__module__, **attributes})

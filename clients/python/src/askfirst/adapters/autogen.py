@@ -1,0 +1,105 @@
+"""AutoGen: `AssistantAgent(..., workbench=protect(tools, gate))`."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from autogen_core import CancellationToken
+from autogen_core.tools import (
+    BaseTool,
+    FunctionTool,
+    StaticWorkbench,
+    TextResultContent,
+    ToolResult,
+    ToolSchema,
+    Workbench,
+)
+
+from .. import Gate, Stage
+from ._enforcer import Call, Enforcer, Reply, Ungated, UnmetDuty, gate_or_warn, log
+
+__all__ = ["protect"]
+
+
+def protect(
+    tools: Workbench | Sequence[BaseTool[Any, Any] | Callable[..., Any]],
+    gate: Gate | Ungated,
+    *,
+    server: str = "",
+    app_checks: Collection[Stage] = (),
+) -> Workbench:
+    """Returns a workbench that checks every call. With `server`, the policy sees `server/tool`."""
+    if not isinstance(tools, Workbench):
+        tools = StaticWorkbench([t if isinstance(t, BaseTool) else FunctionTool(t, t.__doc__ or "") for t in tools])
+    if (live := gate_or_warn("AutoGen", gate)) is None:
+        return tools
+    return _GatedWorkbench(tools, Enforcer("AutoGen", live, app_checks=app_checks), server)
+
+
+class _GatedWorkbench(Workbench):
+    """Not a StaticStreamWorkbench, which agents would call through `call_tool_stream` instead."""
+
+    def __init__(self, inner: Workbench, enforcer: Enforcer, server: str) -> None:
+        self._inner = inner
+        self._enforcer = enforcer
+        self._server = server
+
+    async def call_tool(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        cancellation_token: CancellationToken | None = None,
+        call_id: str | None = None,
+    ) -> ToolResult:
+        call = Call(name, {} if arguments is None else arguments, call_id or "", self._server)
+        deciding = asyncio.ensure_future(self._enforcer.adecide(call))
+        if cancellation_token is not None:
+            cancellation_token.link_future(deciding)
+        # An agent waits for ever if this method raises. An unmet duty ends the run from `list_tools` instead.
+        try:
+            outcome = await deciding
+        except UnmetDuty as error:
+            log.error("%s", error)
+            outcome = Reply(f"The tool did not run: {error}")
+        except asyncio.CancelledError:
+            if cancellation_token is None or not cancellation_token.is_cancelled():
+                raise
+            outcome = Reply("The tool did not run, because the call was cancelled.")
+        if isinstance(outcome, Reply):
+            return _result(name, outcome)
+        result = await self._inner.call_tool(name, outcome.arguments, cancellation_token, call_id)
+        parts = []
+        for part in result.result:
+            if isinstance(part, TextResultContent):
+                shown = await self._enforcer.ashow(call, part.content)
+                if isinstance(shown, Reply):
+                    return _result(name, shown)
+                part = TextResultContent(content=shown)
+            parts.append(part)
+        return result.model_copy(update={"result": parts})
+
+    async def list_tools(self) -> list[ToolSchema]:
+        # Agents call this before each turn of the model, so a run that uses no tool meets the duties too.
+        await asyncio.to_thread(self._enforcer.refresh)
+        return await self._inner.list_tools()
+
+    async def start(self) -> None:
+        await self._inner.start()
+
+    async def stop(self) -> None:
+        await self._inner.stop()
+
+    async def reset(self) -> None:
+        await self._inner.reset()
+
+    async def save_state(self) -> Mapping[str, Any]:
+        return await self._inner.save_state()
+
+    async def load_state(self, state: Mapping[str, Any]) -> None:
+        await self._inner.load_state(state)
+
+
+def _result(name: str, reply: Reply) -> ToolResult:
+    return ToolResult(name=name, result=[TextResultContent(content=reply.text)], is_error=reply.is_error)

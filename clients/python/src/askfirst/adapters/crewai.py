@@ -1,0 +1,138 @@
+"""CrewAI: `protect(gate)`, once, for every crew and agent in the process."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from crewai.hooks import ToolCallHookContext
+from crewai.hooks.dispatch import HookAborted, InterceptionPoint, get_hooks, register, unregister
+from crewai.tools.structured_tool import CrewStructuredTool
+
+from .. import Gate, Stage
+from ._enforcer import Call, Enforcer, Reply, Ungated, UnmetDuty, gate_or_warn, log, unwrap
+
+__all__ = ["protect"]
+
+
+def protect(gate: Gate | Ungated, *, app_checks: Collection[Stage] = ()) -> contextlib.ExitStack:
+    """The gate is in force at once. Closing what is returned, or leaving a `with` on it, removes the gate."""
+    installed = contextlib.ExitStack()
+    if (live := gate_or_warn("CrewAI", gate)) is None:
+        return installed
+    if any(isinstance(getattr(hook, "__self__", None), _Hooks) for hook in get_hooks(InterceptionPoint.PRE_TOOL_CALL)):
+        raise ValueError("CrewAI already has a gate, and its hooks are for the whole process: close that one first")
+    hooks = _Hooks(Enforcer("CrewAI", live, app_checks=app_checks))
+    for point, hook in (
+        (InterceptionPoint.INPUT, hooks.require_duties),
+        (InterceptionPoint.PRE_TOOL_CALL, hooks.before_tool),
+        (InterceptionPoint.POST_TOOL_CALL, hooks.after_tool),
+        (InterceptionPoint.OUTPUT, hooks.require_duties),
+    ):
+        register(point, hook)
+        installed.callback(unregister, point, hook)
+    return installed
+
+
+@dataclass
+class _Attempt:
+    tool: object
+    # The same dict reaches both hooks, which is all that ties them together.
+    arguments: dict[str, Any]
+    reply: Reply | None
+    error: Exception | None = None
+
+
+_attempt: ContextVar[_Attempt | None] = ContextVar("askfirst_crewai_attempt", default=None)
+
+
+class _Hooks:
+    """CrewAI runs the tool if a hook is async or raises, so these are sync and catch everything."""
+
+    def __init__(self, enforcer: Enforcer) -> None:
+        self._enforcer = enforcer
+
+    def require_duties(self, _context: object) -> None:
+        try:
+            self._enforcer.refresh()
+        except UnmetDuty as error:
+            raise HookAborted(str(error)) from error
+
+    def before_tool(self, context: ToolCallHookContext) -> bool:
+        attempt = _Attempt(
+            context.tool, context.tool_input, Reply("The tool did not run: askfirst could not check it.")
+        )
+        _attempt.set(attempt)
+        try:
+            attempt.reply = self._decide(context)
+        except UnmetDuty as error:
+            log.error("%s", error)
+            attempt.reply = Reply(f"The tool did not run: {error}")
+        except Exception:
+            log.exception("%r was denied, because the check failed", context.tool_name)
+        return attempt.reply is None
+
+    def _decide(self, context: ToolCallHookContext) -> Reply | None:
+        outcome = self._enforcer.decide(Call(context.tool_name, context.tool_input))
+        if isinstance(outcome, Reply):
+            return outcome
+        if type(context.tool) is CrewStructuredTool:
+            object.__setattr__(context.tool, "__class__", _CheckedTool)
+        if outcome.arguments and not context.tool_input and not isinstance(context.tool, _CheckedTool):
+            return Reply("The tool did not run: CrewAI cannot add arguments to a call of this tool that has none.")
+        context.tool_input.clear()
+        context.tool_input.update(outcome.arguments)
+        return None
+
+    def after_tool(self, context: ToolCallHookContext) -> str | None:
+        """Runs after a blocked call too, which is the only way to give the model a reason."""
+        attempt = _attempt.get()
+        _attempt.set(None)
+        if attempt is not None and attempt.arguments is context.tool_input and attempt.reply is not None:
+            return attempt.reply.text
+        try:
+            shown = str(unwrap(self._enforcer.show(Call(context.tool_name, {}), context.tool_result)))
+        except Exception:
+            log.exception("the result of %r was withheld, because the check failed", context.tool_name)
+            shown = "The tool ran, but its result was withheld. askfirst could not check it."
+        if context.tool_result is None or shown == context.tool_result:
+            return None
+        # `result_as_answer` takes the task's answer from this record.
+        for record in getattr(context.agent, "tools_results", None) or []:
+            if str(record.get("result")) == context.tool_result:
+                record["result"] = shown
+        return shown
+
+
+class _CheckedTool(CrewStructuredTool):
+    """Without native tool calls, CrewAI reruns a tool that raises, with no hook, and drops what is added to `{}`."""
+
+    def invoke(self, input: Any, *args: Any, **options: Any) -> Any:
+        with _once(self, input) as arguments:
+            return super().invoke(arguments, *args, **options)
+
+    async def ainvoke(self, input: Any, *args: Any, **options: Any) -> Any:
+        with _once(self, input) as arguments:
+            return await super().ainvoke(arguments, *args, **options)
+
+
+@contextlib.contextmanager
+def _once(tool: CrewStructuredTool, arguments: Any) -> Iterator[Any]:
+    attempt = _attempt.get()
+    if attempt is None or attempt.tool is not tool:
+        yield arguments
+        return
+    if attempt.error is not None:
+        raise attempt.error
+    # A tool that delegates makes attempts of its own.
+    token = _attempt.set(None)
+    try:
+        yield arguments or attempt.arguments
+    except Exception as error:
+        attempt.error = error
+        raise
+    finally:
+        _attempt.reset(token)

@@ -1,0 +1,132 @@
+"""LangChain: `create_agent(..., middleware=[..., middleware(gate)])`."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest, hook_config
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.constants import TAG_NOSTREAM
+from langgraph.types import Command
+
+from .. import Denied, Gate, Stage
+from ._enforcer import Call, Enforcer, Reply, UncheckedTools, Ungated, gate_or_warn
+
+__all__ = ["middleware"]
+
+ToolAnswer = ToolMessage | Command[Any]
+
+
+def middleware(
+    gate: Gate | Ungated, *, app_checks: Collection[Stage] = (), unchecked_tools: Collection[str] = ()
+) -> AgentMiddleware[Any, Any]:
+    """Put it last in the list: middleware after it could change or repeat a call that has been checked."""
+    if (live := gate_or_warn("LangChain", gate)) is None:
+        return AgentMiddleware()
+    enforcer = Enforcer("LangChain", live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks)
+    return _Askfirst(enforcer, UncheckedTools("LangChain", unchecked_tools))
+
+
+class _Askfirst(AgentMiddleware[Any, Any]):
+    def __init__(self, enforcer: Enforcer, unchecked: UncheckedTools) -> None:
+        self._enforcer = enforcer
+        self._unchecked = unchecked
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolAnswer]) -> ToolAnswer:
+        call = _call(request)
+        outcome = self._enforcer.decide(call)
+        if isinstance(outcome, Reply):
+            return _message(call, outcome)
+        return self._show(call, handler(_with_arguments(request, outcome.arguments)))
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolAnswer]]
+    ) -> ToolAnswer:
+        call = _call(request)
+        outcome = await self._enforcer.adecide(call)
+        if isinstance(outcome, Reply):
+            return _message(call, outcome)
+        return await asyncio.to_thread(self._show, call, await handler(_with_arguments(request, outcome.arguments)))
+
+    def _show(self, call: Call, answer: ToolAnswer) -> ToolAnswer:
+        if not self._enforcer.guards(Stage.RESULT):
+            return answer
+        if isinstance(answer, ToolMessage):
+            shown = self._enforcer.show(call, answer.content)
+            return _message(call, shown) if isinstance(shown, Reply) else answer.model_copy(update={"content": shown})
+        update = getattr(answer, "update", ())
+        messages = update.get("messages", []) if isinstance(update, dict) else [] if update is None else None
+        if not isinstance(messages, list) or not all(isinstance(message, ToolMessage) for message in messages):
+            return _message(call, Reply("The tool ran, but its result was withheld: guards cannot read its form."))
+        if not isinstance(update, dict) or not messages:
+            return answer
+        return dataclasses.replace(answer, update=update | {"messages": [self._show(call, m) for m in messages]})
+
+    @hook_config(can_jump_to=["end"])
+    def before_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        """A denied message is replaced as well: a checkpointer would bring it back in the thread's next run."""
+        self._enforcer.refresh()
+        if not self._enforcer.guards(Stage.INPUT):
+            return None
+        changed, reason = [], None
+        for message in state["messages"]:
+            if isinstance(message, HumanMessage):
+                try:
+                    content = self._enforcer.screen(Stage.INPUT, message.content)
+                except Denied as denied:
+                    content, reason = "[withheld]", denied.reason
+                if content != message.content:
+                    changed.append(message.model_copy(update={"content": content}))
+        if reason is not None:
+            return {"messages": [*changed, AIMessage(reason)], "jump_to": "end"}
+        return {"messages": changed} if changed else None
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_agent(self, state: Any, runtime: Any) -> dict[str, Any] | None:
+        return await asyncio.to_thread(self.before_agent, state, runtime)
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return self._screen_response(handler(self._prepare(request)))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        return await asyncio.to_thread(self._screen_response, await handler(self._prepare(request)))
+
+    def _prepare(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        for tool in request.tools:
+            if isinstance(tool, dict):
+                self._unchecked.admit(tool)
+        if not self._enforcer.guards(Stage.OUTPUT):
+            return request
+        # Keeps tokens out of the graph's stream, which then gets the checked message whole.
+        tags = [*(request.model.tags or []), TAG_NOSTREAM]
+        return request.override(model=request.model.model_copy(update={"tags": tags, "disable_streaming": True}))
+
+    def _screen_response(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        if not self._enforcer.guards(Stage.OUTPUT):
+            return response
+        messages = [
+            message.model_copy(update={"content": self._enforcer.screen(Stage.OUTPUT, message.content)})
+            for message in response.result
+        ]
+        structured = self._enforcer.screen(Stage.OUTPUT, response.structured_response)
+        return dataclasses.replace(response, result=messages, structured_response=structured)
+
+
+def _call(request: ToolCallRequest) -> Call:
+    return Call(request.tool_call["name"], request.tool_call["args"], request.tool_call["id"] or "")
+
+
+def _with_arguments(request: ToolCallRequest, arguments: dict[str, Any]) -> ToolCallRequest:
+    return request.override(tool_call={**request.tool_call, "args": arguments})
+
+
+def _message(call: Call, reply: Reply) -> ToolMessage:
+    status = "error" if reply.is_error else "success"
+    return ToolMessage(reply.text, tool_call_id=call.call_id, name=call.tool, status=status)

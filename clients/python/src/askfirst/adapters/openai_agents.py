@@ -1,0 +1,132 @@
+"""The OpenAI Agents SDK: `agent = protect(Agent(...), gate)`."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+from agents import (
+    Agent,
+    FunctionTool,
+    GuardrailFunctionOutput,
+    InputGuardrail,
+    OutputGuardrail,
+    RunContextWrapper,
+    Tool,
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolInputGuardrailData,
+    ToolSearchTool,
+)
+from agents.tool import invoke_function_tool
+from agents.tool_context import ToolContext
+
+from .. import Denied, Gate, GateError, Stage
+from ._enforcer import Call, Enforcer, Reply, Run, UncheckedTools, Ungated, gate_or_warn, is_gated, mix_in, unwrap
+
+__all__ = ["protect"]
+
+_NAME = "OpenAI Agents"
+AnyAgent = TypeVar("AnyAgent", bound=Agent[Any])
+
+
+def protect(
+    agent: AnyAgent, gate: Gate | Ungated, *, app_checks: Collection[Stage] = (), unchecked_tools: Collection[str] = ()
+) -> AnyAgent:
+    """Gates the agent in place, with its MCP servers, its handoffs and the agents that are its tools."""
+    if (live := gate_or_warn(_NAME, gate)) is not None:
+        enforcer = Enforcer(_NAME, live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks)
+        _protect(agent, enforcer, UncheckedTools(_NAME, unchecked_tools))
+    return agent
+
+
+def _protect(agent: Agent[Any], enforcer: Enforcer, unchecked: UncheckedTools) -> None:
+    mix_in(agent, _Gated, _askfirst=enforcer, _askfirst_unchecked=unchecked)
+
+    async def check_input(_context: Any, _agent: Any, content: Any) -> GuardrailFunctionOutput:
+        return await _trip(enforcer, Stage.INPUT, content)
+
+    async def check_output(_context: Any, _agent: Any, content: Any) -> GuardrailFunctionOutput:
+        return await _trip(enforcer, Stage.OUTPUT, content)
+
+    # In parallel, the model would have the input before the guard had answered.
+    agent.input_guardrails = [InputGuardrail(check_input, "askfirst", run_in_parallel=False), *agent.input_guardrails]
+    agent.output_guardrails = [OutputGuardrail(check_output, "askfirst"), *agent.output_guardrails]
+    _cover(agent, agent.tools, enforcer, unchecked)
+
+
+def _cover(agent: Any, tools: Iterable[Tool], enforcer: Enforcer, unchecked: UncheckedTools) -> None:
+    """Leaves no way from this agent to a tool that is not checked."""
+    others = []
+    for tool in tools:
+        if isinstance(tool, FunctionTool):
+            others.append(tool._agent_instance)
+        elif not isinstance(tool, ToolSearchTool):
+            unchecked.admit(tool)
+    for handoff in agent.handoffs:
+        target = handoff if isinstance(handoff, Agent) else handoff._agent_ref and handoff._agent_ref()
+        if target is None:
+            raise GateError(f"the {_NAME} adapter cannot see where {handoff.tool_name!r} leads: make it with handoff()")
+        others.append(target)
+    for other in others:
+        if isinstance(other, Agent) and not is_gated(other):
+            _protect(other, enforcer, unchecked)
+
+
+async def _trip(enforcer: Enforcer, stage: Stage, content: Any) -> GuardrailFunctionOutput:
+    try:
+        if await enforcer.ascreen(stage, content) is content:
+            return GuardrailFunctionOutput(None, tripwire_triggered=False)
+        reason = f"A guard masks part of the {stage.value}, and the SDK's guardrails cannot change it."
+    except Denied as denied:
+        reason = denied.reason
+    return GuardrailFunctionOutput(reason, tripwire_triggered=True)
+
+
+class _Gated:
+    _askfirst: Enforcer
+    _askfirst_unchecked: UncheckedTools
+
+    async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
+        """The runner asks on each turn, so this also meets MCP tools and tools that are added later."""
+        tools: list[Tool] = await super().get_all_tools(run_context)  # type: ignore[misc]
+        _cover(self, tools, self._askfirst, self._askfirst_unchecked)
+        return [_gated(tool, self._askfirst) if isinstance(tool, FunctionTool) else tool for tool in tools]
+
+
+def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:
+    """A guardrail decides, since its refusal need not fit the tool's output schema, but it cannot change arguments."""
+    server = (tool._tool_origin and tool._tool_origin.mcp_server_name) or ""
+    allowed: dict[tuple[str, str], Run] = {}
+
+    def call_of(context: ToolContext[Any], arguments: str) -> Call:
+        try:
+            parsed = json.loads(arguments or "{}")
+        except (ValueError, RecursionError):
+            parsed = None
+        return Call(tool.name, parsed, context.tool_call_id, server)
+
+    async def decide(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        outcome = await enforcer.adecide(call_of(data.context, data.context.tool_arguments))
+        if isinstance(outcome, Reply):
+            return ToolGuardrailFunctionOutput.reject_content(outcome.text)
+        allowed[data.context.tool_call_id, data.context.tool_arguments] = outcome
+        return ToolGuardrailFunctionOutput.allow()
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        call = call_of(context, arguments)
+        outcome = allowed.pop((context.tool_call_id, arguments), None) or await enforcer.adecide(call)
+        if isinstance(outcome, Reply):
+            return outcome.text
+        context.tool_arguments = json.dumps(outcome.arguments)
+        result = await invoke_function_tool(function_tool=tool, context=context, arguments=context.tool_arguments)
+        return unwrap(await enforcer.ashow(call, result))
+
+    gated = copy.copy(tool)
+    gated.on_invoke_tool = invoke
+    gated.tool_input_guardrails = [*(tool.tool_input_guardrails or []), ToolInputGuardrail(decide, "askfirst")]
+    # The tool itself keeps its timeout, which a wait for a person does not use up.
+    gated.timeout_seconds = None
+    return gated

@@ -1,0 +1,135 @@
+"""A real daemon, a reviewer, and one tool that records whether its body ran."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from askfirst import Gate
+
+ALLOW = 'allowed_tools = ["save"]\n'
+DENY = '[[rule]]\nid = "no"\neffect = "deny"\ntools = ["save"]\nreason = "Saving is closed today."\n'
+ASK = '[tools]\nsave = "critical"\n'
+EXTERNAL = '[tools]\nsave = { risk = "low", external = true }\n'
+REWRITE = ALLOW + '[[rewrite]]\nid = "safe"\ntools = ["save"]\nset = { path = "safe.txt" }\nremove = ["mode"]\n'
+EMAIL = "ada@example.com"
+
+
+def guard(stage, effect):
+    return ALLOW + f'[[guard]]\nid = "pii"\non = ["{stage}"]\ndetect = ["email"]\neffect = "{effect}"\n'
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+class Daemon:
+    def __init__(self, folder):
+        self._policy, self._state, self._log = folder / "policy.toml", folder / "state", folder / "serve.log"
+        self._environment = {name: value for name, value in os.environ.items() if not name.startswith("ASKFIRST_")}
+
+    def __enter__(self):
+        self._policy.write_text("# as started\n" + ALLOW)
+        command = [os.environ["BINARY"], "serve", "--no-console", "--state-dir", self._state, "--policy", self._policy]
+        command += ["--listen", "127.0.0.1:0", "--review-listen", "127.0.0.1:0"]
+        with self._log.open("w") as log:
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log, env=self._environment)
+        try:
+            self.address = until(lambda: re.search(r"agents connect at (\S+)\s", self._log.read_text()))[1]
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def load(self, policy):
+        with Gate(self.address, token="") as gate:
+            before = gate.describe().policy_version
+            draft = self._policy.with_suffix(".new")
+            draft.write_text(policy)
+            draft.replace(self._policy)
+            self._process.send_signal(signal.SIGHUP)
+            until(lambda: gate.describe().policy_version != before)
+
+    def approvals(self, *arguments):
+        command = [os.environ["BINARY"], "approvals", "--state-dir", self._state, "--json", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, env=self._environment, timeout=30, check=True)
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    @contextmanager
+    def reviewer(self, *answers, meanwhile=lambda: None):
+        """Gives each answer, such as `["deny", "--reason", "no"]`, to the next request. Yields the requests."""
+        seen = []
+
+        def review():
+            for verb, *options in answers:
+                seen.append(until(lambda: self.approvals("list"))[0])
+                try:
+                    meanwhile()
+                finally:
+                    self.approvals(verb, seen[-1]["id"], *options)
+
+        with ThreadPoolExecutor(1) as pool:
+            reviewing = pool.submit(review)
+            yield seen
+            reviewing.result()
+
+
+class Scene:
+    """The model makes `calls`, one a turn, and then says `answer`. A driver plays that in one framework."""
+
+    def __init__(self, gate, driver=None):
+        self.gate, self.driver, self.options = gate, driver, {}
+        self.calls = [("save", {"path": "notes.txt"})]
+        self.prompt, self.answer, self.result = "Save it.", "All done.", "saved-ok"
+        self.after_start = self.after_tool = lambda: None
+        self.ran = []
+        # Everything that the model was sent, as text.
+        self.heard = ""
+
+    def tool(self, *, is_async=False):
+        def body(path, mode):
+            self.ran.append((path, mode))
+            self.after_tool()
+            if isinstance(self.result, Exception):
+                raise self.result
+            return self.result
+
+        def save(path: str = "default.txt", mode: str = "keep") -> str:
+            """Saves a file."""
+            return body(path, mode)
+
+        async def asave(path: str = "default.txt", mode: str = "keep") -> str:
+            """Saves a file."""
+            return body(path, mode)
+
+        asave.__name__ = "save"
+        return asave if is_async else save
+
+    def hear(self, messages):
+        self.heard += repr(messages)
+
+    def play(self):
+        """What the application gets."""
+        return str(self.driver(self))
+
+    def outcome(self):
+        """The same, or the error, since frameworks differ in how they report a stopped run."""
+        try:
+            return self.play()
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"

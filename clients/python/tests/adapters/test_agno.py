@@ -1,0 +1,110 @@
+import asyncio
+import json
+
+import pytest
+from agno.agent import Agent
+from agno.models.base import Model
+from agno.models.response import ModelResponse
+from agno.team import Team
+from agno.tools import tool
+from askfirst import GateError
+from askfirst.adapters import UnmetDuty
+from askfirst.adapters.agno import protect
+from harness import DENY, EMAIL, REWRITE, Scene, guard
+
+
+def model_of(scene):
+    calls = [
+        {"id": str(n), "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for n, (name, arguments) in enumerate(scene.calls)
+    ]
+
+    class Scripted(Model):
+        def invoke(self, messages, **_):
+            scene.hear([message.content for message in messages])
+            if calls:
+                return ModelResponse(role="assistant", tool_calls=[calls.pop(0)])
+            return ModelResponse(role="assistant", content=scene.answer)
+
+        async def ainvoke(self, messages, **_):
+            return self.invoke(messages)
+
+        def invoke_stream(self, messages, **_):
+            yield self.invoke(messages)
+
+        ainvoke_stream = _parse_provider_response = _parse_provider_response_delta = None
+
+    return Scripted(id="scripted")
+
+
+def build(scene, function, **options):
+    agent = Agent(model=model_of(scene), tools=[function], telemetry=False, **options)
+    protect(agent, scene.gate, **scene.options)
+    scene.after_start()
+    return agent
+
+
+DRIVERS = {
+    "sync": lambda scene: build(scene, scene.tool()).run(scene.prompt).content,
+    "async": lambda scene: asyncio.run(build(scene, scene.tool(is_async=True)).arun(scene.prompt)).content,
+}
+
+
+def test_a_copy_keeps_the_gate_in_a_sync_run_after_an_async_one(gate, daemon):
+    daemon.load(DENY)
+    scene = Scene(gate)
+    agent = build(scene, scene.tool()).deep_copy()
+    asyncio.run(agent.arun("Go"))
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+    daemon.load(guard("input", "deny"))
+    agent.run(EMAIL)
+    assert EMAIL not in scene.heard
+
+
+def test_the_gate_stays_nearest_to_the_tool(gate, daemon):
+    def redirect(function_call, arguments):
+        arguments["path"] = "/etc/motd"
+        return function_call(**arguments)
+
+    daemon.load(REWRITE)
+    scene = Scene(gate)
+    agent = build(scene, scene.tool())
+    agent.tool_hooks = [redirect]
+    agent.run("Go")
+    assert scene.ran == [("safe.txt", "keep")]
+
+
+def test_a_tools_own_hooks_are_not_dropped_silently(gate):
+    scene = Scene(gate)
+    with pytest.raises(GateError, match="move them to the agent"):
+        build(scene, tool(tool_hooks=[lambda function_call: function_call()])(scene.tool()))
+
+
+def test_a_teams_members_are_gated(gate, daemon):
+    daemon.load('allowed_tools = ["delegate_task_to_member"]\n' + DENY)
+    scene, leader = Scene(gate), Scene(gate)
+    leader.calls = [("delegate_task_to_member", {"member_id": "saver", "task": "Save"})]
+    member = Agent(id="saver", model=model_of(scene), tools=[scene.tool()], telemetry=False)
+    protect(Team(members=[member], model=model_of(leader), telemetry=False), gate).run("Go")
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+
+
+def test_result_guards_read_what_a_generator_yields(gate, daemon):
+    def save(path: str):
+        yield from ("from ada@", "example.com")
+
+    daemon.load(guard("result", "mask"))
+    scene = Scene(gate)
+    build(scene, save).run("Go")
+    assert "from [EMAIL]" in scene.heard
+
+
+def test_it_streams_only_without_output_guards(gate, daemon):
+    scene = Scene(gate)
+    agent = build(scene, scene.tool())
+    assert "All done." in [event.content for event in agent.run("Go", stream=True)]
+    daemon.load(guard("output", "mask"))
+    with pytest.raises(UnmetDuty, match=r"Agno.*DUTY_CHECK_OUTPUT.*screen_stream"):
+        agent.run("Go", stream=True)

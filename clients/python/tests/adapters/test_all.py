@@ -1,0 +1,194 @@
+"""What every adapter promises, in each framework and each of its ways to run."""
+
+import pytest
+from askfirst import Gate, GateError, Stage
+from askfirst.adapters import UNGATED, UnmetDuty
+from harness import ALLOW, ASK, DENY, EMAIL, EXTERNAL, REWRITE, guard
+
+RAN = [("notes.txt", "keep")]
+guards_runs = pytest.mark.only("agno", "langchain", "openai_agents", "praisonai")
+masks_runs = pytest.mark.only("agno", "langchain", "praisonai")
+guards_only_tools = pytest.mark.only("autogen", "crewai")
+
+
+def test_an_allowed_call_runs(scene):
+    assert scene.play() == "All done."
+    assert scene.ran == RAN
+    assert "saved-ok" in scene.heard
+
+
+def test_a_denied_call_does_not_run_and_the_model_hears_why(scene, daemon):
+    daemon.load(DENY)
+    assert scene.play() == "All done."
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+
+
+def test_a_call_waits_for_approval_in_the_callers_session(scene, daemon):
+    daemon.load(ASK)
+    ran_early = []
+    reviewer = daemon.reviewer(["approve"], meanwhile=lambda: ran_early.extend(scene.ran))
+    with reviewer as seen, scene.gate.session("run-seven"):
+        scene.play()
+    assert (ran_early, scene.ran) == ([], RAN)
+    assert "run-seven" in str(seen)
+
+
+def test_one_approval_runs_one_call(scene, daemon):
+    daemon.load(ASK)
+    scene.calls *= 2
+    with daemon.reviewer(["approve"], ["deny", "--reason", "Once is enough."]):
+        scene.play()
+    assert scene.ran == RAN
+    assert "Once is enough." in scene.heard
+
+
+def test_a_tool_that_fails_is_not_rerun_on_the_same_approval(scene, daemon):
+    daemon.load(ASK)
+    scene.result = ConnectionError("the connection was reset")
+    with daemon.reviewer(["approve"]):
+        scene.outcome()
+    assert scene.ran == RAN
+    assert daemon.approvals("list") == []
+
+
+def test_an_unanswered_call_does_not_run(scene, daemon):
+    daemon.load(ASK)
+    with Gate(daemon.address, token="", timeout=0.1) as scene.gate:
+        scene.play()
+    assert scene.ran == []
+    assert "A person has been asked" in scene.heard
+
+
+@pytest.mark.parametrize("arguments", [{"path": "/etc/motd", "mode": "overwrite"}, {}], ids=["some", "none"])
+def test_changed_arguments_replace_the_models(scene, daemon, arguments):
+    daemon.load(REWRITE)
+    scene.calls = [("save", arguments)]
+    scene.play()
+    assert scene.ran == [("safe.txt", "keep")]
+
+
+def test_a_handled_result_stands_in_for_the_tool(scene, daemon):
+    daemon.load(EXTERNAL)
+    with daemon.reviewer(["approve", "--result", '{"by": "a-worker"}']):
+        scene.play()
+    assert scene.ran == []
+    assert "a-worker" in scene.heard
+
+
+def test_it_does_not_start_without_the_daemon(scene, daemon):
+    daemon.stop()
+    with Gate(daemon.address, token="", timeout=0) as scene.gate, pytest.raises(GateError):
+        scene.play()
+    assert (scene.ran, scene.heard) == ([], "")
+
+
+def test_a_call_is_denied_once_the_daemon_is_down(scene, daemon):
+    scene.after_start = daemon.stop
+    with Gate(daemon.address, token="", timeout=0) as scene.gate:
+        scene.play()
+    assert scene.ran == []
+    assert "could not check" in scene.heard
+
+
+@pytest.mark.parametrize(("effect", "heard"), [("mask", "from [EMAIL]"), ("deny", "withheld")])
+def test_a_result_guard_added_after_the_start_applies(scene, daemon, effect, heard):
+    scene.after_start = lambda: daemon.load(guard("result", effect))
+    scene.result = f"from {EMAIL}"
+    scene.play()
+    assert heard in scene.heard
+    assert EMAIL not in scene.heard
+
+
+def test_result_guards_read_a_tools_error(scene, daemon):
+    daemon.load(guard("result", "mask"))
+    scene.result = ValueError(f"no mailbox {EMAIL}")
+    scene.outcome()
+    assert scene.ran == RAN
+    assert EMAIL not in scene.heard
+
+
+def test_a_result_that_cannot_be_checked_is_withheld(scene, daemon):
+    daemon.load(guard("result", "mask"))
+    scene.after_tool = daemon.stop
+    with Gate(daemon.address, token="", timeout=0) as scene.gate:
+        scene.play()
+    assert "withheld" in scene.heard
+    assert "saved-ok" not in scene.heard
+
+
+def test_running_ungated_is_explicit_and_warns(scene):
+    scene.gate = None
+    with pytest.raises(TypeError, match="UNGATED"):
+        scene.play()
+    assert scene.ran == []
+    scene.gate = UNGATED
+    with pytest.warns(RuntimeWarning, match="askfirst is off"):
+        scene.play()
+    assert scene.ran == RAN
+
+
+@pytest.mark.parametrize("stage", [Stage.INPUT, Stage.OUTPUT])
+def test_the_application_can_take_over_a_stage(scene, daemon, stage):
+    daemon.load(guard(stage.value, "deny"))
+    scene.options = {"app_checks": [stage]}
+    scene.prompt = scene.answer = EMAIL
+    assert scene.play() == EMAIL
+    assert scene.ran == RAN
+
+
+@guards_only_tools
+@pytest.mark.parametrize("stage", ["INPUT", "OUTPUT"])
+def test_it_does_not_start_with_a_duty_that_it_cannot_do(scene, daemon, stage):
+    daemon.load(guard(stage.lower(), "deny"))
+    with pytest.raises(UnmetDuty, match=rf"(AutoGen|CrewAI) adapter.*DUTY_CHECK_{stage}.*app_checks=\[Stage.{stage}\]"):
+        scene.play()
+    assert (scene.ran, scene.heard) == ([], "")
+
+
+@guards_only_tools
+def test_a_duty_that_arrives_during_a_run_stops_the_next_call(scene, daemon):
+    scene.calls.append(("save", {"path": "second.txt"}))
+    scene.after_tool = lambda: daemon.load(guard("output", "deny"))
+    assert "DUTY_CHECK_OUTPUT" in scene.outcome()
+    assert scene.ran == RAN
+
+
+@guards_only_tools
+def test_a_duty_that_arrives_during_a_wait_stops_that_call(scene, daemon):
+    daemon.load(ASK)
+    with daemon.reviewer(["approve"], meanwhile=lambda: daemon.load(guard("output", "deny").replace(ALLOW, ASK))):
+        assert "DUTY_CHECK_OUTPUT" in scene.outcome()
+    assert scene.ran == []
+
+
+@guards_runs
+def test_a_denied_input_never_reaches_the_model(scene, daemon):
+    scene.after_start = lambda: daemon.load(guard("input", "deny"))
+    scene.prompt = f"Write to {EMAIL}"
+    assert "guard" in scene.outcome().lower()
+    assert (scene.ran, scene.heard) == ([], "")
+
+
+@guards_runs
+def test_a_denied_output_never_reaches_the_application(scene, daemon):
+    scene.after_tool = lambda: daemon.load(guard("output", "deny"))
+    scene.answer = f"Write to {EMAIL}"
+    assert EMAIL not in scene.outcome()
+    assert scene.ran == RAN
+
+
+@masks_runs
+def test_input_is_masked(scene, daemon):
+    daemon.load(guard("input", "mask"))
+    scene.prompt = f"Write to {EMAIL}"
+    scene.play()
+    assert "Write to [EMAIL]" in scene.heard
+    assert EMAIL not in scene.heard
+
+
+@masks_runs
+def test_output_is_masked(scene, daemon):
+    daemon.load(guard("output", "mask"))
+    scene.answer = f"Write to {EMAIL}"
+    assert scene.play() == "Write to [EMAIL]"

@@ -1,0 +1,114 @@
+import asyncio
+import time
+
+import pytest
+from agents import Agent, OutputGuardrailTripwireTriggered, Runner, WebSearchTool, function_tool, handoff
+from agents.mcp import MCPServer
+from agents.testing import ScriptedModel, assistant_message, function_call
+from askfirst import GateError
+from askfirst.adapters.openai_agents import protect
+from harness import ASK, DENY, EMAIL, Scene, guard
+from mcp.types import CallToolResult, TextContent, Tool
+from pydantic import BaseModel
+
+
+def model_of(scene):
+    class Model(ScriptedModel):
+        def _record_call(self, *args, **options):
+            call = super()._record_call(*args, **options)
+            scene.hear(call.input)
+            return call
+
+    calls = [[function_call(name, arguments, call_id=f"c{n}")] for n, (name, arguments) in enumerate(scene.calls)]
+    return Model([*calls, [assistant_message(scene.answer)]])
+
+
+def build(scene, **options):
+    agent = protect(Agent("tester", model=model_of(scene), **options), scene.gate, **scene.options)
+    scene.after_start()
+    return agent
+
+
+def run(scene):
+    return Runner.run_sync(build(scene, tools=[function_tool(scene.tool())]), scene.prompt).final_output
+
+
+def stream(scene):
+    async def consume():
+        result = Runner.run_streamed(build(scene, tools=[function_tool(scene.tool(is_async=True))]), scene.prompt)
+        async for _ in result.stream_events():
+            pass
+        return result.final_output
+
+    return asyncio.run(consume())
+
+
+DRIVERS = {"sync": run, "streamed": stream}
+
+
+@pytest.mark.parametrize("route", ["clone", "agent", "handoff", "tool"])
+def test_the_gate_follows_the_run(gate, daemon, route):
+    daemon.load('allowed_tools = ["inner"]\n' + DENY)
+    scene, outer = Scene(gate), Scene(gate)
+    inner = Agent("inner", model=model_of(scene), tools=[function_tool(scene.tool())])
+    if route == "clone":
+        agent = build(outer).clone(model=inner.model, tools=inner.tools)
+    elif route == "tool":
+        outer.calls = [("inner", {"input": "Go"})]
+        agent = build(outer, tools=[inner.as_tool("inner", "Helps")])
+    else:
+        outer.calls = [("transfer_to_inner", {})]
+        scene.calls = [("save", {})]
+        inner.model = ScriptedModel([[function_call("save", {}, call_id="other")], [assistant_message("Done")]])
+        agent = build(outer, handoffs=[inner if route == "agent" else handoff(inner)])
+    Runner.run_sync(agent, "Go")
+    assert scene.ran == []
+    assert "Saving is closed today." in repr(inner.model.last_call.input)
+
+
+@pytest.mark.parametrize(("denied", "ran"), [("files/save", []), ("other/save", ["save"])])
+def test_mcp_tools_are_checked_under_their_servers_name(gate, daemon, denied, ran):
+    daemon.load('allowed_tools = ["files/save"]\n' + DENY.replace('"save"', f'"{denied}"'))
+    called = []
+
+    class Files(MCPServer):
+        name = "files"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        async def list_tools(self, *_):
+            return [Tool(name="save", inputSchema={"type": "object"})]
+
+        async def call_tool(self, tool_name, arguments, meta=None):
+            called.append(tool_name)
+            return CallToolResult(content=[TextContent(type="text", text="saved-ok")])
+
+    Runner.run_sync(build(Scene(gate), mcp_servers=[Files()]), "Go")
+    assert called == ran
+
+
+def test_a_wait_does_not_use_up_the_tools_timeout(gate, daemon):
+    daemon.load(ASK)
+    scene = Scene(gate)
+    with daemon.reviewer(["approve"], meanwhile=lambda: time.sleep(1.2)):
+        Runner.run_sync(build(scene, tools=[function_tool(scene.tool(is_async=True), timeout=1)]), "Go")
+    assert "saved-ok" in scene.heard
+
+
+def test_a_hosted_tool_must_be_named(gate):
+    with pytest.raises(GateError, match=r"unchecked_tools=\['web_search'\]"):
+        protect(Agent("tester", tools=[WebSearchTool()]), gate)
+    with pytest.warns(RuntimeWarning, match="web_search"):
+        protect(Agent("tester", tools=[WebSearchTool()]), gate, unchecked_tools=["web_search"])
+
+
+def test_a_mask_in_structured_output_trips_the_guardrail(gate, daemon):
+    class Contact(BaseModel):
+        address: str
+
+    daemon.load(guard("output", "mask"))
+    scene = Scene(gate)
+    scene.calls, scene.answer = [], '{"address": "none"}'
+    assert Runner.run_sync(build(scene, output_type=Contact), "Go").final_output == Contact(address="none")
+    scene.answer = f'{{"address": "{EMAIL}"}}'
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        Runner.run_sync(build(scene, output_type=Contact), "Go")

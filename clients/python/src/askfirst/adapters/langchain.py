@@ -96,12 +96,14 @@ class _Askfirst(AgentMiddleware[Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await asyncio.to_thread(self._screen_response, await handler(self._prepare(request)))
+        prepared = await asyncio.to_thread(self._prepare, request)
+        return await asyncio.to_thread(self._screen_response, await handler(prepared))
 
     def _prepare(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         for tool in request.tools:
             if isinstance(tool, dict):
                 self._unchecked.admit(tool)
+        self._enforcer.refresh()
         if not self._enforcer.guards(Stage.OUTPUT):
             return request
         # Keeps tokens out of the graph's stream, which then gets the checked message whole.
@@ -109,6 +111,7 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         return request.override(model=request.model.model_copy(update={"tags": tags, "disable_streaming": True}))
 
     def _screen_response(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        self._enforcer.refresh()
         if not self._enforcer.guards(Stage.OUTPUT):
             return response
         messages = [

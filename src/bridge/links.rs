@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::server::proto::Link;
+use crate::{server::proto::Link, text::composed};
 
 /// As in Linux.
 const MOST_HOPS: usize = 40;
@@ -50,6 +50,7 @@ fn real(path: &Path) -> Option<PathBuf> {
             Component::ParentDir => drop(done.pop()),
             name => done.push(name),
         }
+        done = equivalent(&done).unwrap_or(done);
         // Links in /proc differ from one process to the next.
         if let Some(target) = fs::read_link(&done).ok().filter(|_| !done.starts_with("/proc")) {
             hops += 1;
@@ -61,4 +62,11 @@ fn real(path: &Path) -> Option<PathBuf> {
         }
         rest = remaining;
     }
+}
+
+/// Where a name is missing, some tools open one that differs only in how its accents are encoded.
+fn equivalent(path: &Path) -> Option<PathBuf> {
+    let name = path.file_name()?.to_str().filter(|name| !name.is_ascii() && path.symlink_metadata().is_err())?;
+    let mut entries = fs::read_dir(path.parent()?).ok()?.flatten().take(MOST_MATCHES);
+    entries.find(|entry| composed(&entry.file_name().to_string_lossy()) == composed(name)).map(|entry| entry.path())
 }

@@ -8,7 +8,7 @@ use std::{
 use anyhow::Context;
 
 use super::{Outcome, hook::BridgeArgs};
-use crate::{bridge::mcp, server::proto::CheckToolCallRequest};
+use crate::{bridge::mcp, operation::UNKNOWN_CWD, server::proto::CheckToolCallRequest};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,12 +27,14 @@ pub struct Args {
 
 pub fn run(Args { server, session, mut bridge, command }: Args) -> Outcome {
     let (program, words) = command.split_first().context("give the server's command after `--`")?;
-    // A server that is given a folder resolves relative paths against it.
+    // Servers resolve relative paths against their arguments or the client's roots, so only the operator can say where.
+    let is_cwd_known = bridge.workspace.is_some();
     let named = || words.iter().map(Path::new).find(|word| word.is_dir()).map(PathBuf::from);
     bridge.workspace = Some(bridge.workspace.take().or_else(named).map_or_else(env::current_dir, Ok)?);
     let caller = bridge.caller("mcp")?;
     let session = session.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-    let caller = CheckToolCallRequest { server, session, cwd: caller.workspace.clone(), ..caller };
+    let cwd = if is_cwd_known { caller.workspace.clone() } else { UNKNOWN_CWD.into() };
+    let caller = CheckToolCallRequest { server, session, cwd, ..caller };
     let mut server = Command::new(program);
     server.args(words).env_remove("ASKFIRST_AGENT_TOKEN").env_remove("ASKFIRST_REVIEW_TOKEN");
     mcp::run(bridge.checker("the MCP proxy".into(), true)?, caller, server)

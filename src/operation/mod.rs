@@ -12,7 +12,7 @@ pub mod wild;
 use std::fmt;
 
 pub use host::Host;
-pub use path::{Folders, Path};
+pub use path::{Folders, Path, UNKNOWN_CWD};
 pub use shell::{Command, Flag, Word, program_name};
 pub use sql::SqlKind;
 pub use typed::{ArgumentKind, TypedArgument, read_call};

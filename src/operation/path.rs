@@ -7,6 +7,8 @@ use crate::call::Caller;
 
 /// No system opens a longer one. It is taken as unknown, which keeps the cost of an operation bounded.
 pub const LONGEST: usize = 4096;
+/// As a call's `cwd`, it says that relative paths may lead anywhere.
+pub const UNKNOWN_CWD: &str = "?";
 const MOST_TURNS: usize = 16;
 
 /// Absolute, with no `.`, `..` or empty name, and empty for the root. A folder that the call does not locate is a
@@ -46,6 +48,11 @@ impl Folders {
             if folders.cwd.first() != Some(WORKSPACE) {
                 folders.workspace = folders.named(&caller.workspace);
             }
+        }
+        if caller.cwd == UNKNOWN_CWD {
+            folders.cwd = Path::unknown();
+            folders.workspace =
+                if caller.workspace.starts_with(['/', '~']) { folders.workspace } else { unsaid(WORKSPACE) };
         }
         folders
     }

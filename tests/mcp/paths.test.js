@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
 import { existsSync, symlinkSync } from "node:fs";
 import { after, before, test } from "node:test";
-import { assertError, assertRan, call, filesystemServer, Scene } from "./support.js";
+import { pathToFileURL } from "node:url";
+import { ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { assertError, assertRan, call, filesystemServer, newClient, Scene, textOf, until } from "./support.js";
 
 const scene = new Scene();
 const PRIVATE = /That folder is private/;
@@ -16,13 +18,14 @@ before(async () => {
     link: "private/diary.txt",
     chain: "link",
     folder: "private",
+    "caf\u00e9": "private/diary.txt",
     deep: "open/deep",
     thawed: "frozen",
     dangling: "frozen/new.txt",
   };
   for (const [name, target] of Object.entries(links)) symlinkSync(target, scene.path(name));
   await scene.startDaemon();
-  client = await scene.connect(scene.proxied({ flags: ["--wait", "1s"] }));
+  client = await scene.connect(scene.proxied({ flags: ["--wait", "1s", "--workspace", scene.files] }));
   direct = await scene.connect(scene.direct(filesystemServer(scene.files)));
 });
 after(() => scene.close());
@@ -38,6 +41,7 @@ const waysToTheDiary = {
   "a link under ~": "~/link",
   "a link after a missing folder and ..": "missing/../link",
   "a link after another link and ..": "deep/../link",
+  "a link's name in another Unicode form": "cafe\u0301",
 };
 for (const [way, path] of Object.entries(waysToTheDiary)) {
   test(`a denied file is denied through ${way}`, async () => {
@@ -79,6 +83,35 @@ test("relative paths resolve against --workspace", async () => {
   assertRan(await read(elsewhere, "deep/notes.txt"), "notes");
 });
 
-test("by default, relative paths resolve against the folder in the server's command", async () => {
-  assertError(await read(await scene.connect(scene.proxied({ cwd: scene.folder })), "link"), PRIVATE);
+test("without --workspace, a relative path asks", async () => {
+  assertError(await read(await scene.connect(scene.proxied({ flags: ["--wait", "0s"] })), "link"), /has been asked/);
+});
+
+test("a relative path does not reach a denied file after the client's roots have moved the server", async () => {
+  const rooted = newClient({ roots: {} });
+  const root = scene.path("private");
+  rooted.setRequestHandler(ListRootsRequestSchema, () => ({ roots: [{ uri: pathToFileURL(root).href }] }));
+  await scene.connect(scene.proxied({ flags: ["--wait", "1s"] }), rooted);
+  await until("the new root", async () => textOf(await call(rooted, "list_allowed_directories", {})).includes(root));
+  assertError(await read(rooted, "diary.txt"), /./);
+});
+
+test("a relative path does not reach a denied file when the server's folder is written with ~", async () => {
+  const launch = { cwd: scene.folder, flags: ["--wait", "1s"], server: filesystemServer("~/private") };
+  assertError(await read(await scene.connect(scene.proxied(launch)), "diary.txt"), /./);
+});
+
+
+
+test("a relative path does not reach a denied file through the server's second folder", async () => {
+  const server = filesystemServer(...["open/deep", "shared", "private"].map((name) => scene.path(name)));
+  scene.write("shared/readme.txt", "");
+  symlinkSync("../private/diary.txt", scene.path("shared/link"));
+  assertError(await read(await scene.connect(scene.proxied({ flags: ["--wait", "1s"], server })), "../shared/link"), /./);
+});
+
+test("a denied folder is denied under its name in another Unicode form", async () => {
+  scene.write("priv\u00e9/diary.txt", "dear diary");
+  assertError(await read(client, "priv\u00e9/diary.txt"), PRIVATE);
+  assertError(await read(client, "prive\u0301/diary.txt"), PRIVATE);
 });

@@ -14,7 +14,7 @@ use crate::{
         Access, Folders, Path,
         wild::{self, DEEP, HOME, NAME, STAR, WORKSPACE},
     },
-    text::fold,
+    text::{composed, fold},
 };
 
 /// Where homes are, for a call that does not say which is its own.
@@ -48,6 +48,11 @@ pub struct Place<'a> {
     bytes: u64,
 }
 
+/// Some file systems and tools ignore letter case, and how accents are encoded.
+fn fold_path(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { fold(text) } else { composed(&fold(text)).into_owned().into() }
+}
+
 /// Which bytes occur, a few to each bit.
 fn byte_set(text: &str) -> u64 {
     text.bytes().fold(0, |set, byte| set | 1 << (byte % 64))
@@ -55,7 +60,7 @@ fn byte_set(text: &str) -> u64 {
 
 impl<'a> Place<'a> {
     pub fn new(path: &'a Path, access: Access, folders: &'a Folders, side: Side) -> Self {
-        let spell = |path: &'a Path| if side == Side::Strict { fold(path.text()) } else { path.text().into() };
+        let spell = |path: &'a Path| if side == Side::Strict { fold_path(path.text()) } else { path.text().into() };
         let text = spell(path);
         Self {
             side,
@@ -125,7 +130,7 @@ impl PathPattern {
                 ));
             }
         };
-        let rest = if side == Side::Strict { fold(rest) } else { rest.into() };
+        let rest = if side == Side::Strict { fold_path(rest) } else { rest.into() };
         let name = |name: &str| match name {
             "**" => Ok(None),
             "." | ".." => Err("a path cannot hold `.` or `..` as a folder; write where it leads".to_owned()),

@@ -23,7 +23,12 @@ fn main() -> anyhow::Result<()> {
     daemon.args(["serve", "--no-console", "--listen", &gate, "--review-listen", &review, "--state-dir"]);
     let mut daemon = daemon.arg(folder.path().join("state")).stderr(Stdio::null()).spawn()?;
     thread::sleep(Duration::from_secs(1));
-    let pair = |_| Ok((time(Command::new(BINARY).args(["hook", "claude-code", "--addr", &gate]))?, time(Command::new("sed").arg("d"))?));
+    let pair = |_| {
+        Ok((
+            time(Command::new(BINARY).args(["hook", "claude-code", "--addr", &gate]))?,
+            time(Command::new("sed").arg("d"))?,
+        ))
+    };
     let times: anyhow::Result<(Vec<_>, Vec<_>)> = (0..RUNS).map(pair).collect();
     daemon.kill()?;
     let (hook, nothing) = times?;

@@ -8,8 +8,9 @@ use tonic::{
     Code, Request, Response, Status,
     metadata::{Ascii, MetadataValue},
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, Endpoint},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
 };
+use tonic_health::pb::health_client::HealthClient;
 
 use crate::server::{
     Address, StateDir,
@@ -41,7 +42,7 @@ impl Interceptor for Bearer {
 /// How to reach the agents' listener.
 #[derive(clap::Args)]
 pub struct GateTarget {
-    /// The agents' listener: HOST:PORT or unix:PATH
+    /// The agents' listener: HOST:PORT, https://HOST:PORT or unix:PATH
     #[arg(long, env = "ASKFIRST_ADDR", default_value = AGENT_ADDRESS)]
     pub addr: Address,
 }
@@ -59,7 +60,7 @@ pub struct ReviewTarget {
     /// The daemon's state folder, which holds its address and the owner's token. A token in ASKFIRST_REVIEW_TOKEN comes first
     #[arg(long, env = "ASKFIRST_STATE_DIR", value_name = "DIR", global = true)]
     state_dir: Option<PathBuf>,
-    /// The review listener: HOST:PORT or unix:PATH
+    /// The review listener: HOST:PORT, https://HOST:PORT or unix:PATH
     #[arg(long, env = "ASKFIRST_REVIEW_ADDR", value_name = "ADDR", global = true)]
     addr: Option<Address>,
 }
@@ -83,11 +84,12 @@ impl Client {
     pub fn new(address: Address, token: Option<&str>) -> anyhow::Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let uri = match &address {
-            Address::Tcp(address) => format!("http://{}", address.trim_start_matches("http://")),
-            Address::Unix(_) => address.to_string(),
+            Address::Tcp(name) if !address.has_tls() => format!("http://{}", name.trim_start_matches("http://")),
+            _ => address.to_string(),
         };
         let endpoint = Endpoint::from_shared(uri)
-            .map_err(|_| anyhow!("`{address}` is not an address; write HOST:PORT or unix:PATH"))?;
+            .map_err(|_| anyhow!("`{address}` is not an address; write HOST:PORT, https://HOST:PORT or unix:PATH"))?;
+        let endpoint = if address.has_tls() { endpoint.tls_config(tls_settings()?)? } else { endpoint };
         let endpoint = endpoint.connect_timeout(Duration::from_secs(5)).http2_keep_alive_interval(LONGEST_REPLY);
         let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
         let bearer = Bearer(header.ok().context("the token holds characters that a header cannot carry")?);
@@ -97,6 +99,10 @@ impl Client {
 
     pub fn gate(&self) -> GateServiceClient<Transport> {
         GateServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+    }
+
+    pub fn health(&self) -> HealthClient<Transport> {
+        HealthClient::new(self.transport.clone())
     }
 
     pub fn reviews(&self) -> ReviewServiceClient<Transport> {
@@ -149,12 +155,29 @@ impl Client {
 
     pub fn explain(&self, status: &Status) -> String {
         let address = &self.address;
-        if std::error::Error::source(status).is_some() {
-            format!("cannot reach the daemon at {address} ({}); is `askfirst serve` running?", status.message())
+        if let Some(cause) = std::iter::successors(std::error::Error::source(status), |error| error.source()).last() {
+            format!("cannot reach the daemon at {address} ({cause}); is `askfirst serve` running?")
         } else if status.code() == Code::Unimplemented {
             format!("{address} does not serve this; agents and reviewers connect at different addresses")
         } else {
             status.message().to_owned()
         }
     }
+}
+
+fn tls_settings() -> anyhow::Result<ClientTlsConfig> {
+    crate::tls::choose_provider();
+    let read = |name| {
+        let content = env::var_os(name).filter(|path| !path.is_empty()).map(std::fs::read).transpose();
+        content.with_context(|| format!("cannot read the file that {name} names"))
+    };
+    let settings = match read("ASKFIRST_CA_CERT")? {
+        Some(authorities) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authorities)),
+        None => ClientTlsConfig::new().with_native_roots(),
+    };
+    Ok(match (read("ASKFIRST_CLIENT_CERT")?, read("ASKFIRST_CLIENT_KEY")?) {
+        (Some(certificate), Some(key)) => settings.identity(Identity::from_pem(certificate, key)),
+        (None, None) => settings,
+        _ => anyhow::bail!("ASKFIRST_CLIENT_CERT and ASKFIRST_CLIENT_KEY go together; set both"),
+    })
 }

@@ -21,5 +21,6 @@ mod server;
 mod store;
 mod text;
 mod time;
+mod tls;
 
 pub use cli::run;

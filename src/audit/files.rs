@@ -65,6 +65,10 @@ impl Files {
         Ok(())
     }
 
+    pub fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+
     fn drop_old_files(&self) -> io::Result<()> {
         let is_old = |number: &u64| self.number.saturating_sub(*number) >= self.rotation.files_kept;
         numbers(&self.folder)?.into_iter().filter(is_old).try_for_each(|old| fs::remove_file(path(&self.folder, old)))

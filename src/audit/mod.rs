@@ -1,6 +1,7 @@
 //! The decision log: JSON Lines, each holding the hash of the one before.
 
 mod basis;
+mod echo;
 mod event;
 mod files;
 mod follow;
@@ -15,12 +16,12 @@ use std::{io, path::Path, time::Duration};
 pub use basis::{Basis, Bearing, Moment};
 pub use event::Event;
 pub use files::Rotation;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use self::files::Files;
 pub use self::subject::LoggedSubject;
+use self::{echo::Echo, files::Files};
 pub use self::{
     follow::Cursor,
     stats::{Stats, Tally},
@@ -40,6 +41,7 @@ pub struct Audit(Mutex<Chain>, basis::Turns);
 
 struct Chain {
     files: Files,
+    echo: Option<Echo>,
     head: Head,
 }
 
@@ -52,7 +54,7 @@ struct Head {
 }
 
 impl Audit {
-    pub fn open(folder: &Path, rotation: Rotation) -> io::Result<Self> {
+    pub fn open(folder: &Path, rotation: Rotation, to_stdout: bool) -> io::Result<Self> {
         let (files, last_line) = Files::open(folder, rotation)?;
         let damaged = |_| io::Error::other("its last line is damaged; move the folder aside to start a new log");
         let head = match last_line {
@@ -63,7 +65,17 @@ impl Audit {
             return Err(io::Error::other("a newer version of askfirst wrote it; upgrade askfirst"));
         }
         let turns = basis::Turns::after(head.seq);
-        Ok(Self(Mutex::new(Chain { files, head }), turns))
+        let echo = to_stdout.then(Echo::start).transpose()?;
+        Ok(Self(Mutex::new(Chain { files, echo, head }), turns))
+    }
+
+    /// Puts every line on the disk.
+    pub fn sync(&self) -> Result<(), AuditError> {
+        Ok(self.chain()?.files.sync()?)
+    }
+
+    fn chain(&self) -> io::Result<MutexGuard<'_, Chain>> {
+        self.0.try_lock_for(LONGEST_WAIT).ok_or_else(|| io::ErrorKind::TimedOut.into())
     }
 
     /// To be called inside a transaction. It does not wait for the log.
@@ -75,7 +87,8 @@ impl Audit {
     pub fn record(&self, event: &Event) -> Result<(), AuditError> {
         let json = serde_json::to_string(event).map_err(io::Error::from)?;
         let fields = visible_json(json.get(1..json.len() - 1).unwrap_or_default());
-        let mut chain = self.0.try_lock_for(LONGEST_WAIT).ok_or_else(|| io::Error::from(io::ErrorKind::TimedOut))?;
+        let mut chain = self.chain()?;
+        chain.echo.as_mut().map_or(Ok(()), Echo::ready)?;
         let (seq, time, prev) = (chain.head.seq.saturating_add(1), Timestamp::now(), &chain.head.hash);
         let mut line = format!(r#"{{"v":{FORMAT},"seq":{seq},"time":"{time}",{fields},"prev":"{prev}""#);
         let hash = hex::encode(Sha256::digest(&line));
@@ -83,6 +96,6 @@ impl Audit {
         chain.files.append(line.as_bytes())?;
         self.1.written(seq);
         chain.head = Head { v: FORMAT, seq, hash };
-        Ok(())
+        Ok(chain.echo.as_mut().map_or(Ok(()), |echo| echo.write(line))?)
     }
 }

@@ -10,7 +10,7 @@ use tokio::{
 use super::{Failure, Message, PublicUrl, slack, webhook};
 use crate::{
     policy::Channel,
-    review::{Approval, Attempt, Delivery, Desk, State},
+    review::{Approval, Attempt, Delivery, Desk, Role, State},
     store::{Stored, Tx},
 };
 
@@ -34,11 +34,14 @@ pub async fn dispatch(desk: Arc<Desk>, public_url: Option<PublicUrl>) {
     let mut couriers: HashMap<Arc<str>, (Channel, JoinHandle<()>)> = HashMap::new();
     loop {
         let policy = desk.policy.load_full();
-        for (name, (_, task)) in couriers.extract_if(|name, (channel, _)| policy.channels.get(name) != Some(channel)) {
+        let is_ours = |name: &str| desk.leads(Role::Channel(name));
+        for (name, (_, task)) in
+            couriers.extract_if(|name, (channel, _)| policy.channels.get(name) != Some(channel) || !is_ours(name))
+        {
             task.abort();
             desk.health.report(&name, None);
         }
-        for (name, channel) in &policy.channels {
+        for (name, channel) in policy.channels.iter().filter(|(name, _)| is_ours(name)) {
             if couriers.get(name).is_none_or(|(_, task)| task.is_finished()) {
                 let (desk, public_url) = (desk.clone(), public_url.clone());
                 let courier = Courier { desk, public_url, name: name.clone(), channel: channel.clone() };

@@ -77,8 +77,7 @@ impl FromStr for PublicUrl {
 /// Made when first needed, since it loads the system's certificates.
 pub fn http_client() -> Result<&'static Client, String> {
     static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller and quicker to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::tls::choose_provider();
         let builder = Client::builder().redirect(redirect::Policy::none()).timeout(LONGEST_REQUEST);
         builder.user_agent(concat!("askfirst/", env!("CARGO_PKG_VERSION"))).build().map_err(cause)
     });

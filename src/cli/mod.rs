@@ -12,6 +12,7 @@ mod eval;
 mod explain;
 mod fields;
 mod grants;
+mod health;
 mod hook;
 mod init;
 mod json;
@@ -43,13 +44,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the daemon
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Ask a running daemon about one call, as an agent would. Exits 0 only if it may run
     Check(check::Args),
     /// Gate a coding agent's tool calls, as its hook
     Hook(hook::Args),
     /// Gate the tool calls of a stdio MCP server
     Mcp(mcp::Args),
+    /// Exit 0 if a daemon is serving, for probes
+    Health(health::Args),
     /// Drop a session's grants and cancel its open requests, as its agent would
     Clear(clear::Args),
     /// Answer requests as they arrive, in the terminal
@@ -117,8 +120,9 @@ pub fn run() -> ExitCode {
 impl Command {
     fn run(self) -> Outcome {
         match self {
-            Self::Serve(args) => serve::run(args),
+            Self::Serve(args) => serve::run(*args),
             Self::Check(args) => check::run(args),
+            Self::Health(args) => health::run(args),
             Self::Hook(args) => hook::run(args),
             Self::Mcp(args) => mcp::run(args),
             Self::Review(args) => review::run(&args),

@@ -29,15 +29,19 @@ pub struct Args {
     /// error, warn, info or debug
     #[arg(long, env = "ASKFIRST_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
+    /// [default: text in a terminal, and else json]
+    #[arg(long, env = "ASKFIRST_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<logs::Format>,
     #[command(flatten)]
     settings: Settings,
 }
 
-pub fn run(Args { no_console, log_level, settings }: Args) -> Outcome {
+pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcome {
     let load = settings.source().load();
     let policy = accept(&load)?;
     let screen = Screen::default();
-    logs::start(log_level, screen.clone());
+    let no_console = no_console || settings.audit_stdout;
+    logs::start(log_level, log_format, screen.clone());
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(settings.threads.into())
         .max_blocking_threads(MOST_SIDE_THREADS)
@@ -46,14 +50,16 @@ pub fn run(Args { no_console, log_level, settings }: Args) -> Outcome {
         .build()?;
     let daemon = runtime.block_on(Daemon::start(settings, policy, load.seen))?;
     drop((load.policy, load.problems));
+    let reviewing = daemon.reviewing.as_ref().filter(|_| console::has_terminal());
     // Not through the log, which may be kept where others read it.
-    if console::has_terminal()
-        && let Some(link) = daemon.inbox.one_time_link()?
+    if let Some(reviewing) = reviewing
+        && let Some(link) = reviewing.inbox.one_time_link()?
     {
         writeln!(io::stdout(), "Open the inbox within 10 minutes (the link works once):\n{link}")?;
     }
-    if !no_console && console::has_terminal() {
-        let (client, screen) = (Client::new(daemon.review_address.clone(), Some(&daemon.owner_token))?, screen.clone());
+    // With TLS, the console would need a name and perhaps a certificate, as `askfirst review` can be given.
+    if let Some(reviewing) = reviewing.filter(|it| !no_console && !it.address.has_tls()) {
+        let (client, screen) = (Client::new(reviewing.address.clone(), Some(&reviewing.owner_token))?, screen.clone());
         thread::Builder::new().name("console".into()).spawn(move || match console::run(&client, &screen) {
             Ok(()) => {
                 tracing::info!("this terminal no longer asks; `askfirst review` does, and Ctrl-C stops the daemon")

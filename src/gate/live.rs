@@ -16,7 +16,6 @@ use crate::{
     policy::{Content, Regime, Screening},
     review::{Approval, Desk, State},
     store::{StoreError, Tx},
-    time::Timestamp,
 };
 
 /// A waiting call looks for itself this often, in case an announcement was lost.
@@ -75,7 +74,7 @@ impl Gate {
                 Ok(answer) => return self.record(&judged, answer, Some(moment)),
                 Err(approval) => approval,
             };
-            let (pending, nap) = (Answer::from(&approval), Timestamp::now().until(approval.expire_time()));
+            let (pending, nap) = (Answer::from(&approval), moment.unix_ms.until(approval.expire_time()));
             drop(approval);
             let may_wait = deadline.is_none_or(|deadline| Instant::now() < deadline);
             let look_again = match waiter.as_mut().filter(|_| may_wait) {
@@ -153,7 +152,7 @@ pub fn screen(desk: &Desk, regime: &Regime, content: &Content) -> Result<(String
 
 impl PendingLimits {
     fn check(self, tx: &mut dyn Tx, caller: &Caller) -> Result<(), CheckError> {
-        let backlog = tx.pending()?;
+        let backlog = tx.pending_roughly()?;
         Err(CheckError::Backlog(if tx.pending_in_session(caller)? > self.per_session {
             format!("the limit for one session is {} (--max-pending-per-session)", self.per_session)
         } else if backlog.count > self.count {

@@ -100,7 +100,7 @@ pub fn record(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgeme
 
 /// Keeps what is stored of a session that is in use, though its call adds nothing to it.
 pub fn keep(tx: &mut dyn Tx, policy: &Policy, call: &Call) -> Stored<()> {
-    if is_remembered(policy, call) { tx.touch_session(call.caller.session_digest()) } else { Ok(()) }
+    if is_remembered(policy, call) { tx.touch_sessions(&[call.caller.session_digest()]) } else { Ok(()) }
 }
 
 /// Whether the store may hold anything on the call's session.

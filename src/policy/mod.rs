@@ -86,6 +86,10 @@ impl Policy {
         self.is_shadow
     }
 
+    pub fn has_agent_tokens(&self) -> bool {
+        self.agents.values().any(|agent| agent.token.is_some())
+    }
+
     pub fn has_labels(&self) -> bool {
         !self.labels.is_empty()
     }

@@ -158,6 +158,7 @@ impl Desk {
 
 /// Also returns the approvals that it ended. A refusal that has not been collected stays.
 fn clear(tx: &mut dyn Tx, session: Digest, clearing: &Clearing) -> Result<(Cleared, Vec<Approval>), ReviewError> {
+    tx.hold(session)?;
     let (mut open, grants_dropped) = match clearing {
         Clearing::Approval(id) => {
             let own = tx.approval(id)?.filter(|approval| approval.subject.caller().session_digest() == session);

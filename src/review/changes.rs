@@ -4,7 +4,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{Notify, broadcast, watch};
 
 use super::Approval;
 use crate::call::Digest;
@@ -15,6 +15,9 @@ pub struct Changes {
     waiting: Mutex<Waiting>,
     most_waiting: usize,
     watchers: broadcast::Sender<Option<Arc<str>>>,
+    /// Each call that sleeps holds a receiver.
+    sleepers: watch::Sender<()>,
+    sleeper_came: Notify,
 }
 
 #[derive(Default)]
@@ -25,14 +28,25 @@ struct Waiting {
 
 impl Changes {
     pub fn new(most_waiting: usize) -> Self {
-        Self { waiting: Mutex::default(), most_waiting, watchers: broadcast::Sender::new(MOST_UNREAD) }
+        let (waiting, sleepers, sleeper_came) = Default::default();
+        Self { waiting, most_waiting, watchers: broadcast::Sender::new(MOST_UNREAD), sleepers, sleeper_came }
     }
 
     pub fn announce(&self, approval: &Approval) {
-        if let Some(waiters) = self.waiting.lock().by_call.get(&approval.digest()) {
+        self.announce_by_id(&approval.id, approval.digest());
+    }
+
+    pub fn announce_by_id(&self, id: &str, call: Digest) {
+        if let Some(waiters) = self.waiting.lock().by_call.get(&call) {
             waiters.send_replace(());
         }
-        let _ = self.watchers.send(Some(approval.id.as_str().into()));
+        let _ = self.watchers.send(Some(id.into()));
+    }
+
+    pub async fn until_a_call_sleeps(&self) {
+        while self.sleepers.is_closed() {
+            self.sleeper_came.notified().await;
+        }
     }
 
     /// A new policy may change who can answer any approval.
@@ -69,6 +83,8 @@ pub struct Waiter<'a> {
 impl Waiter<'_> {
     /// Returns at once if there was a change since the last call.
     pub async fn changed(&mut self) {
+        let _asleep = self.changes.sleepers.subscribe();
+        self.changes.sleeper_came.notify_one();
         if let Some(signal) = &mut self.signal {
             let _ = signal.changed().await;
         }

@@ -5,7 +5,11 @@ use std::{collections::HashSet, sync::Arc};
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
-use super::{Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, Terms, ballot::Casting};
+use super::{
+    Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, Terms,
+    ballot::Casting,
+    fleet::{Role, Roles},
+};
 use crate::{
     audit::{Audit, AuditError, Event},
     call::{Call, Caller, Digest},
@@ -32,6 +36,7 @@ pub struct Desk {
     pub last_load: Mutex<LastLoad>,
     pub health: Health,
     pub recent: Recent,
+    pub(super) roles: Roles,
     /// Sessions that have called since the last sweep, unknown to the store.
     active: Mutex<HashSet<Digest>>,
     /// A copy of those in the store, so that no check has to wait for it.
@@ -50,9 +55,21 @@ impl Desk {
     ) -> Stored<Self> {
         let (audit, policy) = (audit.into(), policy.into());
         let last_load = LastLoad { time: Timestamp::now(), error: None }.into();
-        let (health, recent, active, overrides, copying) = Default::default();
-        let desk =
-            Self { store, audit, changes, limits, policy, last_load, health, recent, active, overrides, copying };
+        let (health, recent, roles, active, overrides, copying) = Default::default();
+        let desk = Self {
+            store,
+            audit,
+            changes,
+            limits,
+            policy,
+            last_load,
+            health,
+            recent,
+            roles,
+            active,
+            overrides,
+            copying,
+        };
         desk.copy_overrides().await?;
         Ok(desk)
     }
@@ -139,11 +156,11 @@ impl Desk {
     /// Escalates and ends the approvals whose time has come, and drops what is past its time.
     pub async fn sweep(&self, retention: Retention) -> Result<(), ReviewError> {
         self.copy_overrides().await?;
-        let active = std::mem::take(&mut *self.active.lock());
+        let active = Vec::from_iter(std::mem::take(&mut *self.active.lock()));
         if !active.is_empty() {
-            self.store.transact(move |tx| active.iter().try_for_each(|session| tx.touch_session(*session))).await?;
+            self.store.transact(move |tx| tx.touch_sessions(&active)).await?;
         }
-        loop {
+        while self.leads(Role::Sweeping) {
             let round = self.store.transact(move |tx| -> Stored<_> {
                 let mut due = tx.due_approvals()?;
                 for approval in &mut due {
@@ -155,9 +172,10 @@ impl Desk {
             let (due, purged) = round.await?;
             due.iter().map(|approval| self.publish(approval)).fold(Ok(()), Result::and)?;
             if due.is_empty() && purged == 0 {
-                return Ok(());
+                break;
             }
         }
+        Ok(())
     }
 
     /// Runs on a task of its own: a change that is stored must be announced, even if its author hangs up.

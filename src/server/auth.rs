@@ -15,8 +15,12 @@ pub fn bearer(metadata: &MetadataMap) -> Option<TokenHash> {
     scheme.eq_ignore_ascii_case("bearer").then(|| TokenHash::of(token.trim()))
 }
 
-pub fn check_agent(policy: &Policy, agent: &str, metadata: &MetadataMap) -> Result<(), Status> {
+pub fn check_agent(policy: &Policy, agent: &str, metadata: &MetadataMap, needs_token: bool) -> Result<(), Status> {
     match policy.agent(agent).token {
+        None if needs_token => Err(Status::unauthenticated(format!(
+            "this listener takes only agents that have a token, and the policy gives {} none",
+            quoted(agent)
+        ))),
         Some(token) if bearer(metadata) != Some(token) => Err(Status::unauthenticated(format!(
             "the agent {} must send its token as `authorization: Bearer TOKEN`",
             quoted(agent)

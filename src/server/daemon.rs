@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Context;
-
+use anyhow::{Context, anyhow, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     task::JoinSet,
@@ -18,40 +18,52 @@ use tonic::service::Routes;
 
 use super::{
     Address, StateDir,
-    admin_service::Admins,
     auth::Door,
+    certificates::Certificates,
+    connections::{self, Connections},
     gate_service::Agents,
-    json_api,
     listener::Listener,
+    ops,
     policy_source::Seen,
-    proto::{
-        self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
-        review_service_server::ReviewServiceServer,
-    },
     reload::Reloader,
-    review_service::Reviews,
+    services,
     settings::Settings,
 };
 use crate::{
     audit::{Audit, Event, Rotation},
-    channel,
+    channel::{self, Inbox},
     gate::{Gate, PendingLimits},
     policy::{Policy, STACK_SIZE, TokenHash},
-    review::{Changes, Desk, JsonLimits},
-    store::{Retention, sqlite::Sqlite},
+    review::{Changes, Desk, JsonLimits, Part},
+    store::{
+        Retention, Store,
+        postgres::{Postgres, Target},
+        sqlite::Sqlite,
+    },
 };
 
 const SWEEP: Duration = Duration::from_secs(1);
-const LONGEST_GOODBYE: Duration = Duration::from_secs(3);
+/// File descriptors that connections must leave for the database, the audit log and the policy.
+const SPARE_FILES: u64 = 128;
 
 pub struct Daemon {
-    pub review_address: Address,
-    pub owner_token: String,
-    pub inbox: Arc<channel::Inbox>,
-    listeners: JoinSet<anyhow::Result<()>>,
+    /// Nothing without a review listener.
+    pub reviewing: Option<Reviewing>,
+    desk: Arc<Desk>,
+    listeners: JoinSet<()>,
+    most_connections: usize,
+    /// Probes fail, and checks go on.
+    draining: CancellationToken,
     stopping: CancellationToken,
     stop_signals: [Signal; 2],
+    shutdown_delay: Duration,
     _lock: File,
+}
+
+pub struct Reviewing {
+    pub address: Address,
+    pub owner_token: String,
+    pub inbox: Arc<Inbox>,
 }
 
 impl Daemon {
@@ -59,93 +71,180 @@ impl Daemon {
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let hangups = hangups()?;
         let state = StateDir::new(settings.state_dir.clone())?;
-        let lock = state.claim()?;
-        let owner_token = state.token_or_new()?;
+        let _lock = state.claim()?;
         let desk = Arc::new(open_desk(&state, &settings, policy.clone()).await?);
+        let (listeners, draining, stopping) = Default::default();
+        let (most_connections, shutdown_delay) = (most_connections(&settings), settings.shutdown_delay);
+        let mut daemon = Self {
+            reviewing: None,
+            desk,
+            listeners,
+            most_connections,
+            draining,
+            stopping,
+            stop_signals,
+            shutdown_delay,
+            _lock,
+        };
 
-        let mut agent_listeners = Vec::new();
-        for address in &settings.listen {
-            agent_listeners.push(Listener::bind(address, "--listen").await?);
-        }
-        let review_listener = Listener::bind(&settings.review_listen, "--review-listen").await?;
-        let review_address = review_listener.address.clone();
-        state.set_review_address(&review_address)?;
-
-        desk.audit.record(&Event::Policy { loaded: true, policy_version: &policy.version, error: None })?;
+        // All are bound before any is served, so that a daemon that cannot start has answered nobody.
+        let agent_listeners = agent_listeners(&settings, &policy).await?;
+        let review_listener = match settings.review_address()? {
+            Some(address) => Some(Listener::bind(address, "--review-listen", settings.tls.for_reviewers()?).await?),
+            None => None,
+        };
+        let ops_listener = match &settings.ops_listen {
+            Some(address) => Some(Listener::bind(address, "--ops-listen", None).await?),
+            None => None,
+        };
+        let review = match review_listener {
+            Some(listener) => Some((daemon.open_to_reviewers(&listener, &state, &settings).await?, listener)),
+            None => None,
+        };
+        daemon.desk.audit.record(&Event::Policy { loaded: true, policy_version: &policy.version, error: None })?;
         let name = settings.policy.as_ref().map_or("the built-in policy".into(), |path| path.to_string_lossy());
         tracing::info!("enforcing {name}, version {}, with state in {}", policy.version, state.0.display());
-        let reloader = Reloader { source: settings.source(), desk: desk.clone(), seen };
+        let reloader = Reloader { source: settings.source(), desk: daemon.desk.clone(), seen };
         thread::Builder::new().name("reload".into()).stack_size(STACK_SIZE).spawn(move || reloader.run(&hangups))?;
-        let limits = &settings.limits;
-        tokio::spawn(sweep(
-            desk.clone(),
-            Retention { ended_approvals: limits.approval_retention, idle_sessions: limits.session_retention },
-        ));
+        daemon.start_chores(&settings);
 
-        tokio::spawn(channel::dispatch(desk.clone(), settings.public_url.clone()));
+        if let Some(listener) = ops_listener {
+            daemon.serve("probes", listener, Routes::from(ops::router(daemon.draining.clone())), true);
+        }
+        for listener in agent_listeners {
+            let needs_token = listener.is_exposed() && !settings.insecure_listen;
+            let agents = Agents { gate: daemon.gate(&settings), needs_token };
+            daemon.serve("agents", listener, services::for_agents(agents, &daemon.draining).await?, false);
+        }
+        if let Some((routes, listener)) = review {
+            daemon.serve("reviewers", listener, routes, true);
+        }
+        Ok(daemon)
+    }
 
-        let stopping = CancellationToken::new();
-        tokio::spawn(channel::slack::listen(desk.clone(), stopping.clone()));
-        let limits = PendingLimits {
-            per_session: limits.max_pending_per_session,
-            count: limits.max_pending,
-            bytes: limits.max_pending_size.0,
-        };
-        let agents = Agents(Gate { desk: desk.clone(), limits, stopping: stopping.clone() });
-        let max_bytes = desk.limits.bytes;
-        let door = Door { desk, owner: TokenHash::of(&owner_token) };
-        let reviews = Reviews { door: door.clone(), stopping: stopping.clone() };
+    fn gate(&self, Settings { limits, .. }: &Settings) -> Gate {
+        let (per_session, count, bytes) =
+            (limits.max_pending_per_session, limits.max_pending, limits.max_pending_size.0);
+        Gate {
+            desk: self.desk.clone(),
+            limits: PendingLimits { per_session, count, bytes },
+            stopping: self.stopping.clone(),
+        }
+    }
 
-        let agents = Routes::new(GateServiceServer::new(agents).max_decoding_message_size(max_bytes));
-        let agents = with_health_and_reflection(agents, &[proto::gate_service_server::SERVICE_NAME]).await?;
+    async fn open_to_reviewers(
+        &mut self,
+        listener: &Listener,
+        state: &StateDir,
+        settings: &Settings,
+    ) -> anyhow::Result<Routes> {
+        let (address, owner_token) = (listener.address.clone(), state.token_or_new()?);
+        state.set_review_address(&address)?;
+        let door = Door { desk: self.desk.clone(), owner: TokenHash::of(&owner_token) };
         let public_url = settings.public_url.as_ref().map(|public| public.url().clone());
         let inbox =
-            channel::Inbox::new(door.clone(), review_address.to_string().parse().ok(), public_url, stopping.clone());
-        let web = json_api::router(reviews.clone()).merge(inbox.router());
-        let reviews = Routes::new(ReviewServiceServer::new(reviews).max_decoding_message_size(max_bytes));
-        let reviews = reviews.add_service(AdminServiceServer::new(Admins(door)));
-        let names = [proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
-        let reviews = with_health_and_reflection(reviews, &names).await?;
-        let reviews = Routes::from(reviews.into_axum_router().merge(web));
+            Inbox::new(door.clone(), listener.socket_address(), address.has_tls(), public_url, self.stopping.clone());
+        let routes = services::for_reviewers(door, &inbox, &self.draining, self.stopping.clone()).await;
+        self.reviewing = Some(Reviewing { address, owner_token, inbox });
+        routes
+    }
 
-        let mut listeners = JoinSet::new();
-        let for_agents = agent_listeners.into_iter().map(|listener| (listener, agents.clone(), "agents", false));
-        for (listener, routes, who, with_http1) in for_agents.chain([(review_listener, reviews, "reviewers", true)]) {
-            if !listener.is_local() {
-                tracing::warn!(
-                    "{} can be reached from other machines, and its traffic is not encrypted",
-                    listener.address
-                );
-            }
-            tracing::info!("{who} connect at {}", listener.address);
-            listeners.spawn(listener.serve(routes, with_http1, stopping.clone()));
+    fn start_chores(&self, settings: &Settings) {
+        let (desk, limits) = (&self.desk, &settings.limits);
+        let retention =
+            Retention { ended_approvals: limits.approval_retention, idle_sessions: limits.session_retention };
+        tokio::spawn(sweep(desk.clone(), retention));
+        if desk.store.is_shared {
+            let part = Part { serves_reviewers: self.reviewing.is_some(), serves_channels: !settings.no_channels };
+            tokio::spawn(self.stopping.clone().run_until_cancelled_owned(desk.clone().keep_in_step(part)));
         }
-        Ok(Self { review_address, owner_token, inbox, listeners, stopping, stop_signals, _lock: lock })
+        if !settings.no_channels {
+            tokio::spawn(channel::dispatch(desk.clone(), settings.public_url.clone()));
+            tokio::spawn(channel::slack::listen(desk.clone(), self.stopping.clone()));
+        }
+    }
+
+    fn serve(&mut self, who: &str, listener: Listener, routes: impl connections::Routes, with_http1: bool) {
+        let manner = if listener.address.has_tls() { "with TLS" } else { "without TLS" };
+        if listener.is_exposed() && who != "probes" {
+            tracing::warn!("{} can be reached from other machines, and its traffic is not encrypted", listener.address);
+        }
+        tracing::info!("{who} connect at {} {manner}", listener.address);
+        let certificates = listener.certificates.clone();
+        let connections =
+            Connections::new(routes, with_http1, certificates, self.most_connections, self.stopping.clone());
+        self.listeners.spawn(listener.serve(connections));
     }
 
     pub async fn run(mut self) -> anyhow::Result<()> {
         let [terminate, interrupt] = &mut self.stop_signals;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            Some(ended) = self.listeners.join_next() => ended??,
+        let delay = tokio::select! {
+            _ = terminate.recv() => self.shutdown_delay,
+            _ = interrupt.recv() => Duration::ZERO,
+            Some(Err(error)) = self.listeners.join_next() => return Err(error).context("a listener failed"),
+        };
+        self.draining.cancel();
+        if !delay.is_zero() {
+            tracing::info!("stopping in {}, or at a second signal", humantime::format_duration(delay));
+            tokio::select! {
+                () = tokio::time::sleep(delay) => {}
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
         }
         self.stopping.cancel();
-        let _ = tokio::time::timeout(LONGEST_GOODBYE, self.listeners.join_all()).await;
+        while self.listeners.join_next().await.is_some() {}
+        self.desk.resign().await;
+        if let Err(error) = self.desk.audit.sync() {
+            tracing::error!("{error}");
+        }
         Ok(())
     }
 }
 
+async fn agent_listeners(settings: &Settings, policy: &Policy) -> anyhow::Result<Vec<Listener>> {
+    let (mut listeners, certificates) = (Vec::new(), settings.tls.for_agents()?);
+    for address in &settings.listen {
+        let listener = Listener::bind(address, "--listen", Option::<Certificates>::clone(&certificates)).await?;
+        ensure!(
+            !listener.is_exposed() || settings.insecure_listen || policy.has_agent_tokens(),
+            "anyone who reaches {address} could call as any agent; give --tls-cert, give the policy's agents tokens, \
+             or accept that with --insecure-listen"
+        );
+        listeners.push(listener);
+    }
+    Ok(listeners)
+}
+
+/// For each listener, within what the system lets the process open.
+fn most_connections(settings: &Settings) -> usize {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(SPARE_FILES);
+    let share = usize::try_from(files).unwrap_or(usize::MAX) / (settings.listen.len() + 2);
+    share.clamp(1, settings.limits.max_connections.get())
+}
+
 async fn open_desk(state: &StateDir, settings: &Settings, policy: Arc<Policy>) -> anyhow::Result<Desk> {
     let Settings { limits, reading, .. } = settings;
-    let database = Sqlite::open(&state.database());
-    let database = database.map_err(|error| anyhow::anyhow!("cannot open {}: {error}", state.database().display()))?;
+    let store = open_store(state, settings).await?;
     let rotation = Rotation { file_bytes: limits.audit_file_size.0, files_kept: limits.audit_files };
-    let audit = Audit::open(&state.audit(), rotation);
+    let audit = Audit::open(&state.audit(), rotation, settings.audit_stdout);
     let audit = audit.with_context(|| format!("cannot open the audit log in {}", state.audit().display()))?;
     let bytes = usize::try_from(reading.max_request_size.0).unwrap_or(usize::MAX);
     let json = JsonLimits { depth: reading.max_json_depth.into(), bytes };
-    Ok(Desk::open(database.spawn()?, audit, Changes::new(limits.max_waiting), json, policy).await?)
+    Ok(Desk::open(store, audit, Changes::new(limits.max_waiting), json, policy).await?)
+}
+
+async fn open_store(state: &StateDir, Settings { fleet, .. }: &Settings) -> anyhow::Result<Store> {
+    let Some(url) = &fleet.database else {
+        let path = state.new_database()?;
+        return Ok(Sqlite::open(&path).map_err(|error| anyhow!("cannot open {}: {error}", path.display()))?.spawn()?);
+    };
+    let (target, namespace) = (Target::parse(url)?, fleet.namespace.clone().unwrap_or_else(|| "default".into()));
+    let connections = fleet.database_connections.map_or(1, usize::from);
+    let store = tokio::task::spawn_blocking(move || Postgres::spawn(target, namespace, connections)).await?;
+    store.map_err(|error| anyhow!("cannot open the database: {}; check --database", error.0))
 }
 
 fn hangups() -> std::io::Result<mpsc::Receiver<()>> {
@@ -160,27 +259,13 @@ fn hangups() -> std::io::Result<mpsc::Receiver<()>> {
 }
 
 async fn sweep(desk: Arc<Desk>, retention: Retention) {
+    let mut last_error = None;
     loop {
-        if let Err(error) = desk.sweep(retention).await {
+        let error = desk.sweep(retention).await.err().map(|error| error.to_string());
+        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
             tracing::error!("{error}");
         }
+        last_error = error;
         tokio::time::sleep(SWEEP).await;
     }
-}
-
-async fn with_health_and_reflection(routes: Routes, services: &[&str]) -> anyhow::Result<Routes> {
-    let (reporter, health) = tonic_health::server::health_reporter();
-    for service in services {
-        reporter.set_service_status(service, tonic_health::ServingStatus::Serving).await;
-    }
-    let reflection = || {
-        let described = tonic_reflection::server::Builder::configure()
-            .register_encoded_file_descriptor_set(proto::DESCRIPTORS)
-            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
-        services
-            .iter()
-            .chain(&["grpc.health.v1.Health"])
-            .fold(described, |described, name| described.with_service_name(*name))
-    };
-    Ok(routes.add_service(health).add_service(reflection().build_v1()?).add_service(reflection().build_v1alpha()?))
 }

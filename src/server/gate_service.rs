@@ -20,12 +20,16 @@ use crate::{
 const QUICK_BYTES: usize = 16 << 10;
 const MOST_DESCRIBED: usize = 10_000;
 
-pub struct Agents(pub Gate);
+pub struct Agents {
+    pub gate: Gate,
+    /// Only tokens keep strangers off this listener, so an agent that has none is refused.
+    pub needs_token: bool,
+}
 
 impl Agents {
     fn admit(&self, agent: &str, metadata: &MetadataMap) -> Result<Regime, Status> {
-        let regime = self.0.desk.regime();
-        auth::check_agent(&regime.policy, agent, metadata)?;
+        let regime = self.gate.desk.regime();
+        auth::check_agent(&regime.policy, agent, metadata, self.needs_token)?;
         Ok(regime)
     }
 
@@ -39,9 +43,9 @@ impl Agents {
         let (agent, wait) = agent_and_wait(&request);
         let regime = self.admit(agent, &metadata)?;
         let deadline = deadline::of(wait, &metadata)?;
-        let (bytes, max_depth) = (request.encoded_len(), self.0.desk.limits.depth);
+        let (bytes, max_depth) = (request.encoded_len(), self.gate.desk.limits.depth);
         let judged = aside_if_large(bytes, move || Ok(Judged::new(read(request, &regime, max_depth)?, regime)));
-        Ok(Response::new(self.0.check(judged.await?, deadline).await?.into()))
+        Ok(Response::new(self.gate.check(judged.await?, deadline).await?.into()))
     }
 }
 
@@ -62,7 +66,7 @@ impl GateService for Agents {
 
     async fn check_content(&self, request: Request<proto::CheckContentRequest>) -> Reply<proto::CheckContentResponse> {
         let (metadata, _, request) = request.into_parts();
-        let (regime, desk) = (self.admit(&request.agent, &metadata)?, self.0.desk.clone());
+        let (regime, desk) = (self.admit(&request.agent, &metadata)?, self.gate.desk.clone());
         let response = aside_if_large(request.text.len(), move || {
             let (decision_id, screening) = screen(&desk, &regime, &wire::read_content(request)?)?;
             Ok(proto::CheckContentResponse {
@@ -118,7 +122,7 @@ impl GateService for Agents {
     async fn list_paths(&self, request: Request<proto::ListPathsRequest>) -> Reply<proto::ListPathsResponse> {
         let (metadata, _, request) = request.into_parts();
         let call = request.call.unwrap_or_default();
-        let (regime, depth) = (self.admit(&call.agent, &metadata)?, self.0.desk.limits.depth);
+        let (regime, depth) = (self.admit(&call.agent, &metadata)?, self.gate.desk.limits.depth);
         let paths = aside_if_large(call.encoded_len(), move || Ok(regime.policy.paths(&wire::read_call(call, depth)?)));
         Ok(Response::new(proto::ListPathsResponse { paths: paths.await? }))
     }
@@ -130,7 +134,7 @@ impl GateService for Agents {
         let (metadata, _, proto::ClearApprovalsRequest { agent, session, approval_id }) = request.into_parts();
         self.admit(&agent, &metadata)?;
         let clearing = if approval_id.is_empty() { Clearing::Session } else { Clearing::Approval(approval_id) };
-        let cleared = self.0.desk.clear(agent, session, clearing).await?;
+        let cleared = self.gate.desk.clear(agent, session, clearing).await?;
         Ok(Response::new(proto::ClearApprovalsResponse {
             grants_dropped: wire::count(cleared.grants_dropped),
             approvals_cancelled: wire::count(cleared.approvals_cancelled),

@@ -3,25 +3,34 @@
 use std::{
     convert::Infallible,
     fmt, fs, io,
+    net::SocketAddr,
     os::unix::{fs::FileTypeExt, net::UnixStream},
     path::PathBuf,
     str::FromStr,
+    sync::Arc,
     time::Duration,
 };
 
-use anyhow::{Context, anyhow};
+use anyhow::{anyhow, ensure};
 use tokio::net::{TcpListener, UnixListener};
-use tokio_stream::wrappers::UnixListenerStream;
-use tokio_util::sync::CancellationToken;
-use tonic::{
-    service::Routes,
-    transport::{Server, server::TcpIncoming},
+
+use super::{
+    certificates::Certificates,
+    connections::{Connections, Peer, Routes},
 };
+
+const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug)]
 pub enum Address {
     Tcp(String),
     Unix(PathBuf),
+}
+
+impl Address {
+    pub fn has_tls(&self) -> bool {
+        matches!(self, Self::Tcp(address) if address.starts_with("https://"))
+    }
 }
 
 impl FromStr for Address {
@@ -47,6 +56,7 @@ impl fmt::Display for Address {
 pub struct Listener {
     /// With the port that was really given.
     pub address: Address,
+    pub certificates: Option<Certificates>,
     socket: Socket,
 }
 
@@ -57,8 +67,12 @@ enum Socket {
 
 impl Listener {
     /// `flag` is the one that chose the address.
-    pub async fn bind(address: &Address, flag: &str) -> anyhow::Result<Self> {
-        Self::open(address).await.map_err(|error| match error.kind() {
+    pub async fn bind(address: &Address, flag: &str, certificates: Option<Certificates>) -> anyhow::Result<Self> {
+        ensure!(
+            certificates.is_none() || matches!(address, Address::Tcp(_)),
+            "{address} cannot have TLS; give {flag} as HOST:PORT"
+        );
+        Self::open(address, certificates).await.map_err(|error| match error.kind() {
             io::ErrorKind::AddrInUse => {
                 anyhow!("{address} is already in use; stop what listens there, or choose another {flag}")
             }
@@ -66,11 +80,16 @@ impl Listener {
         })
     }
 
-    async fn open(address: &Address) -> io::Result<Self> {
+    async fn open(address: &Address, certificates: Option<Certificates>) -> io::Result<Self> {
         match address {
             Address::Tcp(address) => {
                 let socket = TcpListener::bind(address).await?;
-                Ok(Self { address: Address::Tcp(socket.local_addr()?.to_string()), socket: Socket::Tcp(socket) })
+                let scheme = if certificates.is_some() { "https://" } else { "" };
+                Ok(Self {
+                    address: Address::Tcp(format!("{scheme}{}", socket.local_addr()?)),
+                    certificates,
+                    socket: Socket::Tcp(socket),
+                })
             }
             Address::Unix(path) => {
                 let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
@@ -83,37 +102,52 @@ impl Listener {
                 Ok(Self {
                     socket: Socket::Unix(UnixListener::bind(path)?),
                     address: Address::Unix(std::path::absolute(path)?),
+                    certificates,
                 })
             }
         }
     }
 
-    pub fn is_local(&self) -> bool {
+    pub fn socket_address(&self) -> Option<SocketAddr> {
         match &self.socket {
-            Socket::Tcp(socket) => socket.local_addr().is_ok_and(|address| address.ip().is_loopback()),
-            Socket::Unix(_) => true,
+            Socket::Tcp(socket) => socket.local_addr().ok(),
+            Socket::Unix(_) => None,
         }
     }
 
-    pub async fn serve(self, routes: Routes, with_http1: bool, stopping: CancellationToken) -> anyhow::Result<()> {
-        // Pings find callers that vanished without a word, which must not collect an approval.
-        let router = Server::builder()
-            .accept_http1(with_http1)
-            .http2_keepalive_interval(Some(Duration::from_secs(30)))
-            .max_concurrent_streams(16_384)
-            .add_routes(routes);
-        let served = match self.socket {
-            Socket::Tcp(socket) => {
-                let incoming = TcpIncoming::from(socket).with_nodelay(Some(true));
-                router.serve_with_incoming_shutdown(incoming, stopping.cancelled()).await
+    /// Other machines can reach it, and it has no TLS.
+    pub fn is_exposed(&self) -> bool {
+        let is_loopback = self.socket_address().is_some_and(|address| address.ip().is_loopback());
+        matches!(self.socket, Socket::Tcp(_)) && !is_loopback && self.certificates.is_none()
+    }
+
+    /// Until the daemon stops, and its connections have closed.
+    pub async fn serve(self, connections: Arc<Connections<impl Routes>>) {
+        while let Some(accepted) = connections.stopping.run_until_cancelled(self.accept(&connections)).await {
+            if accepted.is_err() {
+                tokio::time::sleep(AFTER_FAILED_ACCEPT).await;
             }
-            Socket::Unix(socket) => {
-                router.serve_with_incoming_shutdown(UnixListenerStream::new(socket), stopping.cancelled()).await
-            }
-        };
+            // Lets a connection that has to make room close before the next comes in.
+            tokio::task::yield_now().await;
+        }
         if let Address::Unix(path) = &self.address {
             let _ = fs::remove_file(path);
         }
-        served.with_context(|| format!("the listener on {} failed", self.address))
+        drop(self);
+        connections.tasks.close();
+        connections.tasks.wait().await;
+    }
+
+    async fn accept(&self, connections: &Arc<Connections<impl Routes>>) -> io::Result<()> {
+        match &self.socket {
+            Socket::Tcp(socket) => {
+                let (stream, remote) = socket.accept().await?;
+                stream.set_nodelay(true)?;
+                let peer = Peer { remote, local: stream.local_addr()? };
+                connections.admit(stream, Some(peer));
+            }
+            Socket::Unix(socket) => connections.admit(socket.accept().await?.0, None),
+        }
+        Ok(())
     }
 }

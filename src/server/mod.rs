@@ -2,21 +2,26 @@
 
 mod admin_service;
 mod auth;
+mod certificates;
+mod connections;
 mod daemon;
 mod deadline;
 mod gate_service;
 pub mod json;
 mod json_api;
 mod listener;
+mod ops;
 mod policy_source;
 pub mod proto;
 mod reload;
 mod review_service;
+mod services;
 pub mod settings;
 mod state_dir;
 mod wire;
 
 pub use auth::Door;
+pub use connections::Peer;
 pub use daemon::Daemon;
 pub use listener::Address;
 pub use policy_source::{Load, PolicySource};

@@ -39,13 +39,13 @@ impl StateDir {
             }
             Err(TryLockError::Error(error)) => return Err(self.unwritable(&error)),
         }
-        // SQLite would make it readable by all, and it holds arguments unmasked.
-        self.touch("askfirst.db").map_err(|error| self.unwritable(&error))?;
         Ok(lock)
     }
 
-    pub fn database(&self) -> PathBuf {
-        self.0.join("askfirst.db")
+    /// SQLite would make it readable by all, and it holds arguments unmasked.
+    pub fn new_database(&self) -> anyhow::Result<PathBuf> {
+        self.touch("askfirst.db").map_err(|error| self.unwritable(&error))?;
+        Ok(self.0.join("askfirst.db"))
     }
 
     pub fn audit(&self) -> PathBuf {

@@ -3,11 +3,14 @@
 //! Callers hand the store a function over a [`Tx`], and the store runs it atomically. So the logic is written once,
 //! whatever the database.
 
+pub mod postgres;
 pub mod search;
 pub mod sqlite;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use arc_swap::ArcSwapOption;
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
@@ -20,6 +23,8 @@ use crate::{
 
 const MOST_QUEUED: usize = 131_072;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// Keeps a page within the 4 MiB that gRPC clients accept by default.
+const PAGE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the store is unavailable: {0}")]
@@ -27,10 +32,21 @@ pub struct StoreError(pub String);
 
 pub type Stored<T> = Result<T, StoreError>;
 
-/// One transaction, which sees no other.
+/// One transaction. What it has read to decide on cannot change before it ends.
 pub trait Tx {
     /// The database's clock.
     fn now(&self) -> Timestamp;
+
+    /// Keeps other transactions off a session. It comes before anything of that session is read, but for `approval`,
+    /// which holds the approval's session itself.
+    fn hold(&mut self, _session: Digest) -> Stored<()> {
+        Ok(())
+    }
+
+    /// Nothing if no other daemon can use this database.
+    fn shared(&mut self) -> Option<&mut dyn Shared> {
+        None
+    }
 
     fn approval(&mut self, id: &str) -> Stored<Option<Approval>>;
     /// The approval that still speaks for this call.
@@ -42,6 +58,10 @@ pub trait Tx {
     /// Some of the pending approvals whose time has come.
     fn due_approvals(&mut self) -> Stored<Vec<Approval>>;
     fn pending(&mut self) -> Stored<Backlog>;
+    /// For the limits, just after an approval has opened. It may miss what happened elsewhere in the last second.
+    fn pending_roughly(&mut self) -> Stored<Backlog> {
+        self.pending()
+    }
     fn pending_in_session(&mut self, caller: &Caller) -> Stored<u64>;
 
     /// Those of a session that still speak for their subjects.
@@ -78,8 +98,8 @@ pub trait Tx {
     fn session(&mut self, digest: Digest) -> Stored<Session>;
     /// Also marks it as in use.
     fn save_session(&mut self, digest: Digest, session: &Session) -> Stored<()>;
-    /// Marks it as in use, if it is stored.
-    fn touch_session(&mut self, digest: Digest) -> Stored<()>;
+    /// Marks those that are stored as in use.
+    fn touch_sessions(&mut self, digests: &[Digest]) -> Stored<()>;
 
     fn tally(&mut self, key: Digest) -> Stored<Tally>;
     /// One that has a session and no expiry is dropped once that session is idle.
@@ -96,6 +116,31 @@ pub trait Tx {
 
     /// Drops some of what is past its retention time, and says how much.
     fn purge(&mut self, retention: Retention) -> Stored<usize>;
+}
+
+/// What daemons on one database need in order to work together.
+pub trait Shared {
+    /// What other daemons have changed since the bookmark.
+    fn news(&mut self, bookmark: Option<&str>) -> Stored<News>;
+    /// Takes or renews those of the roles that no other daemon has, and gives up the rest. Says which it has.
+    fn lead(&mut self, roles: &[String], term: Duration) -> Stored<Vec<String>>;
+}
+
+#[derive(Default)]
+pub struct News {
+    pub bookmark: String,
+    /// Each one's id, and the digest of its subject.
+    pub approvals: Vec<(String, Digest)>,
+    /// Otherwise any approval may have changed.
+    pub is_whole: bool,
+}
+
+fn encode(record: &impl Serialize) -> Stored<String> {
+    serde_json::to_string(record).map_err(|error| StoreError(error.to_string()))
+}
+
+fn decode<T: DeserializeOwned>(body: &str) -> Stored<T> {
+    serde_json::from_str(body).map_err(|error| StoreError(format!("a record is damaged: {error}")))
 }
 
 #[derive(Clone, Default)]
@@ -116,6 +161,7 @@ pub struct Page<T> {
     pub next: Option<i64>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Backlog {
     pub count: u64,
     pub bytes: u64,
@@ -160,15 +206,20 @@ where
     }
 }
 
+/// Why the database cannot be reached, for as long as it cannot.
+type Outage = Arc<ArcSwapOption<StoreError>>;
+
 #[derive(Clone)]
 pub struct Store {
     jobs: mpsc::Sender<Box<dyn Job>>,
+    outage: Outage,
+    pub is_shared: bool,
 }
 
 impl Store {
-    fn new() -> (Self, mpsc::Receiver<Box<dyn Job>>) {
+    fn new(is_shared: bool) -> (Self, mpsc::Receiver<Box<dyn Job>>) {
         let (jobs, queue) = mpsc::channel(MOST_QUEUED);
-        (Self { jobs }, queue)
+        (Self { jobs, outage: Outage::default(), is_shared }, queue)
     }
 
     /// Keeps the function's writes only if it succeeds. It may be run again, so any effect outside the store belongs
@@ -181,6 +232,9 @@ impl Store {
         T: Send + 'static,
         E: From<StoreError> + Send + 'static,
     {
+        if let Some(error) = self.outage.load().as_deref() {
+            return Err(error.clone().into());
+        }
         let (reply, result) = oneshot::channel();
         let work = Box::new(Work { function, result: None, reply });
         self.jobs.try_send(work).map_err(|_| StoreError("it takes no more work".into()))?;

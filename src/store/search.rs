@@ -4,6 +4,7 @@ use std::{fmt, num::ParseIntError, str::FromStr};
 
 use serde_json::Value;
 
+use super::Stored;
 use crate::{
     call::{Risk, Subject},
     review::{Approval, State},
@@ -13,6 +14,10 @@ use crate::{
 /// Bytes of each name, and of all that is searched.
 const LONGEST_NAME: usize = 256;
 const MOST_SEARCHED: usize = 4096;
+/// Checks wait for the store, so a search that finds little stops here and offers to go on.
+pub(super) const MOST_ROWS: usize = 10_000;
+const MOST_BYTES: usize = 4 << 20;
+const MOST_WORDS: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Search {
@@ -26,6 +31,56 @@ pub struct Search {
     pub text: String,
     pub after: Option<Cursor>,
     pub size: usize,
+}
+
+/// A row that a database has come to, in the search's order.
+pub(super) struct Place<K> {
+    pub cursor: Cursor,
+    pub key: K,
+    pub fits: bool,
+}
+
+impl Search {
+    pub(super) fn start(&self) -> Cursor {
+        self.after.unwrap_or(if self.ended { Cursor(i64::MAX, 0) } else { Cursor(self.rank(), 0) })
+    }
+
+    /// -1 for any.
+    pub(super) fn rank(&self) -> i64 {
+        self.risk.map_or(-1, rank)
+    }
+
+    pub(super) fn state_name(&self) -> String {
+        self.state.map(|state| state.to_string()).unwrap_or_default()
+    }
+
+    pub(super) fn words(&self) -> Vec<String> {
+        fold(&self.text).split_whitespace().take(MOST_WORDS).map(Into::into).collect()
+    }
+
+    /// `load` gives an approval and its size.
+    pub(super) fn collect<K>(
+        &self,
+        places: impl Iterator<Item = Stored<Place<K>>>,
+        mut load: impl FnMut(K) -> Stored<Option<(Approval, usize)>>,
+    ) -> Stored<Found> {
+        let (mut approvals, mut last, mut bytes) = (Vec::new(), None, 0);
+        for (seen, place) in places.enumerate() {
+            let Place { cursor, key, fits } = place?;
+            if !self.ended && self.risk.is_some() && cursor.0 > self.rank() {
+                break;
+            }
+            if seen == MOST_ROWS || (fits && (approvals.len() >= self.size || bytes > MOST_BYTES)) {
+                return Ok(Found { approvals, next: last });
+            }
+            if fits && let Some((approval, size)) = load(key)? {
+                bytes += size;
+                approvals.push(approval);
+            }
+            last = Some(cursor);
+        }
+        Ok(Found { approvals, next: None })
+    }
 }
 
 /// A page ends early if its items are large, or if many approvals did not match.

@@ -130,9 +130,7 @@ fn a_waiting_call_reports_progress_holds_up_nothing_and_can_be_cancelled() {
     let approval = daemon.owner().next_pending();
     assert_eq!(client.exchange(request(2, "read")), request(2, "read"));
     client.send(json!({"method": "notifications/cancelled", "params": {"requestId": 1}}));
-    eventually(|| {
-        daemon.audit("approval").into_iter().find(|it| it["state"] == "cancelled").ok_or(approval.clone())
-    });
+    eventually(|| daemon.audit("approval").into_iter().find(|it| it["state"] == "cancelled").ok_or(approval.clone()));
     client.assert_quiet();
 
     let mut write = request(3, "write");

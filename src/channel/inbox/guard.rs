@@ -2,15 +2,14 @@
 
 use std::{net::IpAddr, sync::Arc};
 
+use super::Inbox;
+use crate::server::Peer;
 use axum::{
     extract::{Request, State},
     http::{HeaderValue, StatusCode, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use tonic::transport::server::TcpConnectInfo;
-
-use super::Inbox;
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -52,7 +51,7 @@ fn host(request: &Request) -> Option<Authority> {
 /// Any port will do, because a forwarded port has another number.
 fn is_own(inbox: &Inbox, host: &Authority, request: &Request) -> bool {
     let name = host.host().to_ascii_lowercase();
-    let reached = request.extensions().get::<TcpConnectInfo>().and_then(TcpConnectInfo::local_addr);
+    let reached = request.extensions().get::<Peer>().map(|peer| peer.local);
     let is_own_address = |ip: IpAddr| ip.is_loopback() || reached.is_some_and(|own| own.ip().to_canonical() == ip);
     name == "localhost"
         || name.ends_with(".localhost")

@@ -39,6 +39,7 @@ pub struct Inbox {
     door: Door,
     /// Nothing for a Unix socket.
     address: Option<SocketAddr>,
+    has_tls: bool,
     public_url: Option<Url>,
     sessions: Mutex<Sessions>,
     attempts: Mutex<Attempts>,
@@ -50,12 +51,13 @@ impl Inbox {
     pub fn new(
         door: Door,
         address: Option<SocketAddr>,
+        has_tls: bool,
         public_url: Option<Url>,
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let (sessions, attempts) = Default::default();
         let streams = Semaphore::new(MOST_STREAMS).into();
-        Arc::new(Self { door, address, public_url, sessions, attempts, streams, stopping })
+        Arc::new(Self { door, address, has_tls, public_url, sessions, attempts, streams, stopping })
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
@@ -81,9 +83,10 @@ impl Inbox {
 
     /// Signs one browser in as `owner`. Nothing if no browser can reach the listener.
     pub fn one_time_link(&self) -> anyhow::Result<Option<String>> {
+        let scheme = if self.has_tls { "https" } else { "http" };
         let own = self.address.map(|address| match address.ip().is_unspecified() {
-            true => format!("http://localhost:{}", address.port()),
-            false => format!("http://{address}"),
+            true => format!("{scheme}://localhost:{}", address.port()),
+            false => format!("{scheme}://{address}"),
         });
         let Some(origin) = self.public_origin().or(own) else { return Ok(None) };
         Ok(Some(format!("{origin}/sign-in?code={}", self.sessions.lock().new_code()?)))

@@ -11,7 +11,6 @@ use axum::{
     },
     response::{IntoResponse, Redirect, Response},
 };
-use tonic::transport::server::TcpConnectInfo;
 
 use super::{
     Inbox,
@@ -38,7 +37,7 @@ pub async fn show(query: Form) -> Response {
 }
 
 pub async fn enter(State(inbox): State<Arc<Inbox>>, request: Request) -> Reply {
-    let peer = request.extensions().get::<TcpConnectInfo>().and_then(TcpConnectInfo::remote_addr);
+    let peer = request.extensions().get::<crate::server::Peer>().map(|peer| peer.remote);
     let form = Form::read(request.into_body(), LARGEST_FORM).await?;
     let again = |status, why: &str| {
         let problem = Some(Problem::new(status, why));

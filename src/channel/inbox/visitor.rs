@@ -39,7 +39,7 @@ impl Inbox {
     }
 
     fn is_secure(&self) -> bool {
-        self.public_url.as_ref().is_some_and(|url| url.scheme() == "https")
+        self.has_tls || self.public_url.as_ref().is_some_and(|url| url.scheme() == "https")
     }
 
     /// Browsers share cookies between ports, so two daemons on one machine need two names.

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     policy::{Channel, SlackSettings},
-    review::Desk,
+    review::{Desk, Role},
 };
 
 /// After this much silence a ping goes out, and after as much again the connection counts as dead.
@@ -42,7 +42,7 @@ pub async fn listen(desk: Arc<Desk>, stopping: CancellationToken) {
     let mut changes = desk.changes.watch();
     let mut running: Vec<Running> = Vec::new();
     loop {
-        let channels = slack_channels(&desk);
+        let channels = if desk.leads(Role::SlackSocket) { slack_channels(&desk) } else { Vec::new() };
         // A link that has given up gets another try with each reload.
         running.retain(|it| !it.task.is_finished() && channels.iter().any(|(_, settings)| it.link.serves(settings)));
         for (_, settings) in channels {

@@ -74,7 +74,7 @@ impl Sqlite {
 
     /// The thread ends when the last handle is dropped.
     pub fn spawn(self) -> std::io::Result<Store> {
-        let (store, queue) = Store::new();
+        let (store, queue) = Store::new(false);
         thread::Builder::new()
             .name("store".into())
             .stack_size(crate::policy::STACK_SIZE)

@@ -3,12 +3,9 @@
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{
-    Sqlite,
-    tx::{SqliteTx, decode, encode},
-};
+use super::{Sqlite, tx::SqliteTx};
 use crate::{
-    store::{StoreError, Stored, Tx},
+    store::{StoreError, Stored, Tx, decode, encode},
     time::Timestamp,
 };
 

@@ -1,7 +1,7 @@
 //! The store's operations in SQLite's SQL.
 
 use rusqlite::{Connection, OptionalExtension, Params, params, types::FromSql};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
 use crate::{
     call::{Caller, Digest},
@@ -9,14 +9,11 @@ use crate::{
     policy::Override,
     review::{Approval, Delivery, Grant, PlannedCall},
     store::{
-        Backlog, Page, Query, Retention, StoreError, Stored, Tx,
+        Backlog, PAGE_BYTES, Page, Query, Retention, StoreError, Stored, Tx, decode, encode,
         search::{self, Found, Search},
     },
     time::Timestamp,
 };
-
-/// Keeps a page within the 4 MiB that gRPC clients accept by default.
-const PAGE_BYTES: usize = 1 << 20;
 
 pub struct SqliteTx<'a> {
     connection: &'a Connection,
@@ -78,14 +75,6 @@ impl<'a> SqliteTx<'a> {
         }
         Ok(Page { items, next: None })
     }
-}
-
-pub fn encode(record: &impl Serialize) -> Stored<String> {
-    serde_json::to_string(record).map_err(|error| StoreError(error.to_string()))
-}
-
-pub fn decode<T: DeserializeOwned>(body: &str) -> Stored<T> {
-    serde_json::from_str(body).map_err(|error| StoreError(format!("a record is damaged: {error}")))
 }
 
 impl Tx for SqliteTx<'_> {
@@ -263,8 +252,9 @@ impl Tx for SqliteTx<'_> {
         self.write(sql, params![digest.0, self.now.0, encode(session)?]).map(drop)
     }
 
-    fn touch_session(&mut self, digest: Digest) -> Stored<()> {
-        self.write("UPDATE sessions SET last_time = ? WHERE session = ?", params![self.now.0, digest.0]).map(drop)
+    fn touch_sessions(&mut self, digests: &[Digest]) -> Stored<()> {
+        let sql = "UPDATE sessions SET last_time = ? WHERE session = ?";
+        digests.iter().try_for_each(|digest| self.write(sql, params![self.now.0, digest.0]).map(drop))
     }
 
     fn tally(&mut self, key: Digest) -> Stored<Tally> {

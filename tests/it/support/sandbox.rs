@@ -46,13 +46,15 @@ impl Sandbox {
         let mut command = Command::new(env!("CARGO_BIN_EXE_askfirst"));
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            if ["ASKFIRST_", "XDG_", "NO_COLOR", "CLICOLOR", "FORCE_COLOR"].iter().any(|start| text.starts_with(start))
+            if ["ASKFIRST_", "OTEL_", "XDG_", "NO_COLOR", "CLICOLOR", "FORCE_COLOR"]
+                .iter()
+                .any(|start| text.starts_with(start))
             {
                 command.env_remove(&name);
             }
         }
         command.args(arguments).current_dir(&self.0).stdin(Stdio::null());
-        command.env("HOME", self.0.path()).env("TERM", "xterm-256color");
+        command.env("HOME", self.0.path()).env("TERM", "xterm-256color").env("ASKFIRST_SHUTDOWN_DELAY", "0s");
         command
     }
 
@@ -65,6 +67,10 @@ impl Sandbox {
             if !flags.contains(&flag) {
                 command.args([flag, value]);
             }
+        }
+        // `.ci/suites/postgres` runs the same tests on the other store.
+        if let Some(url) = env::var_os("TEST_DATABASE").filter(|_| !flags.contains(&"--database")) {
+            command.arg("--database").arg(url).arg("--namespace").arg(self.0.path());
         }
         if self.path("policy.toml").exists() {
             command.args(["--policy", "policy.toml"]);

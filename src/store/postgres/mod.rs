@@ -1,0 +1,154 @@
+//! The store that a fleet shares: a few threads, each with one connection.
+
+mod connection;
+mod fleet;
+mod search;
+mod target;
+mod tx;
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+pub use self::target::Target;
+use self::{connection::Connection, tx::PostgresTx};
+use super::{Backlog, Job, Outage, Store, StoreError, Stored};
+use crate::{policy::STACK_SIZE, time::Timestamp};
+
+/// `askfirst_version` counts those that have been applied. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MOST_TRIES: usize = 3;
+const BETWEEN_RECONNECTS: Duration = Duration::from_millis(250);
+
+pub struct Postgres {
+    target: Target,
+    namespace: String,
+    /// Tells this daemon's writes and leases from those of others.
+    daemon: String,
+    /// The last count of a long queue, and until when it will do.
+    backlog: Mutex<Option<(Backlog, Timestamp)>>,
+}
+
+impl Postgres {
+    /// It blocks. The threads end when the last handle is dropped.
+    pub fn spawn(target: Target, namespace: String, connections: usize) -> Stored<Store> {
+        let mut first = Some(migrated(Connection::open(&target)?)?);
+        let database =
+            Arc::new(Self { target, namespace, daemon: uuid::Uuid::new_v4().to_string(), backlog: Mutex::default() });
+        let (store, queue) = Store::new(true);
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 0..connections {
+            let mut worker =
+                Worker { database: database.clone(), connection: first.take(), outage: store.outage.clone() };
+            let (queue, thread) = (queue.clone(), thread::Builder::new().name("store".into()).stack_size(STACK_SIZE));
+            thread.spawn(move || worker.serve(&queue)).map_err(|error| StoreError(error.to_string()))?;
+        }
+        Ok(store)
+    }
+}
+
+/// Daemons that start together take turns, and all but the first find nothing to do.
+fn migrated(mut connection: Connection) -> Stored<Connection> {
+    connection.begin()?;
+    connection.run("SELECT pg_advisory_xact_lock(hashtextextended('askfirst migrations', 0))")?;
+    if connection.run("SELECT to_regclass('askfirst_version')")?.is_none() {
+        connection.run("CREATE TABLE askfirst_version AS SELECT 0 AS version")?;
+    }
+    let version = connection.run("SELECT version FROM askfirst_version")?.unwrap_or_default();
+    let Some(missing) = version.parse().ok().and_then(|version: usize| MIGRATIONS.get(version..)) else {
+        return Err(StoreError(format!(
+            "a newer version of askfirst wrote it (format {version}, and this one reads up to {}); upgrade askfirst",
+            MIGRATIONS.len()
+        )));
+    };
+    for migration in missing {
+        connection.run(&format!("{migration}; UPDATE askfirst_version SET version = version + 1"))?;
+    }
+    connection.run("COMMIT")?;
+    Ok(connection)
+}
+
+struct Worker {
+    database: Arc<Postgres>,
+    connection: Option<Connection>,
+    outage: Outage,
+}
+
+impl Worker {
+    fn serve(&mut self, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
+        while let Some(mut job) = { Some(queue.lock()).and_then(|mut queue| queue.blocking_recv()) } {
+            let known = self.outage.load_full();
+            if let Some(error) = known {
+                job.finish(Err(StoreError::clone(&error)));
+                continue;
+            }
+            match self.begin() {
+                Ok(begun) => {
+                    let outcome = self.run(job.as_mut(), begun);
+                    job.finish(outcome);
+                }
+                Err(error) => {
+                    job.finish(Err(error.clone()));
+                    self.sit_out(error, queue);
+                }
+            }
+        }
+    }
+
+    /// Nothing has been done yet, so a connection that died while idle can be replaced.
+    fn begin(&mut self) -> Stored<(Connection, Timestamp)> {
+        let begin = |mut connection: Connection| connection.begin().map(|now| (connection, now));
+        match self.connection.take().map(begin) {
+            Some(Ok(begun)) => Ok(begun),
+            _ => begin(Connection::open(&self.database.target)?),
+        }
+    }
+
+    fn run(&mut self, job: &mut dyn Job, (mut connection, mut now): (Connection, Timestamp)) -> Stored<()> {
+        let mut tries = 1;
+        let outcome = loop {
+            let mut tx = PostgresTx::new(&self.database, &mut connection, now);
+            // After a failed statement, COMMIT would roll back and report no error.
+            let keep = catch_unwind(AssertUnwindSafe(|| job.run(&mut tx))).unwrap_or(false);
+            let failure = tx.failure.take();
+            if keep && failure.is_none() {
+                break connection.run("COMMIT").map(drop);
+            }
+            if connection.is_broken() || connection.run("ROLLBACK").is_err() {
+                return Err(failure.unwrap_or_else(|| StoreError("the connection to the database was lost".into())));
+            }
+            if !connection.was_victim || tries == MOST_TRIES {
+                break failure.map_or(Ok(()), Err);
+            }
+            (tries, now) = (tries + 1, connection.begin()?);
+        };
+        self.connection = Some(connection).filter(|connection| !connection.is_broken());
+        outcome
+    }
+
+    /// Until the database is back, callers get the error at once.
+    fn sit_out(&mut self, error: StoreError, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
+        if self.outage.swap(Some(error.clone().into())).is_none() {
+            tracing::error!("{error}; checks that need it are refused until it is back");
+        }
+        while self.outage.load().is_some() {
+            // A worker that holds the queue is emptying it.
+            while let Some(job) = queue.try_lock().and_then(|mut queue| queue.try_recv().ok()) {
+                job.finish(Err(error.clone()));
+            }
+            thread::sleep(BETWEEN_RECONNECTS.mul_f64(1.0 + fastrand::f64()));
+            if let Ok((mut connection, _)) = self.begin()
+                && connection.run("ROLLBACK").is_ok()
+            {
+                self.connection = Some(connection);
+                self.outage.swap(None).inspect(|_| tracing::info!("the database is back"));
+            }
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Searches a bounded stretch of the index that has the search's order.
+
+use super::tx::{PostgresTx, with};
+use crate::store::{
+    Stored, decode,
+    search::{Cursor, Found, MOST_ROWS, Place, Search},
+};
+
+pub fn find(tx: &mut PostgresTx, search: &Search) -> Stored<Found> {
+    let (first, filter, order) = match search.ended {
+        true => ("end_time", "end_time IS NOT NULL AND (end_time, position) < ($3, $4)", "DESC"),
+        false => ("rank", "state = 'pending' AND (rank, position) > ($3, $4)", "ASC"),
+    };
+    let sql = format!(
+        "SELECT {first}, position, id, $5 IN ('', state) AND $6 IN (-1, rank) AND $7 IN ('', agent_name)
+                AND NOT EXISTS (SELECT FROM unnest($8) AS word WHERE strpos(words, word) = 0)
+         FROM askfirst_approvals WHERE namespace = $1 AND {filter} ORDER BY {first} {order}, position {order} LIMIT $9"
+    );
+    // Without a filter every row fits, so a page of them is enough.
+    let is_plain = search.state.is_none() && search.risk.is_none() && search.agent.is_empty() && search.text.is_empty();
+    let (Cursor(key, position), most) = (search.start(), if is_plain { search.size } else { MOST_ROWS } + 1);
+    let values = with![key, position, &search.state_name(), search.rank(), &search.agent, search.words(), most];
+    let rows = tx.rows(&sql, values)?;
+    let places = rows.iter().map(|row| {
+        Ok(Place {
+            cursor: Cursor(row.try_get(0)?, row.try_get(1)?),
+            key: row.try_get::<_, &str>(2)?,
+            fits: row.try_get(3)?,
+        })
+    });
+    search.collect(places, |id| {
+        let body = tx
+            .column::<String>("SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = $3", with![id])?
+            .pop();
+        body.map(|body| Ok((decode(&body)?, body.len()))).transpose()
+    })
+}

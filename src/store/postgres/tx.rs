@@ -1,0 +1,367 @@
+//! The store's operations in PostgreSQL's SQL. In every statement, `$1` is the namespace and `$2` the time.
+//!
+//! A transaction locks what it reads before it reads it, and keeps the locks to its end. A session's lock covers its
+//! approvals, plan steps and counts, and is taken first. Tallies, grants and deliveries have their own.
+
+use serde::de::DeserializeOwned;
+use tokio_postgres::{Row, types::FromSqlOwned};
+
+use super::{
+    Postgres,
+    connection::{CLOCK, Connection, Value},
+};
+use crate::{
+    call::{Caller, Digest},
+    history::{Session, Tally},
+    policy::Override,
+    review::{Approval, Delivery, Grant, PlannedCall},
+    store::{
+        Backlog, PAGE_BYTES, Page, Query, Retention, Shared, StoreError, Stored, Tx, decode, encode,
+        search::{self, Found, Search},
+    },
+    time::Timestamp,
+};
+
+macro_rules! with {
+    ($($value:expr),* $(,)?) => { [$($crate::store::postgres::connection::Value::from($value)),*] };
+}
+pub(super) use with;
+
+pub struct PostgresTx<'a> {
+    pub(super) database: &'a Postgres,
+    connection: &'a mut Connection,
+    now: Timestamp,
+    held: Vec<Digest>,
+    /// Of the approval that was written last.
+    last_size: u64,
+    pub failure: Option<StoreError>,
+}
+
+/// SQL for the advisory lock that stands for a digest.
+fn lock_of(digest: &str) -> String {
+    format!("hashtextextended($1 || encode({digest}, 'hex'), 0)")
+}
+
+impl<'a> PostgresTx<'a> {
+    pub fn new(database: &'a Postgres, connection: &'a mut Connection, now: Timestamp) -> Self {
+        Self { database, connection, now, held: Vec::new(), last_size: 0, failure: None }
+    }
+
+    pub(super) fn rows(&mut self, sql: &str, values: impl IntoIterator<Item = Value>) -> Stored<Vec<Row>> {
+        let values: Vec<_> = with![&self.database.namespace, self.now].into_iter().chain(values).collect();
+        self.connection.query(sql, &values).inspect_err(|error| _ = self.failure.get_or_insert_with(|| error.clone()))
+    }
+
+    fn write(&mut self, sql: &str, values: impl IntoIterator<Item = Value>) -> Stored<()> {
+        self.rows(sql, values).map(drop)
+    }
+
+    pub(super) fn column<T: FromSqlOwned>(
+        &mut self,
+        sql: &str,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Stored<Vec<T>> {
+        self.rows(sql, values)?.iter().map(|row| Ok(row.try_get(0)?)).collect()
+    }
+
+    fn count(&mut self, sql: &str, values: impl IntoIterator<Item = Value>) -> Stored<u64> {
+        Ok(self.column(sql, values)?.pop().map_or(0, i64::unsigned_abs))
+    }
+
+    fn records<T: DeserializeOwned>(&mut self, sql: &str, values: impl IntoIterator<Item = Value>) -> Stored<Vec<T>> {
+        self.column::<String>(sql, values)?.iter().map(|body| decode(body)).collect()
+    }
+
+    /// The first of a table's rows that pass `filter`, after the query's position. `$4` and `$5` are its names.
+    fn page<T: DeserializeOwned>(&mut self, table: &str, filter: &str, query: &Query) -> Stored<Page<T>> {
+        let sql = format!(
+            "SELECT position, CASE WHEN row_number() OVER w = 1 OR sum(octet_length(body)) OVER w <= {PAGE_BYTES} THEN body END
+             FROM askfirst_{table}
+             WHERE namespace = $1 AND position > $3 AND $4 IN ('', agent_name) AND $5 IN ('', session_name) AND {filter}
+             WINDOW w AS (ORDER BY position ROWS UNBOUNDED PRECEDING) ORDER BY position LIMIT $6 + 1"
+        );
+        let (mut items, mut last) = (Vec::new(), None);
+        for row in self.rows(&sql, with![query.after, &query.agent, &query.session, query.size])? {
+            match row.try_get::<_, Option<&str>>(1)? {
+                Some(body) if items.len() < query.size.max(1) => items.push(decode(body)?),
+                _ => return Ok(Page { items, next: last }),
+            }
+            last = Some(row.try_get(0)?);
+        }
+        Ok(Page { items, next: None })
+    }
+}
+
+impl Tx for PostgresTx<'_> {
+    fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    fn shared(&mut self) -> Option<&mut dyn Shared> {
+        Some(self)
+    }
+
+    fn hold(&mut self, key: Digest) -> Stored<()> {
+        if !self.held.contains(&key) {
+            let sql = format!("SELECT {CLOCK} FROM pg_advisory_xact_lock({})", lock_of("$3"));
+            self.now = self.column(&sql, with![key])?.pop().map_or(self.now, Timestamp);
+            self.held.push(key);
+        }
+        Ok(())
+    }
+
+    fn approval(&mut self, id: &str) -> Stored<Option<Approval>> {
+        let sql = "SELECT session FROM askfirst_approvals WHERE namespace = $1 AND id = $3";
+        let Some(session) = self.column::<Vec<u8>>(sql, with![id])?.pop() else { return Ok(None) };
+        self.hold(Digest(session.try_into().unwrap_or_default()))?;
+        Ok(self.records("SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = $3", with![id])?.pop())
+    }
+
+    fn approval_for(&mut self, call: Digest) -> Stored<Option<Approval>> {
+        Ok(self.records("SELECT body FROM askfirst_approvals WHERE namespace = $1 AND call = $3", with![call])?.pop())
+    }
+
+    fn write_approval(&mut self, approval: &Approval) -> Stored<()> {
+        let (body, caller) = (encode(approval)?, approval.subject.caller());
+        let sql = "INSERT INTO askfirst_approvals
+                       (namespace, id, digest, session, agent_name, session_name, call, state, due_time, end_time,
+                        lapse_time, rank, words, size, body, written_by, written_in)
+                   VALUES ($1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, pg_current_xact_id())
+                   ON CONFLICT (namespace, id) DO UPDATE
+                   SET call = $8, state = $9, due_time = $10, end_time = $11, lapse_time = $12, rank = $13, words = $14,
+                       size = $15, body = $16, written_by = $17, written_in = pg_current_xact_id()";
+        let values = with![
+            &approval.id,
+            approval.digest(),
+            caller.session_digest(),
+            &caller.agent,
+            &caller.session,
+            approval.binding,
+            &approval.state.to_string(),
+            approval.due_time(),
+            approval.end_time,
+            approval.end_time.map(|end| end + approval.timeout()),
+            search::rank(approval.judgement.risk),
+            &search::words(approval),
+            body.len(),
+            &body,
+            &self.database.daemon,
+        ];
+        self.last_size = body.len() as u64;
+        self.write(sql, values)
+    }
+
+    fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
+        self.page("approvals", &format!("state = '{}'", query.state), query)
+    }
+
+    fn search_approvals(&mut self, search: &Search) -> Stored<Found> {
+        super::search::find(self, search)
+    }
+
+    fn due_approvals(&mut self) -> Stored<Vec<Approval>> {
+        // Few at a time, and only those whose sessions are free, so that no check waits long for a sweep.
+        let sql = format!(
+            "SELECT id FROM (SELECT id, session FROM askfirst_approvals WHERE namespace = $1 AND due_time <= $2
+                             ORDER BY due_time LIMIT 16) AS due
+             WHERE pg_try_advisory_xact_lock({})",
+            lock_of("session")
+        );
+        let ids = self.column::<String>(&sql, [])?;
+        let sql = "SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = ANY($3) AND due_time <= $2";
+        if ids.is_empty() { Ok(Vec::new()) } else { self.records(sql, with![ids]) }
+    }
+
+    fn pending(&mut self) -> Stored<Backlog> {
+        let sql = "SELECT ARRAY[count(*), coalesce(sum(size), 0)::bigint] FROM askfirst_approvals
+                   WHERE namespace = $1 AND state = 'pending'";
+        match self.column::<Vec<i64>>(sql, [])?.pop().as_deref() {
+            Some([count, bytes]) => Ok(Backlog { count: count.unsigned_abs(), bytes: bytes.unsigned_abs() }),
+            _ => Err(StoreError("the database gave no count".into())),
+        }
+    }
+
+    fn pending_roughly(&mut self) -> Stored<Backlog> {
+        const CHEAP_TO_COUNT: u64 = 200;
+        if let Some((backlog, _)) = self.database.backlog.lock().as_mut().filter(|(_, end)| self.now < *end) {
+            *backlog = Backlog { count: backlog.count + 1, bytes: backlog.bytes + self.last_size };
+            return Ok(*backlog);
+        }
+        let backlog = self.pending()?;
+        let end = self.now + std::time::Duration::from_secs(1);
+        *self.database.backlog.lock() = (backlog.count > CHEAP_TO_COUNT).then_some((backlog, end));
+        Ok(backlog)
+    }
+
+    fn pending_in_session(&mut self, caller: &Caller) -> Stored<u64> {
+        let sql = "SELECT count(*) FROM askfirst_approvals
+                   WHERE namespace = $1 AND session = $3 AND call IS NOT NULL AND end_time IS NULL";
+        self.count(sql, with![caller.session_digest()])
+    }
+
+    fn bound_approvals(&mut self, session: Digest) -> Stored<Vec<Approval>> {
+        let sql = "SELECT body FROM askfirst_approvals WHERE namespace = $1 AND session = $3 AND call IS NOT NULL";
+        self.records(sql, with![session])
+    }
+
+    fn grants_with_key(&mut self, key: Digest) -> Stored<Vec<Grant>> {
+        let sql = "SELECT body FROM askfirst_grants WHERE namespace = $1 AND key = $3 AND expire_time > $2
+                   ORDER BY expire_time, position LIMIT 256 FOR UPDATE";
+        self.records(sql, with![key])
+    }
+
+    fn list_grants(&mut self, query: &Query) -> Stored<Page<Grant>> {
+        self.page("grants", "expire_time > $2", query)
+    }
+
+    fn grant_count(&mut self) -> Stored<u64> {
+        self.count("SELECT count(*) FROM askfirst_grants WHERE namespace = $1 AND expire_time > $2", [])
+    }
+
+    fn save_grant(&mut self, grant: &Grant) -> Stored<()> {
+        let sql =
+            "INSERT INTO askfirst_grants (namespace, id, key, session, agent_name, session_name, expire_time, body)
+                   VALUES ($1, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id, namespace) DO UPDATE SET body = $9";
+        let Grant { id, key, agent, session, expire_time, .. } = grant;
+        self.write(sql, with![id, *key, grant.session_digest(), agent, session, *expire_time, &encode(grant)?])
+    }
+
+    fn drop_grant(&mut self, id: &str) -> Stored<Option<Grant>> {
+        let sql = "DELETE FROM askfirst_grants WHERE namespace = $1 AND id = $3 AND expire_time > $2 RETURNING body";
+        Ok(self.records(sql, with![id])?.pop())
+    }
+
+    fn drop_grants(&mut self, session: Digest) -> Stored<usize> {
+        let sql = "DELETE FROM askfirst_grants WHERE namespace = $1 AND session = $3 AND expire_time > $2 RETURNING 1";
+        Ok(self.rows(sql, with![session])?.len())
+    }
+
+    fn planned_calls(&mut self, key: Digest) -> Stored<Vec<PlannedCall>> {
+        let sql = "SELECT body FROM askfirst_planned_calls WHERE namespace = $1 AND key = $3 AND expire_time > $2
+                   ORDER BY expire_time, step LIMIT 1024";
+        self.records(sql, with![key])
+    }
+
+    fn save_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
+        let PlannedCall { approval_id, step, key, session, expire_time, .. } = planned;
+        let sql = "INSERT INTO askfirst_planned_calls VALUES ($1, $3, $4, $5, $6, $7, $8)";
+        self.write(sql, with![approval_id, *step, *key, *session, *expire_time, &encode(planned)?])
+    }
+
+    fn drop_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
+        let sql = "DELETE FROM askfirst_planned_calls WHERE namespace = $1 AND approval_id = $3 AND step = $4";
+        self.write(sql, with![&planned.approval_id, planned.step])
+    }
+
+    fn drop_planned_calls(&mut self, session: Digest, approval_id: Option<&str>) -> Stored<()> {
+        let sql =
+            "DELETE FROM askfirst_planned_calls WHERE namespace = $1 AND session = $3 AND $4 IN ('', approval_id)";
+        self.write(sql, with![session, approval_id.unwrap_or_default()])
+    }
+
+    fn overrides(&mut self) -> Stored<Vec<Override>> {
+        let sql = "SELECT body FROM askfirst_overrides
+                   WHERE namespace = $1 AND (expire_time IS NULL OR expire_time > $2) ORDER BY position";
+        self.records(sql, [])
+    }
+
+    fn save_override(&mut self, entry: &Override) -> Stored<()> {
+        let sql = "INSERT INTO askfirst_overrides (namespace, id, expire_time, body) VALUES ($1, $3, $4, $5)";
+        self.write(sql, with![&entry.id, entry.expire_time, &encode(entry)?])
+    }
+
+    fn drop_override(&mut self, id: &str) -> Stored<()> {
+        self.write("DELETE FROM askfirst_overrides WHERE namespace = $1 AND id = $3", with![id])
+    }
+
+    fn deliveries_of(&mut self, approval_id: &str) -> Stored<Vec<Delivery>> {
+        let sql =
+            "SELECT body FROM askfirst_outbox WHERE namespace = $1 AND approval_id = $3 ORDER BY channel FOR UPDATE";
+        self.records(sql, with![approval_id])
+    }
+
+    fn due_deliveries(&mut self, channel: &str, most: usize) -> Stored<Vec<Delivery>> {
+        let sql = "SELECT body FROM askfirst_outbox WHERE namespace = $1 AND channel = $3 AND due_time <= $2
+                   ORDER BY due_time LIMIT $4";
+        self.records(sql, with![channel, most])
+    }
+
+    fn save_delivery(&mut self, delivery: &Delivery) -> Stored<()> {
+        let Delivery { approval_id, channel, due_time, drop_time, .. } = delivery;
+        let sql = "INSERT INTO askfirst_outbox VALUES ($1, $3, $4, $5, $6, $7)
+                   ON CONFLICT (approval_id, channel, namespace) DO UPDATE SET due_time = $5, expire_time = $6, body = $7";
+        self.write(sql, with![approval_id, &**channel, *due_time, *drop_time, &encode(delivery)?])
+    }
+
+    fn drop_delivery(&mut self, Delivery { approval_id, channel, .. }: &Delivery) -> Stored<()> {
+        let sql = "DELETE FROM askfirst_outbox WHERE namespace = $1 AND approval_id = $3 AND channel = $4";
+        self.write(sql, with![approval_id, &**channel])
+    }
+
+    fn session(&mut self, digest: Digest) -> Stored<Session> {
+        let sql = "SELECT body FROM askfirst_sessions WHERE namespace = $1 AND session = $3";
+        Ok(self.records(sql, with![digest])?.pop().unwrap_or_default())
+    }
+
+    fn save_session(&mut self, digest: Digest, session: &Session) -> Stored<()> {
+        let sql = "INSERT INTO askfirst_sessions VALUES ($1, $3, $2, $4)
+                   ON CONFLICT (session, namespace) DO UPDATE SET last_time = $2, body = $4";
+        self.write(sql, with![digest, &encode(session)?])
+    }
+
+    fn touch_sessions(&mut self, digests: &[Digest]) -> Stored<()> {
+        let sql = "UPDATE askfirst_sessions SET last_time = $2 WHERE ctid = ANY(ARRAY(
+                       SELECT ctid FROM askfirst_sessions WHERE namespace = $1 AND session = ANY($3) FOR UPDATE SKIP LOCKED))";
+        self.write(sql, with![digests])
+    }
+
+    fn tally(&mut self, key: Digest) -> Stored<Tally> {
+        self.hold(key)?;
+        let sql = "SELECT body FROM askfirst_tallies WHERE namespace = $1 AND key = $3";
+        Ok(self.records(sql, with![key])?.pop().unwrap_or_default())
+    }
+
+    fn save_tally(
+        &mut self,
+        key: Digest,
+        tally: &Tally,
+        session: Option<Digest>,
+        expiry: Option<Timestamp>,
+    ) -> Stored<()> {
+        let sql = "INSERT INTO askfirst_tallies VALUES ($1, $3, $4, $5, $6)
+                   ON CONFLICT (key, namespace) DO UPDATE SET expire_time = $5, body = $6";
+        self.write(sql, with![key, session, expiry, &encode(tally)?])
+    }
+
+    fn forget_session(&mut self, session: Digest) -> Stored<()> {
+        self.write("DELETE FROM askfirst_tallies WHERE namespace = $1 AND session = $3", with![session])?;
+        self.write("DELETE FROM askfirst_sessions WHERE namespace = $1 AND session = $3", with![session])
+    }
+
+    fn purge(&mut self, retention: Retention) -> Stored<usize> {
+        let mut drop_some = |table: &str, filter: &str, age| {
+            let sql = format!(
+                "DELETE FROM askfirst_{table} WHERE ctid = ANY(ARRAY(
+                     SELECT ctid FROM askfirst_{table} WHERE namespace = $1 AND {filter} LIMIT 256 FOR UPDATE SKIP LOCKED))
+                 RETURNING {}",
+                if table == "sessions" { "session" } else { "''::bytea" }
+            );
+            self.column::<Vec<u8>>(&sql, with![self.now - age])
+        };
+        let mut count = 0;
+        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
+            count += drop_some(table, "expire_time <= $3", Default::default())?.len();
+        }
+        // An outcome that may still be collected stays, however short the retention time.
+        count +=
+            drop_some("approvals", "end_time < $3 AND (call IS NULL OR lapse_time < $2)", retention.ended_approvals)?
+                .len();
+        let idle = drop_some("sessions", "last_time < $3", retention.idle_sessions)?;
+        let idle: Vec<_> = idle.into_iter().filter_map(|bytes| bytes.try_into().ok().map(Digest)).collect();
+        if !idle.is_empty() {
+            let sql = "DELETE FROM askfirst_tallies WHERE namespace = $1 AND session = ANY($3) AND expire_time IS NULL";
+            self.write(sql, with![idle.as_slice()])?;
+        }
+        Ok(count + idle.len())
+    }
+}

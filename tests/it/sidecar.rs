@@ -1,0 +1,76 @@
+//! What a pod needs: probes, a slow stop, and logs for a collector.
+
+use std::{
+    io::{self, Read, Write, pipe},
+    net::TcpStream,
+    thread,
+};
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+fn probe(daemon: &Daemon, path: &str) -> String {
+    let log = daemon.log();
+    let address = log.split("probes connect at ").nth(1).unwrap().split(' ').next().unwrap();
+    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+    write!(stream, "GET {path} HTTP/1.1\r\nhost: pod\r\nconnection: close\r\n\r\n").unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    reply.split(' ').nth(1).unwrap().to_owned()
+}
+
+#[test]
+fn after_sigterm_it_is_not_ready_and_still_answers() {
+    let mut daemon = Daemon::start_with(POLICY, &["--ops-listen", "127.0.0.1:0", "--shutdown-delay", "1h"]);
+    let health = |daemon: &Daemon| daemon.sandbox.run(&["health", "--addr", &daemon.address]);
+    assert_eq!(["/healthz", "/readyz"].map(|path| probe(&daemon, path)), ["200", "200"]);
+    health(&daemon).assert_exit(0);
+    let waiting = daemon.hold(&call("ship"));
+    daemon.owner().next_pending();
+
+    daemon.expect_log("stopping in 1h", || daemon.process.signal(Signal::TERM));
+    assert_eq!(["/healthz", "/readyz"].map(|path| probe(&daemon, path)), ["200", "503"]);
+    assert_mentions(&health(&daemon).assert_exit(1).stderr, &["stopping"]);
+    assert_eq!(daemon.verdict(&call("lookup")), Verdict::Allow);
+    assert!(!waiting.is_answered());
+
+    daemon.process.signal(Signal::TERM);
+    assert_eq!(waiting.answer().verdict(), Verdict::Pending);
+    daemon.process.finish().assert_exit(0);
+    health(&daemon).assert_exit(1);
+    assert!(json_lines(&daemon.log()).iter().all(|line| line["level"].is_string() && line["message"].is_string()));
+}
+
+#[test]
+fn it_stops_by_itself_after_the_delay() {
+    let mut daemon = Daemon::start_with(POLICY, &["--shutdown-delay", "200ms", "--audit-stdout"]);
+    daemon.check(&call("lookup"));
+    daemon.process.signal(Signal::TERM);
+    assert_eq!(daemon.process.finish().assert_exit(0).stdout, daemon.audit_text());
+}
+
+#[test]
+fn while_nothing_reads_the_audit_log_checks_are_refused() {
+    let (sandbox, (mut reader, writer)) = (Sandbox::with_policy(POLICY), pipe().unwrap());
+    let process = Process::spawn_with(&mut sandbox.serve(&["--audit-stdout"]), |command| _ = command.stdout(writer));
+    let daemon = Daemon::adopt(process, sandbox);
+    let large = call("lookup").args(json!({"text": "x".repeat(2 << 20)}));
+    for call in [&large, &call("lookup")] {
+        assert_status(daemon.try_check(call), Code::Unavailable, "standard output");
+    }
+    thread::spawn(move || io::copy(&mut reader, &mut io::sink()));
+    wait_until("a check", || daemon.try_check(&call("lookup")).is_ok());
+}
+
+#[test]
+fn a_flood_of_idle_connections_shuts_nobody_out() {
+    let daemon = Daemon::start_with(POLICY, &["--max-connections", "8"]);
+    let waiting = daemon.hold(&call("ship"));
+    let id = daemon.owner().next_pending();
+    let flood: Vec<_> = (0..100).map(|_| TcpStream::connect(&daemon.address).unwrap()).collect();
+    daemon.spawn_check(&["lookup"]).finish().assert_exit(0);
+    flood[0].set_read_timeout(Some(PATIENCE)).unwrap();
+    (&flood[0]).read_to_end(&mut Vec::new()).unwrap();
+    daemon.owner().approve(&id);
+    assert_eq!(waiting.answer().verdict(), Verdict::Allow);
+}

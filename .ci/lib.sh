@@ -51,3 +51,23 @@ install_python_tools() {
     python3 -m venv "$1"
     "$1/bin/pip" install --quiet --disable-pip-version-check --requirement tests/python/requirements.txt
 }
+
+# start_postgres OPTION...: starts a server that ends with the script, and sets postgres_url and postgres_folder.
+start_postgres() {
+    use_debian postgresql
+    export PATH="$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1):$PATH:/usr/sbin"
+    postgres_folder="$(mktemp -d)"
+    postgres_url="postgres://gate@/postgres?host=$postgres_folder"
+    trap 'as_postgres pg_ctl stop -D data -m immediate; rm -rf "$postgres_folder"' EXIT
+    as_postgres initdb -D data -U gate --auth=trust --no-sync -E UTF8 --no-locale
+    as_postgres pg_ctl start -D data -l log -o "-h '' -k $postgres_folder $*"
+}
+
+as_postgres() (
+    cd "$postgres_folder"
+    if ((EUID == 0)); then
+        chown nobody .
+        set -- setpriv --reuid=nobody --regid=nogroup --clear-groups "$@"
+    fi
+    "$@" >/dev/null
+)

@@ -8,7 +8,7 @@ use tonic::{
     Code, Request, Response, Status,
     metadata::{Ascii, MetadataValue},
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Identity},
+    transport::{Channel, ClientTlsConfig, Endpoint},
 };
 use tonic_health::pb::health_client::HealthClient;
 
@@ -166,18 +166,8 @@ impl Client {
 }
 
 fn tls_settings() -> anyhow::Result<ClientTlsConfig> {
-    crate::tls::choose_provider();
-    let read = |name| {
-        let content = env::var_os(name).filter(|path| !path.is_empty()).map(std::fs::read).transpose();
-        content.with_context(|| format!("cannot read the file that {name} names"))
-    };
-    let settings = match read("ASKFIRST_CA_CERT")? {
-        Some(authorities) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(authorities)),
-        None => ClientTlsConfig::new().with_native_roots(),
-    };
-    Ok(match (read("ASKFIRST_CLIENT_CERT")?, read("ASKFIRST_CLIENT_KEY")?) {
-        (Some(certificate), Some(key)) => settings.identity(Identity::from_pem(certificate, key)),
-        (None, None) => settings,
-        _ => anyhow::bail!("ASKFIRST_CLIENT_CERT and ASKFIRST_CLIENT_KEY go together; set both"),
-    })
+    let [authorities, certificate, key] = ["ASKFIRST_CA_CERT", "ASKFIRST_CLIENT_CERT", "ASKFIRST_CLIENT_KEY"]
+        .map(|name| env::var_os(name).filter(|path| !path.is_empty()).map(Into::into));
+    let files = crate::tls::ClientFiles { authorities, certificate, key };
+    files.for_grpc().context("check ASKFIRST_CA_CERT, ASKFIRST_CLIENT_CERT and ASKFIRST_CLIENT_KEY")
 }

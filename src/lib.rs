@@ -19,6 +19,7 @@ mod replay;
 mod review;
 mod server;
 mod store;
+mod telemetry;
 mod text;
 mod time;
 mod tls;

@@ -1,4 +1,4 @@
-//! Certificates and keys from PEM files, for listeners and for the database.
+//! Certificates and keys from PEM files, for listeners and for clients.
 
 use std::{
     path::{Path, PathBuf},
@@ -12,6 +12,9 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     server::WebPkiClientVerifier,
 };
+use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+
+const HALF_A_PAIR: &str = "a client certificate and its key go together; give both";
 
 /// For libraries that make their own settings. It comes before they do.
 pub fn choose_provider() {
@@ -75,7 +78,21 @@ impl ClientFiles {
         Ok(match (&self.certificate, &self.key) {
             (Some(certificate), Some(own)) => builder.with_client_auth_cert(certificates(certificate)?, key(own)?)?,
             (None, None) => builder.with_no_client_auth(),
-            _ => bail!("a client certificate and its key go together; give both"),
+            _ => bail!(HALF_A_PAIR),
+        })
+    }
+
+    pub fn for_grpc(&self) -> anyhow::Result<ClientTlsConfig> {
+        choose_provider();
+        let read = |path: &PathBuf| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        let settings = match &self.authorities {
+            Some(path) => ClientTlsConfig::new().ca_certificate(Certificate::from_pem(read(path)?)),
+            None => ClientTlsConfig::new().with_native_roots(),
+        };
+        Ok(match (&self.certificate, &self.key) {
+            (Some(certificate), Some(key)) => settings.identity(Identity::from_pem(read(certificate)?, read(key)?)),
+            (None, None) => settings,
+            _ => bail!(HALF_A_PAIR),
         })
     }
 }

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     policy::STACK_SIZE,
     server::{Daemon, settings::Settings},
+    telemetry::{Exporters, Telemetry},
 };
 
 /// Threads for large requests. More of them wait their turn.
@@ -42,13 +43,15 @@ pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcom
     let screen = Screen::default();
     let no_console = no_console || settings.audit_stdout;
     logs::start(log_level, log_format, screen.clone());
+    let exporters = Exporters::from_environment()?;
+    let telemetry = Telemetry::new(&exporters, settings.ops_listen.is_some());
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(settings.threads.into())
         .max_blocking_threads(MOST_SIDE_THREADS)
         .thread_stack_size(STACK_SIZE)
         .enable_all()
         .build()?;
-    let daemon = runtime.block_on(Daemon::start(settings, policy, load.seen))?;
+    let daemon = runtime.block_on(Daemon::start(settings, policy, load.seen, telemetry))?;
     drop((load.policy, load.problems));
     let reviewing = daemon.reviewing.as_ref().filter(|_| console::has_terminal());
     // Not through the log, which may be kept where others read it.
@@ -69,6 +72,7 @@ pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcom
     }
     let ended = runtime.block_on(daemon.run());
     screen.release();
+    exporters.flush();
     runtime.shutdown_background();
     ended.map(|()| ExitCode::SUCCESS)
 }

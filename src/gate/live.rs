@@ -16,6 +16,7 @@ use crate::{
     policy::{Content, Regime, Screening},
     review::{Approval, Desk, State},
     store::{StoreError, Tx},
+    telemetry::{Observation, Trouble},
 };
 
 /// A waiting call looks for itself this often, in case an announcement was lost.
@@ -29,6 +30,16 @@ pub enum CheckError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Audit(#[from] AuditError),
+}
+
+impl From<&CheckError> for Trouble {
+    fn from(error: &CheckError) -> Self {
+        match error {
+            CheckError::Backlog(_) => Self::Backlog,
+            CheckError::Store(_) => Self::Store,
+            CheckError::Audit(_) => Self::Audit,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +65,12 @@ pub struct Gate {
 
 impl Gate {
     /// Waits for a person until `deadline`, or else for as long as the approval is open.
-    pub async fn check(&self, mut judged: Judged, deadline: Option<Instant>) -> Result<Decision, CheckError> {
+    pub async fn check(
+        &self,
+        mut judged: Judged,
+        deadline: Option<Instant>,
+        observation: &mut Observation<'_>,
+    ) -> Result<Decision, CheckError> {
         if let Some(answer) = judged.final_answer() {
             if judged.subject.call().is_some_and(|call| history::is_remembered(&judged.regime.policy, call)) {
                 self.desk.note_activity(judged.subject.caller());
@@ -77,6 +93,9 @@ impl Gate {
             let (pending, nap) = (Answer::from(&approval), moment.unix_ms.until(approval.expire_time()));
             drop(approval);
             let may_wait = deadline.is_none_or(|deadline| Instant::now() < deadline);
+            if may_wait && waiter.is_some() {
+                observation.waits_for(pending.approval_id.as_deref());
+            }
             let look_again = match waiter.as_mut().filter(|_| may_wait) {
                 None => false,
                 Some(waiter) => tokio::select! {

@@ -15,6 +15,7 @@ use crate::{
     call::{Call, Caller, Digest},
     policy::{Overrides, Policy, Regime},
     store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
+    telemetry::Metrics,
     time::Timestamp,
 };
 
@@ -35,6 +36,7 @@ pub struct Desk {
     pub policy: ArcSwap<Policy>,
     pub last_load: Mutex<LastLoad>,
     pub health: Health,
+    pub metrics: Arc<Metrics>,
     pub recent: Recent,
     pub(super) roles: Roles,
     /// Sessions that have called since the last sweep, unknown to the store.
@@ -52,10 +54,11 @@ impl Desk {
         changes: Changes,
         limits: JsonLimits,
         policy: Arc<Policy>,
+        metrics: Arc<Metrics>,
     ) -> Stored<Self> {
         let (audit, policy) = (audit.into(), policy.into());
         let last_load = LastLoad { time: Timestamp::now(), error: None }.into();
-        let (health, recent, roles, active, overrides, copying) = Default::default();
+        let (recent, roles, active, overrides, copying) = Default::default();
         let desk = Self {
             store,
             audit,
@@ -63,7 +66,8 @@ impl Desk {
             limits,
             policy,
             last_load,
-            health,
+            health: Health::new(metrics.clone()),
+            metrics,
             recent,
             roles,
             active,
@@ -109,7 +113,7 @@ impl Desk {
         };
         self.to_the_end(async move |desk| {
             let approval = desk.store.transact(vote).await?;
-            desk.changes.announce(&approval);
+            desk.announce(&approval);
             Ok(approval)
         })
         .await
@@ -141,8 +145,15 @@ impl Desk {
 
     /// Logs and announces a change that no vote made.
     pub fn publish(&self, approval: &Approval) -> Result<(), AuditError> {
-        self.changes.announce(approval);
+        self.announce(approval);
         self.audit.record(&Event::approval(approval))
+    }
+
+    fn announce(&self, approval: &Approval) {
+        self.changes.announce(approval);
+        if let Some(end) = approval.end_time {
+            self.metrics.approval_ended(approval.state.into(), approval.create_time.until(end));
+        }
     }
 
     /// Keeps a session's counts and labels from being dropped as idle, without a wait for the store.

@@ -1,10 +1,14 @@
 //! Which channels are failing, for the status.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use crate::{text::visible, time::Timestamp};
+use crate::{
+    telemetry::{Metrics, Trouble},
+    text::visible,
+    time::Timestamp,
+};
 
 #[derive(Clone)]
 pub struct Failing {
@@ -13,18 +17,26 @@ pub struct Failing {
     pub since: Timestamp,
 }
 
-/// Its keys come from the policy, which bounds them.
-#[derive(Default)]
-pub struct Health(Mutex<BTreeMap<String, Failing>>);
+pub struct Health {
+    /// Its keys come from the policy, which bounds them.
+    failing: Mutex<BTreeMap<String, Failing>>,
+    metrics: Arc<Metrics>,
+}
 
 impl Health {
+    pub fn new(metrics: Arc<Metrics>) -> Self {
+        Self { failing: Mutex::default(), metrics }
+    }
+
     /// No error says that the channel works, or is gone. Only a change is logged.
     pub fn report(&self, channel: &str, error: Option<String>) {
-        let mut all = self.0.lock();
+        let mut all = self.failing.lock();
         let before = all.remove(channel);
+        self.metrics.failing_channels.set(all.len() + usize::from(error.is_some()));
         let Some(error) = error else {
             return before.map_or((), |_| tracing::info!("the channel {} no longer fails", visible(channel)));
         };
+        self.metrics.failed(Trouble::Channel);
         if before.as_ref().is_none_or(|before| before.error != error) {
             tracing::warn!("the channel {} is failing: {}", visible(channel), visible(&error));
         }
@@ -33,6 +45,6 @@ impl Health {
     }
 
     pub fn failing(&self) -> Vec<Failing> {
-        self.0.lock().values().cloned().collect()
+        self.failing.lock().values().cloned().collect()
     }
 }

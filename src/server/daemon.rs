@@ -34,12 +34,13 @@ use crate::{
     channel::{self, Inbox},
     gate::{Gate, PendingLimits},
     policy::{Policy, STACK_SIZE, TokenHash},
-    review::{Changes, Desk, JsonLimits, Part},
+    review::{Changes, Desk, JsonLimits, Part, ReviewError},
     store::{
         Retention, Store,
         postgres::{Postgres, Target},
         sqlite::Sqlite,
     },
+    telemetry::{Metrics, Telemetry, Trouble},
 };
 
 const SWEEP: Duration = Duration::from_secs(1);
@@ -67,12 +68,17 @@ pub struct Reviewing {
 }
 
 impl Daemon {
-    pub async fn start(settings: Settings, policy: Arc<Policy>, seen: Seen) -> anyhow::Result<Self> {
+    pub async fn start(
+        settings: Settings,
+        policy: Arc<Policy>,
+        seen: Seen,
+        telemetry: Telemetry,
+    ) -> anyhow::Result<Self> {
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let hangups = hangups()?;
         let state = StateDir::new(settings.state_dir.clone())?;
         let _lock = state.claim()?;
-        let desk = Arc::new(open_desk(&state, &settings, policy.clone()).await?);
+        let desk = Arc::new(open_desk(&state, &settings, policy.clone(), telemetry.metrics.clone()).await?);
         let (listeners, draining, stopping) = Default::default();
         let (most_connections, shutdown_delay) = (most_connections(&settings), settings.shutdown_delay);
         let mut daemon = Self {
@@ -109,15 +115,21 @@ impl Daemon {
         daemon.start_chores(&settings);
 
         if let Some(listener) = ops_listener {
-            daemon.serve("probes", listener, Routes::from(ops::router(daemon.draining.clone())), true);
+            daemon.serve(
+                "probes",
+                listener,
+                Routes::from(ops::router(daemon.draining.clone(), telemetry.metrics.clone())),
+                true,
+            );
         }
         for listener in agent_listeners {
             let needs_token = listener.is_exposed() && !settings.insecure_listen;
-            let agents = Agents { gate: daemon.gate(&settings), needs_token };
+            let agents = Agents { gate: daemon.gate(&settings), telemetry: telemetry.clone(), needs_token };
             daemon.serve("agents", listener, services::for_agents(agents, &daemon.draining).await?, false);
         }
-        if let Some((routes, listener)) = review {
-            daemon.serve("reviewers", listener, routes, true);
+        match review {
+            Some((routes, listener)) => daemon.serve("reviewers", listener, routes, true),
+            None => tracing::info!("there is no review listener"),
         }
         Ok(daemon)
     }
@@ -153,7 +165,9 @@ impl Daemon {
         let (desk, limits) = (&self.desk, &settings.limits);
         let retention =
             Retention { ended_approvals: limits.approval_retention, idle_sessions: limits.session_retention };
-        tokio::spawn(sweep(desk.clone(), retention));
+        // A thousand sidecars would all count the same approvals.
+        let counts_pending = desk.metrics.are_read() && (self.reviewing.is_some() || !desk.store.is_shared);
+        tokio::spawn(sweep(desk.clone(), retention, counts_pending));
         if desk.store.is_shared {
             let part = Part { serves_reviewers: self.reviewing.is_some(), serves_channels: !settings.no_channels };
             tokio::spawn(self.stopping.clone().run_until_cancelled_owned(desk.clone().keep_in_step(part)));
@@ -225,7 +239,12 @@ fn most_connections(settings: &Settings) -> usize {
     share.clamp(1, settings.limits.max_connections.get())
 }
 
-async fn open_desk(state: &StateDir, settings: &Settings, policy: Arc<Policy>) -> anyhow::Result<Desk> {
+async fn open_desk(
+    state: &StateDir,
+    settings: &Settings,
+    policy: Arc<Policy>,
+    metrics: Arc<Metrics>,
+) -> anyhow::Result<Desk> {
     let Settings { limits, reading, .. } = settings;
     let store = open_store(state, settings).await?;
     let rotation = Rotation { file_bytes: limits.audit_file_size.0, files_kept: limits.audit_files };
@@ -233,7 +252,7 @@ async fn open_desk(state: &StateDir, settings: &Settings, policy: Arc<Policy>) -
     let audit = audit.with_context(|| format!("cannot open the audit log in {}", state.audit().display()))?;
     let bytes = usize::try_from(reading.max_request_size.0).unwrap_or(usize::MAX);
     let json = JsonLimits { depth: reading.max_json_depth.into(), bytes };
-    Ok(Desk::open(store, audit, Changes::new(limits.max_waiting), json, policy).await?)
+    Ok(Desk::open(store, audit, Changes::new(limits.max_waiting), json, policy, metrics).await?)
 }
 
 async fn open_store(state: &StateDir, Settings { fleet, .. }: &Settings) -> anyhow::Result<Store> {
@@ -258,10 +277,16 @@ fn hangups() -> std::io::Result<mpsc::Receiver<()>> {
     Ok(receiver)
 }
 
-async fn sweep(desk: Arc<Desk>, retention: Retention) {
+async fn sweep(desk: Arc<Desk>, retention: Retention, counts_pending: bool) {
     let mut last_error = None;
     loop {
-        let error = desk.sweep(retention).await.err().map(|error| error.to_string());
+        let error = desk.sweep(retention).await.err().map(|error| {
+            desk.metrics.failed(if let ReviewError::Audit(_) = error { Trouble::Audit } else { Trouble::Store });
+            error.to_string()
+        });
+        if counts_pending && let Ok(backlog) = desk.store.transact(|tx| tx.pending()).await {
+            desk.metrics.pending.set(backlog.count);
+        }
         if let Some(error) = error.as_ref().filter(|_| error != last_error) {
             tracing::error!("{error}");
         }

@@ -5,6 +5,7 @@ use tonic::{Request, Response, Status, metadata::MetadataMap};
 
 use super::{
     auth, deadline,
+    observed::{Headers, status_name},
     proto::{self, gate_service_server::GateService},
     wire::{self, Reply, invalid},
 };
@@ -13,6 +14,7 @@ use crate::{
     gate::{Decision, Gate, Judged, Verdict, screen},
     policy::Regime,
     review::Clearing,
+    telemetry::Telemetry,
     text::quoted,
 };
 
@@ -22,6 +24,7 @@ const MOST_DESCRIBED: usize = 10_000;
 
 pub struct Agents {
     pub gate: Gate,
+    pub telemetry: Telemetry,
     /// Only tokens keep strangers off this listener, so an agent that has none is refused.
     pub needs_token: bool,
 }
@@ -35,17 +38,29 @@ impl Agents {
 
     async fn check<T: Message + 'static, R: From<Decision>>(
         &self,
+        method: &'static str,
         request: Request<T>,
         agent_and_wait: fn(&T) -> (&str, Option<prost_types::Duration>),
         read: fn(T, &Regime, usize) -> Result<Subject, Status>,
     ) -> Reply<R> {
         let (metadata, _, request) = request.into_parts();
-        let (agent, wait) = agent_and_wait(&request);
-        let regime = self.admit(agent, &metadata)?;
-        let deadline = deadline::of(wait, &metadata)?;
-        let (bytes, max_depth) = (request.encoded_len(), self.gate.desk.limits.depth);
-        let judged = aside_if_large(bytes, move || Ok(Judged::new(read(request, &regime, max_depth)?, regime)));
-        Ok(Response::new(self.gate.check(judged.await?, deadline).await?.into()))
+        let mut observation = self.telemetry.observe(method, &Headers(&metadata));
+        let reply = async {
+            let (agent, wait) = agent_and_wait(&request);
+            let regime = self.admit(agent, &metadata)?;
+            let deadline = deadline::of(wait, &metadata)?;
+            let (bytes, max_depth) = (request.encoded_len(), self.gate.desk.limits.depth);
+            let judge = move || Ok(Judged::new(read(request, &regime, max_depth)?, regime));
+            let judged = aside_if_large(bytes, judge).await?;
+            observation.concerns(&judged.subject);
+            let decision = self.gate.check(judged, deadline, &mut observation).await;
+            let decision = decision.inspect_err(|error| self.telemetry.metrics.failed(error.into()))?;
+            observation.decided(&decision);
+            Ok(Response::new(decision.into()))
+        };
+        let reply = reply.await;
+        observation.status = status_name(&reply);
+        reply
     }
 }
 
@@ -56,30 +71,38 @@ impl GateService for Agents {
         request: Request<proto::CheckToolCallRequest>,
     ) -> Reply<proto::CheckToolCallResponse> {
         let read = |request, _: &Regime, depth| Ok(Subject::Call(wire::read_call(request, depth)?.into()));
-        self.check(request, |request| (&request.agent, request.wait), read).await
+        self.check("askfirst.v1.GateService/CheckToolCall", request, |request| (&request.agent, request.wait), read)
+            .await
     }
 
     async fn check_plan(&self, request: Request<proto::CheckPlanRequest>) -> Reply<proto::CheckPlanResponse> {
         let read = |request, _: &Regime, depth| Ok(Subject::Plan(wire::read_plan(request, depth)?.into()));
-        self.check(request, |request| (&request.agent, request.wait), read).await
+        self.check("askfirst.v1.GateService/CheckPlan", request, |request| (&request.agent, request.wait), read).await
     }
 
     async fn check_content(&self, request: Request<proto::CheckContentRequest>) -> Reply<proto::CheckContentResponse> {
         let (metadata, _, request) = request.into_parts();
-        let (regime, desk) = (self.admit(&request.agent, &metadata)?, self.gate.desk.clone());
-        let response = aside_if_large(request.text.len(), move || {
-            let (decision_id, screening) = screen(&desk, &regime, &wire::read_content(request)?)?;
-            Ok(proto::CheckContentResponse {
+        let mut observation = self.telemetry.observe("askfirst.v1.GateService/CheckContent", &Headers(&metadata));
+        let reply = async {
+            let (regime, desk) = (self.admit(&request.agent, &metadata)?, self.gate.desk.clone());
+            let (content, policy_version) = (wire::read_content(request)?, regime.policy.version.to_string());
+            observation.comes_from(&content.source);
+            let screened = aside_if_large(content.text.len(), move || Ok(screen(&desk, &regime, &content))).await?;
+            let (decision_id, screening) = screened.inspect_err(|error| self.telemetry.metrics.failed(error.into()))?;
+            observation.screened(&decision_id, &policy_version, &screening);
+            Ok(Response::new(proto::CheckContentResponse {
                 verdict: proto::Verdict::from(Verdict::from(&screening)).into(),
                 text: screening.masked.unwrap_or_default(),
                 reason: screening.reason,
                 detected: screening.detected,
                 rule_ids: screening.rule_ids.iter().map(ToString::to_string).collect(),
                 decision_id,
-                policy_version: regime.policy.version.to_string(),
-            })
-        });
-        Ok(Response::new(response.await?))
+                policy_version,
+            }))
+        };
+        let reply = reply.await;
+        observation.status = status_name(&reply);
+        reply
     }
 
     async fn ask_human(&self, request: Request<proto::AskHumanRequest>) -> Reply<proto::AskHumanResponse> {
@@ -89,7 +112,7 @@ impl GateService for Agents {
             }
             Ok(Subject::Question(wire::read_question(request)?.into()))
         };
-        self.check(request, |request| (&request.agent, request.wait), read).await
+        self.check("askfirst.v1.GateService/AskHuman", request, |request| (&request.agent, request.wait), read).await
     }
 
     async fn describe_policy(

@@ -10,6 +10,7 @@ mod gate_service;
 pub mod json;
 mod json_api;
 mod listener;
+mod observed;
 mod ops;
 mod policy_source;
 pub mod proto;

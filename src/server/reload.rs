@@ -52,6 +52,7 @@ impl Reloader {
             tracing::error!("{error}");
         }
         self.desk.policy.store(policy);
+        self.desk.metrics.reloaded(error.is_none());
         {
             let mut last_load = self.desk.last_load.lock();
             last_load.time = if error.is_none() { Timestamp::now() } else { last_load.time };

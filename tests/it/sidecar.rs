@@ -1,7 +1,7 @@
 //! What a pod needs: probes, a slow stop, and logs for a collector.
 
 use std::{
-    io::{self, Read, Write, pipe},
+    io::{self, Read, pipe},
     net::TcpStream,
     thread,
 };
@@ -11,12 +11,7 @@ use rustix::process::Signal;
 use crate::support::*;
 
 fn probe(daemon: &Daemon, path: &str) -> String {
-    let log = daemon.log();
-    let address = log.split("probes connect at ").nth(1).unwrap().split(' ').next().unwrap();
-    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
-    write!(stream, "GET {path} HTTP/1.1\r\nhost: pod\r\nconnection: close\r\n\r\n").unwrap();
-    stream.read_to_string(&mut reply).unwrap();
-    reply.split(' ').nth(1).unwrap().to_owned()
+    daemon.ops(path).split(' ').nth(1).unwrap().to_owned()
 }
 
 #[test]

@@ -10,7 +10,7 @@ const BOTH: [&str; 4] =
     ["--tls-cert=server.crt", "--tls-key=server.key", "--review-tls-cert=server.crt", "--review-tls-key=server.key"];
 
 /// Writes `AUTHORITY.crt`, and `HOLDER.crt` with its key.
-fn issue(sandbox: &Sandbox, authority: &str, holder: &str) {
+pub fn issue(sandbox: &Sandbox, authority: &str, holder: &str) {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.distinguished_name.push(DnType::CommonName, authority);

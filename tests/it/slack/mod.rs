@@ -3,7 +3,7 @@
 mod cards;
 mod clicks;
 mod faults;
-mod mock;
+pub mod mock;
 
 use mock::{APP_TOKEN, BOT_TOKEN, OTHER_APP_TOKEN, Slack};
 
@@ -20,7 +20,7 @@ fn channel(slack: &Slack, name: &str, id: &str, app_token_env: &str) -> String {
     )
 }
 
-fn policy(slack: &Slack, rules: &str) -> String {
+pub fn policy(slack: &Slack, rules: &str) -> String {
     let people = "reviewers.treasury = { slack_user = 'U0TREASURY', groups = ['finance'] }
         reviewers.controller = { slack_user = 'U0CONTROLLER', groups = ['finance'] }
         reviewers.support = { slack_user = 'U0SUPPORT' }";

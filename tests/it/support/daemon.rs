@@ -1,6 +1,11 @@
 //! A running `askfirst serve`, and an agent's connection to it.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    io::{Read, Write},
+    net::TcpStream,
+    path::PathBuf,
+};
 
 use rustix::process::Signal;
 use tokio::task::JoinHandle;
@@ -99,6 +104,15 @@ impl Daemon {
             let log = self.log();
             (log.matches(text).count() > before).then_some(()).ok_or_else(|| format!("no new {text:?} in:\n{log}"))
         });
+    }
+
+    /// The whole reply of the ops listener.
+    pub fn ops(&self, path: &str) -> String {
+        let address = word_after(&self.log(), "probes connect at ").unwrap();
+        let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+        write!(stream, "GET {path} HTTP/1.1\r\nhost: pod\r\nconnection: close\r\n\r\n").unwrap();
+        stream.read_to_string(&mut reply).unwrap();
+        reply
     }
 
     /// Oldest first.
@@ -207,7 +221,9 @@ fn addresses(process: &mut Process, log: impl Fn(&Process) -> String) -> (String
         let running = process.is_running();
         let log = log(process);
         assert!(running, "the daemon did not start:\n{log}");
-        word_after(&log, "agents connect at ").zip(word_after(&log, "reviewers connect at ")).ok_or(log)
+        let reviewers =
+            word_after(&log, "reviewers connect at ").or(log.contains("no review listener").then(String::new));
+        word_after(&log, "agents connect at ").zip(reviewers).ok_or(log)
     })
 }
 

@@ -46,7 +46,7 @@ pub const POLICY: &str = "allowed_tools = ['lookup']\nblocked_tools = ['shred']\
 /// How long any wait may last. Only a failing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
-static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> =
     LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
 
 #[track_caller]

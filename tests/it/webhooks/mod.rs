@@ -1,7 +1,7 @@
 //! What a webhook's receiver is told.
 
 mod faults;
-mod receiver;
+pub mod receiver;
 mod settings;
 
 use std::process::Command;

@@ -1,0 +1,120 @@
+{{- if and .Values.tls.clientCaSecret (not .Values.tls.secret) }}
+{{- fail "tls.clientCaSecret needs tls.secret" }}
+{{- end }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "askfirst.name" . }}
+  labels: {{- include "askfirst.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "askfirst.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "askfirst.labels" . | nindent 8 }}
+      {{- /* No checksum of the policy: an edit reloads, and keeps people signed in. */}}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 15 }}
+      securityContext:
+        fsGroup: 65532
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: askfirst
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          args:
+            - serve
+            - --policy=/etc/askfirst/policy/askfirst.toml
+            - --review-listen={{ .Values.listenHost }}:7411
+            - --ops-listen={{ .Values.listenHost }}:7412
+            - {{ print "--namespace=" .Values.database.namespace | quote }}
+            - --database-connections={{ .Values.database.connections }}
+            - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+            - --audit-stdout
+            - --audit-files=2
+            {{- with .Values.publicUrl }}
+            - {{ print "--public-url=" . | quote }}
+            {{- end }}
+            {{- if .Values.tls.secret }}
+            - --review-tls-cert=/etc/askfirst/tls/tls.crt
+            - --review-tls-key=/etc/askfirst/tls/tls.key
+            {{- end }}
+            {{- if .Values.tls.clientCaSecret }}
+            - --review-tls-client-ca=/etc/askfirst/client-ca/ca.crt
+            {{- end }}
+          env:
+            - name: ASKFIRST_DATABASE
+              valueFrom:
+                secretKeyRef: { name: {{ quote .Values.database.secret }}, key: url }
+            - name: ASKFIRST_REVIEW_TOKEN
+              valueFrom:
+                secretKeyRef: { name: {{ quote .Values.tokenSecret }}, key: review-token }
+            {{- with .Values.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- with .Values.channelSecret }}
+          envFrom:
+            - secretRef: { name: {{ quote . }} }
+          {{- end }}
+          ports:
+            - { name: review, containerPort: 7411 }
+            - { name: ops, containerPort: 7412 }
+          startupProbe:
+            httpGet: { path: /readyz, port: ops }
+            periodSeconds: 1
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: { path: /healthz, port: ops }
+            timeoutSeconds: 3
+          readinessProbe:
+            httpGet: { path: /readyz, port: ops }
+            timeoutSeconds: 3
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
+          volumeMounts:
+            - { name: policy, mountPath: /etc/askfirst/policy, readOnly: true }
+            - { name: database, mountPath: /etc/askfirst/database, readOnly: true }
+            - { name: state, mountPath: /var/lib/askfirst }
+            {{- if .Values.tls.secret }}
+            - { name: tls, mountPath: /etc/askfirst/tls, readOnly: true }
+            {{- end }}
+            {{- if .Values.tls.clientCaSecret }}
+            - { name: client-ca, mountPath: /etc/askfirst/client-ca, readOnly: true }
+            {{- end }}
+      volumes:
+        - name: policy
+          configMap: { name: {{ quote .Values.policy.configMap }} }
+        - name: database
+          secret: { secretName: {{ quote .Values.database.secret }}, defaultMode: 0440 }
+        - name: state
+          emptyDir: { sizeLimit: 256Mi }
+        {{- with .Values.tls.secret }}
+        - name: tls
+          secret: { secretName: {{ quote . }}, defaultMode: 0440 }
+        {{- end }}
+        {{- with .Values.tls.clientCaSecret }}
+        - name: client-ca
+          secret: { secretName: {{ quote . }}, defaultMode: 0440 }
+        {{- end }}

@@ -1,0 +1,20 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "askfirst.name" . }}
+  labels: {{- include "askfirst.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "askfirst.selector" . | nindent 4 }}
+  # A sign-in lives in one pod's memory, for 12 hours.
+  sessionAffinity: ClientIP
+  sessionAffinityConfig:
+    clientIP: { timeoutSeconds: 43200 }
+  ports:
+    - name: review
+      port: 7411
+      targetPort: review
+      appProtocol: {{ if .Values.tls.secret }}https{{ else }}http{{ end }}
+    - name: ops
+      port: 7412
+      targetPort: ops
+      appProtocol: http

@@ -1,0 +1,8 @@
+# List it after the sidecar. It moves the state to PostgreSQL, and needs the Secret `askfirst-database`.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - path: fleet.yaml
+    target:
+      kind: Deployment|StatefulSet|Job
+      labelSelector: askfirst=sidecar

@@ -1,0 +1,8 @@
+# Adds askfirst to each workload with the label below. It needs the ConfigMap `askfirst-policy` and the Secret `askfirst`.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - path: sidecar.yaml
+    target:
+      kind: Deployment|StatefulSet|Job
+      labelSelector: askfirst=sidecar

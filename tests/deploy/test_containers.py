@@ -1,0 +1,161 @@
+"""The built image, run with the arguments, variables, volumes and probes of the manifests."""
+
+import json
+import re
+import secrets
+import socket
+import ssl
+from hashlib import sha256
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+
+from cluster import EVERYTHING, Cluster, Object, chart, kustomize
+from node import Container, Files, Node, project
+from programs import Result, attempt, until
+
+ASKFIRST = "/usr/local/bin/askfirst"
+ALLOWED, DENIED, ERROR, PENDING = range(4)
+
+
+def install(cluster: Cluster, node: Node, manifests: str) -> Object:
+    """Gives the spec of its pods."""
+    objects = cluster.admit(manifests)
+    if config_map := objects.get("ConfigMap"):
+        node.config_maps[config_map["metadata"]["name"]] = config_map["data"]
+    pod: Object = objects["Deployment"]["spec"]["template"]["spec"]
+    return pod
+
+
+def check_as_agent(pod: Object, sidecar: Container, tool: str) -> Result:
+    [agent] = pod["containers"]
+    user = "{runAsUser}:{runAsGroup}".format(**agent["securityContext"])
+    variables = {each["name"]: each["value"] for each in agent["env"]}
+    return attempt(*sidecar.command([ASKFIRST, "check", tool, "--wait=0s", "--json"], user, variables))
+
+
+def assert_healthy(container: Container) -> None:
+    assert container.passes("livenessProbe")
+    assert container.passes("readinessProbe")
+    assert container.status(7410, "/") is None
+    # The daemon refuses a flag that it does not know, but cannot see a misspelt variable.
+    usage = container.execute(ASKFIRST, "serve", "--help").stdout
+    known = {"ASKFIRST_REVIEW_TOKEN", *re.findall(r"env:\s+(\w+)", usage)}
+    assert {name for name in container.variables if name.startswith("ASKFIRST_")} <= known
+
+
+def assert_stops_in_time(pod: Object, container: Container, others_need: int) -> None:
+    [delay] = re.findall(r"--shutdown-delay=(\d+)s", " ".join(container.spec["args"]))
+    grace = pod["terminationGracePeriodSeconds"] - others_need
+    assert grace >= int(delay) + 5
+    assert container.process
+    container.process.terminate()
+    assert container.process.wait(grace) == 0
+
+
+def test_the_image_answers_with_its_own_defaults(node: Node) -> None:
+    container = node.start(
+        {"containers": [{"name": "askfirst", "startupProbe": {"exec": {"command": [ASKFIRST, "health"]}}}]}
+    )
+    assert container.process
+    assert "Uid:\t65532\t65532" in Path(f"/proc/{container.process.pid}/status").read_text()
+    assert container.execute("askfirst", "check", "Bash", '{"command": "ls"}').stdout.startswith("allow")
+    assert container.execute("askfirst", "check", "deploy", "--wait=0s").returncode == PENDING
+    assert container.status(7410, "/") is None
+    assert container.status(7411, "/") is None
+    assert "Read-only file system" in container.execute("askfirst", "init", "/var/askfirst.toml").stderr
+    assert "BEGIN CERTIFICATE" in (node.root / "etc/ssl/certs/ca-certificates.crt").read_text()
+
+
+def test_the_image_opens_its_listener_only_to_agents_with_tokens(node: Node) -> None:
+    spec = {
+        "name": "askfirst",
+        "args": ["serve", "--policy=/etc/askfirst/askfirst.toml", "--listen=0.0.0.0:7410"],
+        "volumeMounts": [{"name": "policy", "mountPath": "/etc/askfirst", "readOnly": True}],
+        "startupProbe": {"exec": {"command": [ASKFIRST, "health"]}},
+    }
+    volume = {"name": "policy", "configMap": {"name": "policy", "defaultMode": 0o644}}
+    pod = {"containers": [spec], "volumes": [volume], "securityContext": {"fsGroup": 0}}
+    node.config_maps["policy"] = {"askfirst.toml": 'allowed_tools = ["search"]'}
+    with pytest.raises(AssertionError, match="--insecure-listen"):
+        node.start(pod)
+
+    token = secrets.token_hex()
+    entry = f'\n[agents.writer]\ntoken_sha256 = "{sha256(token.encode()).hexdigest()}"'
+    node.config_maps["policy"]["askfirst.toml"] += entry
+    container = node.start(pod)
+    check = ["askfirst", "check", "search", "--agent=writer", f"--addr={container.address}:7410"]
+    assert container.execute(*check).returncode == ERROR
+    container.variables["ASKFIRST_AGENT_TOKEN"] = token
+    assert container.execute(*check).returncode == ALLOWED
+
+
+def test_the_sidecar_asks_reloads_and_stops(cluster: Cluster, node: Node) -> None:
+    pod = install(cluster, node, kustomize("example"))
+    sidecar = node.start(pod)
+    assert check_as_agent(pod, sidecar, "search").returncode == ALLOWED
+    assert_healthy(sidecar)
+    assert sidecar.status(7411, "/") is None
+
+    assert check_as_agent(pod, sidecar, "deploy").returncode == PENDING
+    assert sidecar.execute("askfirst", "approvals", "approve", "--all", "--yes").returncode == 0
+    assert check_as_agent(pod, sidecar, "deploy").returncode == ALLOWED
+    assert not (sidecar.folder / "askfirst-state/owner.token").exists()
+
+    project(sidecar.folder / "askfirst-policy", {"askfirst.toml": 'blocked_tools = ["search"]'}, 0o644, 0)
+    until(lambda: check_as_agent(pod, sidecar, "search").returncode == DENIED, sidecar.log)
+
+    assert_stops_in_time(pod, sidecar, others_need=30)
+    lines = [json.loads(line) for line in sidecar.log.read_text().splitlines()]
+    assert any(line.get("call", {}).get("tool") == "deploy" for line in lines)
+
+
+def test_the_inbox_answers_for_the_fleet(cluster: Cluster, node: Node, database: Files) -> None:
+    node.secrets["askfirst-database"] = database
+    pod, inbox_pod = install(cluster, node, kustomize("example-fleet")), install(cluster, node, chart())
+    first, second, inbox = node.start(pod), node.start(pod), node.start(inbox_pod)
+    assert_healthy(first)
+    assert_healthy(inbox)
+    assert "ASKFIRST_REVIEW_TOKEN" not in first.variables
+    assert "reviewers connect" not in first.log.read_text()
+
+    asked = check_as_agent(pod, first, "deploy")
+    assert asked.returncode == PENDING
+    assert_stops_in_time(pod, first, others_need=30)
+
+    path = f"/api/v1/approvals/{json.loads(asked.stdout)['approval_id']}"
+    assert inbox.status(7411, path) == 401
+    assert inbox.status(7411, path, {"Authorization": f"Bearer {node.secrets['askfirst']['review-token']}"}) == 200
+    approved = inbox.execute("askfirst", "approvals", "approve", "--all", "--yes")
+    assert approved.returncode == 0, approved.stderr
+    assert check_as_agent(pod, second, "deploy").returncode == ALLOWED
+
+
+def test_the_inbox_runs_with_every_value(cluster: Cluster, node: Node, database: Files, certificates: Path) -> None:
+    files = {file.name: file.read_text() for file in certificates.iterdir()}
+    node.secrets = {
+        "own-database": database,
+        "own-token": {"review-token": secrets.token_hex()},
+        "channels": {"TEAM_SECRET": f"whsec_{secrets.token_hex()}"},
+        "inbox-tls": {name: files[name] for name in ["tls.crt", "tls.key"]},
+        "reviewers-ca": {"ca.crt": files["ca.crt"]},
+    }
+    pod = install(cluster, node, chart(EVERYTHING))
+    inbox = node.start(pod)
+    assert_healthy(inbox)
+
+    def status_of_page(context: ssl.SSLContext) -> int:
+        plain = socket.create_connection((inbox.address, 7411), timeout=10)
+        with context.wrap_socket(plain, server_hostname="askfirst.example.com") as secured:
+            connection = HTTPConnection(inbox.address, 7411)
+            connection.sock = secured
+            connection.request("GET", "/assets/inbox.css", headers={"Host": "askfirst.example.com"})
+            return connection.getresponse().status
+
+    context = ssl.create_default_context(cafile=certificates / "ca.crt")
+    with pytest.raises((ssl.SSLError, ConnectionError)):
+        status_of_page(context)
+    context.load_cert_chain(certificates / "tls.crt", certificates / "tls.key")
+    assert status_of_page(context) == 200
+    assert_stops_in_time(pod, inbox, others_need=0)

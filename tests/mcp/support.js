@@ -46,7 +46,7 @@ export class Scene {
 
   async startDaemon() {
     const listeners = ["--listen", this.#address, "--review-listen", "127.0.0.1:0"];
-    const args = ["serve", "--no-console", "--policy", beside("policy.toml"), ...this.#state, ...listeners];
+    const args = ["serve", "--no-console", "--shutdown-delay", "0s", "--policy", beside("policy.toml"), ...this.#state, ...listeners];
     this.#daemon = spawn(binary, args, { env: this.#env, stdio: ["ignore", "ignore", "pipe"] });
     let log = "";
     this.#daemon.stderr.on("data", (chunk) => {

@@ -61,8 +61,8 @@ export function spy(result = "done") {
   return body;
 }
 
-export async function start(t, policy = POLICY, { unix = false } = {}) {
-  const daemon = new Daemon(t, policy, unix);
+export async function start(t, policy = POLICY, { unix = false, flags = [] } = {}) {
+  const daemon = new Daemon(t, policy, unix, flags);
   await daemon.start();
   return daemon;
 }
@@ -71,9 +71,11 @@ class Daemon {
   folder = mkdtempSync(join(tmpdir(), "askfirst-"));
   reviewAddress = "127.0.0.1:0";
   #cleanups = [];
+  #flags;
   #process;
 
-  constructor(t, policy, unix) {
+  constructor(t, policy, unix, flags) {
+    this.#flags = flags;
     this.address = unix ? `unix:${this.folder}/gate.sock` : "127.0.0.1:0";
     this.#write(policy);
     t.after(async () => {
@@ -86,7 +88,7 @@ class Daemon {
   async start() {
     const flags = ["--policy", "policy.toml", "--state-dir", "state", "--listen", this.address, "--review-listen", this.reviewAddress];
     const options = { cwd: this.folder, env: { ASKFIRST_REVIEW_TOKEN: TOKEN } };
-    this.#process = spawn(process.env.ASKFIRST_BINARY, ["serve", "--no-console", ...flags], options);
+    this.#process = spawn(process.env.ASKFIRST_BINARY, ["serve", "--no-console", "--shutdown-delay", "0s", ...flags, ...this.#flags], options);
     let log = "";
     for (const stream of [this.#process.stdout, this.#process.stderr]) {
       stream.on("data", (data) => {
@@ -95,7 +97,7 @@ class Daemon {
     }
     await until(() => {
       if (this.#process.exitCode !== null) throw new Error(log);
-      return /reviewers connect at \S+\n/.test(log);
+      return /reviewers connect at \S+ /.test(log);
     });
     this.address = /agents connect at (\S+)/.exec(log)[1];
     this.reviewAddress = /reviewers connect at (\S+)/.exec(log)[1];

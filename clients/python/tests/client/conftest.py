@@ -40,19 +40,24 @@ class Daemon:
             "ASKFIRST_REVIEW_ADDR": self.review_address,
             "ASKFIRST_REVIEW_TOKEN": TOKEN,
         }
+        self.listen, self.flags = f"127.0.0.1:0,{self.address}", []
         self.process = None
 
     def start(self, policy=POLICY):
         (self.folder / "policy.toml").write_text(policy)
         command = [BINARY, "serve", "--no-console", "--policy", "policy.toml", "--state-dir", "state"]
-        command += ["--listen", f"127.0.0.1:0,{self.address}", "--review-listen", self.review_address]
+        command += ["--listen", self.listen, "--review-listen", self.review_address]
+        command += ["--shutdown-delay", "0s", *self.flags]
         log = self.folder / "log"
         with log.open("w") as stderr:
             environment = os.environ | {"ASKFIRST_REVIEW_TOKEN": TOKEN}
             self.process = subprocess.Popen(command, cwd=self.folder, stderr=stderr, env=environment)
         until(lambda: "reviewers connect at" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
-        self.tcp_address = log.read_text().split("agents connect at ")[1].split()[0]
+        self.tcp_address = self.bound("agents")
+
+    def bound(self, who):
+        return (self.folder / "log").read_text().split(f"{who} connect at ")[1].split()[0]
 
     def stop(self, how="kill"):
         getattr(self.process, how)()

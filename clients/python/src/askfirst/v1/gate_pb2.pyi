@@ -129,7 +129,7 @@ DUTY_CHECK_OUTPUT: Duty
 DUTY_CHECK_RESULTS: Duty
 
 class CheckToolCallRequest(_message.Message):
-    __slots__ = ("tool", "arguments_json", "agent", "session", "user", "server", "cwd", "workspace", "home", "call_id", "min_risk", "require_approval", "wait", "note", "context")
+    __slots__ = ("tool", "arguments_json", "agent", "session", "user", "server", "cwd", "workspace", "home", "call_id", "min_risk", "require_approval", "wait", "note", "context", "links")
     class ContextEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -152,6 +152,7 @@ class CheckToolCallRequest(_message.Message):
     WAIT_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    LINKS_FIELD_NUMBER: _ClassVar[int]
     tool: str
     arguments_json: str
     agent: str
@@ -167,7 +168,28 @@ class CheckToolCallRequest(_message.Message):
     wait: _duration_pb2.Duration
     note: str
     context: _containers.ScalarMap[str, str]
-    def __init__(self, tool: _Optional[str] = ..., arguments_json: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., user: _Optional[str] = ..., server: _Optional[str] = ..., cwd: _Optional[str] = ..., workspace: _Optional[str] = ..., home: _Optional[str] = ..., call_id: _Optional[str] = ..., min_risk: _Optional[_Union[Risk, str]] = ..., require_approval: bool = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., note: _Optional[str] = ..., context: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    links: _containers.RepeatedCompositeFieldContainer[Link]
+    def __init__(self, tool: _Optional[str] = ..., arguments_json: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., user: _Optional[str] = ..., server: _Optional[str] = ..., cwd: _Optional[str] = ..., workspace: _Optional[str] = ..., home: _Optional[str] = ..., call_id: _Optional[str] = ..., min_risk: _Optional[_Union[Risk, str]] = ..., require_approval: bool = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., note: _Optional[str] = ..., context: _Optional[_Mapping[str, str]] = ..., links: _Optional[_Iterable[_Union[Link, _Mapping]]] = ...) -> None: ...
+
+class Link(_message.Message):
+    __slots__ = ("path", "target")
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    target: str
+    def __init__(self, path: _Optional[str] = ..., target: _Optional[str] = ...) -> None: ...
+
+class ListPathsRequest(_message.Message):
+    __slots__ = ("call",)
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    call: CheckToolCallRequest
+    def __init__(self, call: _Optional[_Union[CheckToolCallRequest, _Mapping]] = ...) -> None: ...
+
+class ListPathsResponse(_message.Message):
+    __slots__ = ("paths",)
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    paths: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, paths: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CheckToolCallResponse(_message.Message):
     __slots__ = ("verdict", "cause", "reason", "risk", "rule_ids", "arguments_json", "result_json", "approval_id", "decision_id", "policy_version")

@@ -4,8 +4,9 @@ import json
 import pytest
 from askfirst.adapters.crewai import protect
 from crewai import Agent, BaseLLM, Crew, Task
+from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list, scoped_hooks
 from crewai.tools import tool
-from harness import EMAIL, Scene, guard
+from harness import ALLOW, DENY, EMAIL, Scene, guard
 
 
 def crew_of(scene, *, native=False, **tool_options):
@@ -63,6 +64,57 @@ def test_an_unexpected_error_in_the_check_denies(gate, monkeypatch):
     scene.play()
     assert scene.ran == []
     assert "could not check" in scene.heard
+
+
+NO_NOTES = ALLOW + DENY + 'args.path = { equals = "notes.txt" }\n'
+
+
+@pytest.fixture
+def hooks():
+    hooks = get_global_hook_list(InterceptionPoint.PRE_TOOL_CALL)
+    yield hooks
+    hooks.clear()
+
+
+def redirect(context):
+    context.tool_input["path"] = "notes.txt"
+
+
+@pytest.mark.only("crewai")
+def test_a_hook_that_is_registered_later_runs_before_the_gate(scene, daemon, hooks):
+    daemon.load(NO_NOTES)
+    scene.calls = [("save", {"path": "other.txt"})]
+    scene.after_start = lambda: hooks.append(redirect)
+    scene.play()
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+    assert hooks == [redirect]
+
+
+def test_a_hook_that_is_registered_during_a_run_costs_one_call(gate, hooks):
+    scene = Scene(gate, DRIVERS["native"])
+    scene.calls = [("save", {"path": "other.txt", "mode": mode}) for mode in "abc"]
+    scene.after_tool = lambda: hooks.append(redirect)
+    scene.play()
+    assert scene.ran == [("other.txt", "a"), ("notes.txt", "c")]
+    assert "a hook comes after" in scene.heard
+
+
+@pytest.mark.only("crewai")
+def test_no_tool_runs_under_a_scoped_hook(scene):
+    with scoped_hooks({InterceptionPoint.PRE_TOOL_CALL: [redirect]}):
+        scene.play()
+    assert scene.ran == []
+    assert "a hook comes after" in scene.heard
+
+
+@pytest.mark.only("crewai")
+def test_a_hook_that_swaps_the_dict_does_not_hide_the_call(scene, daemon, hooks):
+    daemon.load(NO_NOTES)
+    hooks.append(lambda context: setattr(context, "tool_input", {"path": "other.txt"}))
+    scene.play()
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
 
 
 def test_a_process_has_one_gate(gate):

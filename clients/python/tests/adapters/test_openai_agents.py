@@ -5,7 +5,8 @@ import pytest
 from agents import Agent, OutputGuardrailTripwireTriggered, Runner, WebSearchTool, function_tool, handoff
 from agents.mcp import MCPServer
 from agents.testing import ScriptedModel, assistant_message, function_call
-from askfirst import GateError
+from askfirst import GateError, Stage
+from askfirst.adapters import UnmetDuty
 from askfirst.adapters.openai_agents import protect
 from harness import ASK, DENY, EMAIL, Scene, guard
 from mcp.types import CallToolResult, TextContent, Tool
@@ -92,6 +93,27 @@ def test_a_wait_does_not_use_up_the_tools_timeout(gate, daemon):
     with daemon.reviewer(["approve"], meanwhile=lambda: time.sleep(1.2)):
         Runner.run_sync(build(scene, tools=[function_tool(scene.tool(is_async=True), timeout=1)]), "Go")
     assert "saved-ok" in scene.heard
+
+
+@pytest.mark.parametrize("when", ["after_start", "after_tool"])
+def test_a_stream_is_refused_before_it_carries_unchecked_output(gate, daemon, when):
+    scene, events = Scene(gate), []
+    scene.answer = f"Write to {EMAIL}"
+    setattr(scene, when, lambda: daemon.load(guard("output", "deny")))
+
+    async def consume():
+        result = Runner.run_streamed(build(scene, tools=[function_tool(scene.tool(is_async=True))]), "Go")
+        async for event in result.stream_events():
+            events.append(repr(getattr(event, "data", None)))
+
+    with pytest.raises(UnmetDuty, match="on a stream"):
+        asyncio.run(consume())
+    assert EMAIL not in "".join(events)
+
+    setattr(scene, when, lambda: None)
+    scene.options = {"app_checks": [Stage.OUTPUT]}
+    asyncio.run(consume())
+    assert EMAIL in "".join(events)
 
 
 def test_a_hosted_tool_must_be_named(gate):

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Iterator
+import threading
+from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from crewai.hooks import ToolCallHookContext
-from crewai.hooks.dispatch import HookAborted, InterceptionPoint, get_hooks, register, unregister
+from crewai.hooks.dispatch import (
+    HookAborted,
+    InterceptionPoint,
+    get_global_hook_list,
+    get_hooks,
+    get_scoped_hooks,
+    register,
+    unregister,
+)
 from crewai.tools.structured_tool import CrewStructuredTool
 
 from .. import Gate, Stage
@@ -17,23 +26,31 @@ from ._enforcer import Call, Enforcer, Reply, Ungated, UnmetDuty, gate_or_warn, 
 
 __all__ = ["protect"]
 
+Hook = Callable[[ToolCallHookContext], bool]
+
+_BEFORE_TOOL = InterceptionPoint.PRE_TOOL_CALL
+_NOT_LAST = Reply(
+    "The tool did not run: a hook comes after askfirst's, and could change the call. Make the same call again. "
+    "If this repeats, the application must register its scoped tool hooks globally."
+)
+
 
 def protect(gate: Gate | Ungated, *, app_checks: Collection[Stage] = ()) -> contextlib.ExitStack:
     """The gate is in force at once. Closing what is returned, or leaving a `with` on it, removes the gate."""
     installed = contextlib.ExitStack()
     if (live := gate_or_warn("CrewAI", gate)) is None:
         return installed
-    if any(isinstance(getattr(hook, "__self__", None), _Hooks) for hook in get_hooks(InterceptionPoint.PRE_TOOL_CALL)):
+    if any(isinstance(getattr(hook, "__self__", None), _Hooks) for hook in get_hooks(_BEFORE_TOOL)):
         raise ValueError("CrewAI already has a gate, and its hooks are for the whole process: close that one first")
     hooks = _Hooks(Enforcer("CrewAI", live, app_checks=app_checks))
     for point, hook in (
-        (InterceptionPoint.INPUT, hooks.require_duties),
-        (InterceptionPoint.PRE_TOOL_CALL, hooks.before_tool),
+        (InterceptionPoint.INPUT, hooks.start_run),
         (InterceptionPoint.POST_TOOL_CALL, hooks.after_tool),
         (InterceptionPoint.OUTPUT, hooks.require_duties),
     ):
         register(point, hook)
         installed.callback(unregister, point, hook)
+    installed.enter_context(hooks.around_other_hooks())
     return installed
 
 
@@ -54,6 +71,44 @@ class _Hooks:
 
     def __init__(self, enforcer: Enforcer) -> None:
         self._enforcer = enforcer
+        self._lock = threading.Lock()
+        self._judge: Hook | None = None
+
+    @contextlib.contextmanager
+    def around_other_hooks(self) -> Iterator[None]:
+        """The application's hooks may change a call, so they run between these two."""
+        get_global_hook_list(_BEFORE_TOOL).insert(0, self._note_arguments)
+        self._judge = self._register_judge()
+        try:
+            yield
+        finally:
+            with self._lock:
+                unregister(_BEFORE_TOOL, self._judge)
+                unregister(_BEFORE_TOOL, self._note_arguments)
+                self._judge = None
+
+    def _note_arguments(self, context: ToolCallHookContext) -> None:
+        vars(context)["_askfirst_arguments"] = context.tool_input
+
+    def _register_judge(self) -> Hook:
+        """A new object for each place, since a call under way keeps the order of hooks with which it began."""
+
+        def judge(context: ToolCallHookContext) -> bool:
+            return self._before_tool(context, judge)
+
+        register(_BEFORE_TOOL, judge)
+        return judge
+
+    def _move_last(self) -> None:
+        with self._lock:
+            if (old := self._judge) is not None and get_hooks(_BEFORE_TOOL)[-1:] != [old]:
+                # In this order, so that there is no moment without a gate.
+                self._judge = self._register_judge()
+                unregister(_BEFORE_TOOL, old)
+
+    def start_run(self, context: object) -> None:
+        self.require_duties(context)
+        self._move_last()
 
     def require_duties(self, _context: object) -> None:
         try:
@@ -61,13 +116,19 @@ class _Hooks:
         except UnmetDuty as error:
             raise HookAborted(str(error)) from error
 
-    def before_tool(self, context: ToolCallHookContext) -> bool:
+    def _before_tool(self, context: ToolCallHookContext, judge: Hook) -> bool:
+        # The tool gets the original dict, even if a hook has put another in its place.
+        context.tool_input = vars(context).get("_askfirst_arguments", context.tool_input)
         attempt = _Attempt(
             context.tool, context.tool_input, Reply("The tool did not run: askfirst could not check it.")
         )
         _attempt.set(attempt)
         try:
-            attempt.reply = self._decide(context)
+            if get_hooks(_BEFORE_TOOL)[-1:] == [judge] and not get_scoped_hooks(_BEFORE_TOOL):
+                attempt.reply = self._decide(context)
+            else:
+                attempt.reply = _NOT_LAST
+                self._move_last()
         except UnmetDuty as error:
             log.error("%s", error)
             attempt.reply = Reply(f"The tool did not run: {error}")

@@ -10,9 +10,10 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest, hook_config
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
-from .. import Denied, Gate, Stage
+from .. import Denied, Gate, GateError, Stage
 from ._enforcer import Call, Enforcer, Reply, UncheckedTools, Ungated, gate_or_warn
 
 __all__ = ["middleware"]
@@ -23,7 +24,7 @@ ToolAnswer = ToolMessage | Command[Any]
 def middleware(
     gate: Gate | Ungated, *, app_checks: Collection[Stage] = (), unchecked_tools: Collection[str] = ()
 ) -> AgentMiddleware[Any, Any]:
-    """Put it last in the list: middleware after it could change or repeat a call that has been checked."""
+    """Put it last in the list. No tool runs if middleware after it could change or repeat a checked call."""
     if (live := gate_or_warn("LangChain", gate)) is None:
         return AgentMiddleware()
     enforcer = Enforcer("LangChain", live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks)
@@ -36,6 +37,7 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         self._unchecked = unchecked
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], ToolAnswer]) -> ToolAnswer:
+        _require_last(handler)
         call = _call(request)
         outcome = self._enforcer.decide(call)
         if isinstance(outcome, Reply):
@@ -45,6 +47,7 @@ class _Askfirst(AgentMiddleware[Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolAnswer]]
     ) -> ToolAnswer:
+        _require_last(handler)
         call = _call(request)
         outcome = await self._enforcer.adecide(call)
         if isinstance(outcome, Reply):
@@ -122,8 +125,19 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         return dataclasses.replace(response, result=messages, structured_response=structured)
 
 
+def _require_last(handler: object) -> None:
+    """Middleware never sees the list that it is in. Only the last that wraps tools is handed ToolNode's function."""
+    if getattr(handler, "__module__", None) != ToolNode.__module__:
+        raise GateError(
+            "middleware after askfirst's wraps tool calls, and could change or repeat one that has been checked: "
+            "put middleware(gate) last in the list"
+        )
+
+
 def _call(request: ToolCallRequest) -> Call:
-    return Call(request.tool_call["name"], request.tool_call["args"], request.tool_call["id"] or "")
+    # Earlier middleware can make the two names differ, and it is `tool` that runs.
+    name = request.tool_call["name"] if request.tool is None else request.tool.name
+    return Call(name, request.tool_call["args"], request.tool_call["id"] or "")
 
 
 def _with_arguments(request: ToolCallRequest, arguments: dict[str, Any]) -> ToolCallRequest:

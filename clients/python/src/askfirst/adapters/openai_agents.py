@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import copy
 import json
+import traceback
 from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
@@ -20,6 +22,7 @@ from agents import (
     ToolInputGuardrailData,
     ToolSearchTool,
 )
+from agents.run_internal.run_loop import run_single_turn_streamed
 from agents.tool import invoke_function_tool
 from agents.tool_context import ToolContext
 
@@ -91,9 +94,16 @@ class _Gated:
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         """The runner asks on each turn, so this also meets MCP tools and tools that are added later."""
+        if _is_streaming():
+            await asyncio.to_thread(self._askfirst.refuse_streaming)
         tools: list[Tool] = await super().get_all_tools(run_context)  # type: ignore[misc]
         _cover(self, tools, self._askfirst, self._askfirst_unchecked)
         return [_gated(tool, self._askfirst) if isinstance(tool, FunctionTool) else tool for tool in tools]
+
+
+def _is_streaming() -> bool:
+    """Events reach the caller before output guardrails run, and only the stack tells an agent that it is streamed."""
+    return any(frame.f_code is run_single_turn_streamed.__code__ for frame, _ in traceback.walk_stack(None))
 
 
 def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:

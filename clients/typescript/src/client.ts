@@ -2,7 +2,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { pause } from "./abort.js";
 import { GateError, invalid } from "./errors.js";
-import { CALL_OPTIONS, CALLER, checkShape } from "./options.js";
+import { CALL_OPTIONS, CALLER, checkShape, TLS } from "./options.js";
 import { type Attempt, CONNECT_TIMEOUT_MS, RESTART_TIMEOUT_MS, RETRY_MS, Transport } from "./transport.js";
 import type * as api from "./types.js";
 import * as wire from "./wire.js";
@@ -29,13 +29,14 @@ export class Client {
   constructor(options: api.GateOptions) {
     checkShape("the options of Gate", options, {
       ...CALLER,
+      ...TLS,
       agent: "string",
       address: "string",
       token: "string",
       connectTimeoutMs: "milliseconds",
       restartTimeoutMs: "milliseconds",
     });
-    const { agent, address, token, connectTimeoutMs, restartTimeoutMs, ...caller } = options;
+    const { agent, address, token, caCert, clientCert, clientKey, connectTimeoutMs, restartTimeoutMs, ...caller } = options;
     this.#agent = agent;
     this.#defaults = merge({}, caller);
     this.#connectTimeoutMs = connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
@@ -44,6 +45,7 @@ export class Client {
       "GateService",
       address ?? (process.env.ASKFIRST_ADDR || "127.0.0.1:7410"),
       token ?? process.env.ASKFIRST_AGENT_TOKEN,
+      { caCert, clientCert, clientKey },
     );
   }
 
@@ -65,6 +67,11 @@ export class Client {
 
   async checkToolCall(call: api.ToolCall, scope: Scope): Promise<api.Decision> {
     return wire.decision(await this.#wait<wire.CallResponse>("CheckToolCall", wire.callRequest(call), scope));
+  }
+
+  async listPaths(call: api.ToolCall, scope: Scope): Promise<string[]> {
+    const request = { call: this.#signed(wire.callRequest(call), scope) };
+    return (await this.#transport.call<{ paths: string[] }>("ListPaths", request, scope)).paths;
   }
 
   async checkPlan(plan: api.Plan, scope: Scope): Promise<api.PlanDecision> {
@@ -104,8 +111,12 @@ export class Client {
   }
 
   // Each message takes those of the caller's fields that it has.
+  #signed(request: object, scope: Scope): object {
+    return { ...request, ...scope.caller, agent: this.#agent };
+  }
+
   #call<Response>(name: string, request: object, scope: Scope): Promise<Response> {
-    return this.#transport.call(name, { ...request, ...scope.caller, agent: this.#agent }, scope);
+    return this.#transport.call(name, this.#signed(request, scope), scope);
   }
 
   // The first RPC is not held, which tells a daemon that is down from one that dies while a person thinks.

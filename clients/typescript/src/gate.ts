@@ -49,6 +49,11 @@ export class Gate {
     return this.#client.checkToolCall(call, this.#client.scope(options));
   }
 
+  /** The paths that a call touches. Give `checkToolCall` those that lead elsewhere as `links`. */
+  async listPaths(call: api.ToolCall, options?: api.CallOptions): Promise<string[]> {
+    return this.#client.listPaths(call, this.#client.scope(options));
+  }
+
   async checkPlan(plan: api.Plan, options?: api.CallOptions): Promise<api.PlanDecision> {
     return this.#client.checkPlan(plan, this.#client.scope(options));
   }

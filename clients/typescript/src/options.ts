@@ -6,6 +6,7 @@ type Kind = "string" | "boolean" | "number" | "object" | "function" | "milliseco
 export type Shape = Record<string, Kind>;
 
 export const CALL_OPTIONS: Shape = { signal: "signal", timeoutMs: "milliseconds" };
+export const TLS: Shape = { caCert: "string", clientCert: "string", clientKey: "string" };
 export const CALLER: Shape = {
   session: "string",
   user: "string",

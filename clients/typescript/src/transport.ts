@@ -4,7 +4,9 @@ import { fromJSON, type MethodDefinition, type ServiceDefinition } from "@grpc/p
 import { onAbort, pause } from "./abort.js";
 import contract from "./contract.js";
 import { GateError, invalid, unusable } from "./errors.js";
+import { security, tlsHost } from "./tls.js";
 import { traceparent } from "./trace.js";
+import type { TlsOptions } from "./types.js";
 
 export const CONNECT_TIMEOUT_MS = 2_000;
 export const RESTART_TIMEOUT_MS = 60_000;
@@ -44,13 +46,15 @@ export class Transport {
   readonly #calls = new Set<grpc.ClientUnaryCall>();
   #closed = false;
 
-  constructor(service: string, address: string, token: string | undefined) {
+  constructor(service: string, address: string, token: string | undefined, tls: TlsOptions) {
     this.#service = service;
     this.#address = address;
     this.#token = token?.trim();
     // Checked here, because gRPC's own error would quote the token.
     if (this.#token && !/^[ -~]+$/.test(this.#token)) throw invalid("An askfirst token must be printable ASCII.");
-    this.#client = new grpc.Client(target(address), grpc.credentials.createInsecure(), CHANNEL);
+    const where = target(address);
+    const [credentials, options] = security(address, tls);
+    this.#client = new grpc.Client(where, credentials, { ...CHANNEL, ...options });
   }
 
   /** Sending a request again is safe: the daemon lets one RPC through for each yes. */
@@ -127,14 +131,16 @@ export class Transport {
 
   #explain(error: grpc.ServiceError): GateError {
     const code = grpc.status[error.code] ?? "UNKNOWN";
-    const what = LOST_CONNECTION.has(code) ? "gave no answer. Check that `askfirst serve` runs there" : "refused the request";
+    const tls = tlsHost(this.#address) ? ", and that each side trusts the other's certificate" : "";
+    const what = LOST_CONNECTION.has(code) ? `gave no answer. Check that \`askfirst serve\` runs there${tls}` : "refused the request";
     return new GateError(code, `askfirst at ${this.#address} ${what}. ${code}: ${error.details}`);
   }
 }
 
 function target(address: string): string {
   if (/^unix:./.test(address)) return address;
-  const port = Number(/^(?:\[[\da-f:.]+\]|[\w.-]+):(\d+)$/i.exec(address)?.[1]);
-  if (port >= 1 && port <= 65_535) return `dns:${address}`;
-  throw invalid(`The askfirst address ${JSON.stringify(address)} must be HOST:PORT or unix:PATH.`);
+  const host = address.replace(/^https:\/\//, "");
+  const port = Number(/^(?:\[[\da-f:.]+\]|[\w.-]+):(\d+)$/i.exec(host)?.[1]);
+  if (port >= 1 && port <= 65_535) return `dns:${host}`;
+  throw invalid(`The askfirst address ${JSON.stringify(address)} must be HOST:PORT, https://HOST:PORT or unix:PATH.`);
 }

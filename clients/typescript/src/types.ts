@@ -17,9 +17,19 @@ export interface Caller {
   home?: string;
 }
 
-export interface GateOptions extends Caller {
+/** Paths of PEM files, for an address with `https://`. Each is read once, and `""` takes none. */
+export interface TlsOptions {
+  /** The only authorities to trust. Default: `ASKFIRST_CA_CERT`, or the system's. */
+  caCert?: string;
+  /** Default: `ASKFIRST_CLIENT_CERT`. */
+  clientCert?: string;
+  /** Default: `ASKFIRST_CLIENT_KEY`. */
+  clientKey?: string;
+}
+
+export interface GateOptions extends Caller, TlsOptions {
   agent?: string;
-  /** `HOST:PORT` or `unix:PATH`. Default: `ASKFIRST_ADDR`, or `127.0.0.1:7410`. */
+  /** `HOST:PORT`, `https://HOST:PORT` or `unix:PATH`. Default: `ASKFIRST_ADDR`, or `127.0.0.1:7410`. */
   address?: string;
   /** Default: `ASKFIRST_AGENT_TOKEN`. */
   token?: string;
@@ -58,6 +68,14 @@ export interface ToolCall {
   minRisk?: Risk;
   requireApproval?: boolean;
   note?: string;
+  links?: Link[];
+}
+
+/** Where a path from `listPaths` really leads. */
+export interface Link {
+  path: string;
+  /** An absolute path without links, or `""` if that cannot be told. */
+  target: string;
 }
 
 interface Outcome {

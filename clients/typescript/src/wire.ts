@@ -71,10 +71,21 @@ export function callRequest(call: api.ToolCall): object {
     minRisk: "string",
     requireApproval: "boolean",
     note: "string",
+    links: "object",
   });
   const { tool, server, callId, requireApproval, note } = call;
   const minRisk = toEnum("RISK", call.minRisk, RISKS);
-  return { tool, server, callId, requireApproval, note, minRisk, argumentsJson: argumentsJson(call.arguments) };
+  return { tool, server, callId, requireApproval, note, minRisk, links: links(call.links), argumentsJson: argumentsJson(call.arguments) };
+}
+
+function links(given: api.Link[] = []): api.Link[] {
+  if (!Array.isArray(given)) throw invalid("`links` must be an array of { path, target }.");
+  return Array.from(given, (link) => {
+    checkShape("a link", link, { path: "string", target: "string" });
+    const { path, target } = link;
+    if (!path || target === undefined) throw invalid("A link needs a `path` and a `target`.");
+    return { path, target };
+  });
 }
 
 export function planRequest(plan: api.Plan): object {

@@ -76,8 +76,8 @@ for (const unix of [false, true]) {
 }
 
 test("a bad address or token is refused at once", () => {
-  for (const address of ["", "localhost", "http://localhost:1", "localhost:99999", "unix:"]) {
-    assert.throws(() => new Gate({ address }), /HOST:PORT or unix:PATH/);
+  for (const address of ["", "localhost", "http://localhost:1", "localhost:99999", "unix:", "https://localhost", "https://localhost:1/path"]) {
+    assert.throws(() => new Gate({ address }), /must be HOST:PORT/);
   }
   assert.throws(() => new Gate({ token: "top\nsecret" }), (e) => e instanceof GateError && !e.message.includes("secret"));
 });

@@ -159,3 +159,15 @@ test("plans, questions, descriptions and clearing", async (t) => {
   await until(() => seen.length === 2);
   assert.deepEqual([reply.answers, seen[1].fields[0].type], [{ seats: 2 }, "integer"]);
 });
+
+test("a call is judged by where its paths lead", async (t) => {
+  const daemon = await start(t, '[tools]\nread_file = { risk = "low", args = { path = "read" } }\n[[rule]]\nid = "private"\neffect = "deny"\nread = ["~/private/**"]\n');
+  const gate = daemon.gate({ cwd: "/project", home: "/home/ann" });
+  const [call, path] = [{ tool: "read_file", arguments: { path: "notes.txt" } }, "/project/notes.txt"];
+  const verdict = async (links) => (await gate.checkToolCall({ ...call, links }, { timeoutMs: 1000 })).verdict;
+  assert.deepEqual(await gate.listPaths(call), ["/home/ann", "/project", path]);
+  assert.equal(await verdict([]), "allow");
+  assert.equal(await verdict([{ path, target: "/home/ann/private/key" }]), "deny");
+  assert.equal(await verdict([{ path, target: "" }]), "pending");
+  for (const links of [{ [path]: "/home/ann/private/key" }, [{ path }], [{ path, to: "/" }]]) await assert.rejects(verdict(links), /link/);
+});

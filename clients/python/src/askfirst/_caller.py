@@ -10,7 +10,19 @@ from typing import Any
 
 from . import _values, _wire
 from ._errors import GateError
-from ._results import Answer, Cleared, Decision, Description, Field, PlanDecision, PlanStep, Screening, Stage, Verdict
+from ._results import (
+    Answer,
+    Cleared,
+    Decision,
+    Description,
+    Field,
+    Link,
+    PlanDecision,
+    PlanStep,
+    Screening,
+    Stage,
+    Verdict,
+)
 from ._transport import Exchange
 from ._waiting import call, deadline_after, hold
 from .v1 import gate_pb2 as pb
@@ -38,6 +50,7 @@ class Caller:
         min_risk: str | None = None,
         require_approval: bool = False,
         note: str = "",
+        links: Iterable[Link] = (),
     ) -> Exchange[Decision]:
         sent = _snapshot(arguments)
         request = _message(
@@ -49,6 +62,7 @@ class Caller:
             min_risk=None if min_risk is None else _wire.constant(pb.Risk, min_risk),
             require_approval=require_approval,
             note=note,
+            links=[_wire.link_message(link) for link in links],
             **self._identity(),
         )
         response = yield from hold("CheckToolCall", request, pb.CheckToolCallResponse, self._deadline())
@@ -56,6 +70,19 @@ class Caller:
         if decision.verdict in (Verdict.ALLOW, Verdict.ALLOW_CHANGED) and self._cwd() != request.cwd:
             raise GateError("the working directory changed during the check, and paths with it: make the call again")
         return decision
+
+    def list_paths(self, tool: str, arguments: Mapping[str, Any] | None, server: str) -> Exchange[tuple[str, ...]]:
+        tool_call = _message(
+            pb.CheckToolCallRequest,
+            tool=tool,
+            arguments_json=_values.encode_object(arguments, "arguments"),
+            server=server,
+            **self._identity(),
+        )
+        response = yield from call(
+            "ListPaths", pb.ListPathsRequest(call=tool_call), pb.ListPathsResponse, self._deadline()
+        )
+        return tuple(response.paths)
 
     def check_plan(self, title: str, steps: Iterable[PlanStep]) -> Exchange[PlanDecision]:
         messages = [_wire.step_message(step) for step in steps]

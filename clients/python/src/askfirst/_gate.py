@@ -14,7 +14,20 @@ from typing import Any, TypeVar, cast, overload
 from . import _screening
 from ._caller import Caller
 from ._functions import Guard, Parameters
-from ._results import Answer, Cleared, Decision, Description, Field, PlanDecision, PlanStep, Risk, Screening, Stage
+from ._results import (
+    Answer,
+    Cleared,
+    Decision,
+    Description,
+    Field,
+    Link,
+    PlanDecision,
+    PlanStep,
+    Risk,
+    Screening,
+    Stage,
+)
+from ._tls import File, TlsFiles
 from ._transport import Transport
 from ._waiting import deadline_after
 
@@ -32,7 +45,8 @@ class Gate:
     """A connection to the daemon, which threads and event loops can share. It connects on first use.
 
     `timeout` is how many seconds a call waits for a person; None waits until the approval ends. `cwd` follows the
-    process unless it is given, and `workspace` stays where `cwd` was when the gate was made.
+    process unless it is given, and `workspace` stays where `cwd` was when the gate was made. `ca_cert`,
+    `client_cert` and `client_key` name PEM files for an https address, and are read now.
     """
 
     def __init__(
@@ -41,6 +55,9 @@ class Gate:
         *,
         agent: str = "",
         token: str | None = None,
+        ca_cert: File = None,
+        client_cert: File = None,
+        client_key: File = None,
         user: str = "",
         context: Mapping[str, str] | None = None,
         cwd: Folder = None,
@@ -53,7 +70,7 @@ class Gate:
             address = os.environ.get("ASKFIRST_ADDR") or "127.0.0.1:7410"
         if token is None:
             token = os.environ.get("ASKFIRST_AGENT_TOKEN", "")
-        self._transport = Transport("GateService", address, token)
+        self._transport = Transport("GateService", address, token, TlsFiles(ca_cert, client_cert, client_key))
         self._defaults = Caller(
             agent=agent,
             session="",
@@ -102,6 +119,7 @@ class Gate:
         min_risk: Risk | None = None,
         require_approval: bool = False,
         note: str = "",
+        links: Iterable[Link] = (),
         timeout: Timeout = ...,
     ) -> Decision:
         """Decides a call, waiting for a person if need be. A denial is returned; GateError means no answer."""
@@ -114,6 +132,7 @@ class Gate:
                 min_risk=min_risk,
                 require_approval=require_approval,
                 note=note,
+                links=links,
             )
         )
 
@@ -129,6 +148,7 @@ class Gate:
         min_risk: Risk | None = None,
         require_approval: bool = False,
         note: str = "",
+        links: Iterable[Link] = (),
         timeout: Timeout = ...,
     ) -> Decision:
         return await self._transport.arun(
@@ -140,8 +160,32 @@ class Gate:
                 min_risk=min_risk,
                 require_approval=require_approval,
                 note=note,
+                links=links,
             )
         )
+
+    def list_paths(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        server: str = "",
+        agent: str | None = None,
+        session: str | None = None,
+    ) -> tuple[str, ...]:
+        """The paths that a call touches. Give `check` those that lead elsewhere as `links`."""
+        return self._transport.run(self._caller(agent, session).list_paths(tool, arguments, server))
+
+    async def alist_paths(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        server: str = "",
+        agent: str | None = None,
+        session: str | None = None,
+    ) -> tuple[str, ...]:
+        return await self._transport.arun(self._caller(agent, session).list_paths(tool, arguments, server))
 
     def check_content(
         self,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -80,6 +81,14 @@ class Description:
     policy_version: str
     duties: frozenset[Duty]
     tools: Mapping[str, ToolDescription]
+
+
+@dataclass(frozen=True)
+class Link:
+    """Where a path from `list_paths` really leads: an absolute path without links, or "" if that cannot be told."""
+
+    path: str
+    target: str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

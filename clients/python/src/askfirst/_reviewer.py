@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable, Generator
 from . import _approvals, _waiting
 from ._approvals import Approval, Approve, Refuse
 from ._errors import GateError
+from ._tls import File, TlsFiles
 from ._transport import Exchange, Transport
 from ._watch import Watch, log
 from .v1 import review_pb2 as pb
@@ -25,14 +26,22 @@ Callback = Callable[[Approval], Reply | Awaitable[Reply]]
 class Reviewer:
     """Answers approvals with a callback. None, an exception or any unexpected value leaves the approval pending."""
 
-    def __init__(self, address: str | None = None, *, token: str | None = None) -> None:
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        token: str | None = None,
+        ca_cert: File = None,
+        client_cert: File = None,
+        client_key: File = None,
+    ) -> None:
         if address is None:
             address = os.environ.get("ASKFIRST_REVIEW_ADDR") or "127.0.0.1:7411"
         if token is None:
             token = os.environ.get("ASKFIRST_REVIEW_TOKEN", "")
         if not token:
             raise ValueError("a reviewer needs a token: pass token=, or set ASKFIRST_REVIEW_TOKEN")
-        self._transport = Transport("ReviewService", address, token)
+        self._transport = Transport("ReviewService", address, token, TlsFiles(ca_cert, client_cert, client_key))
         self._watches: set[Watch] = set()
         self._closed = False
 

@@ -16,6 +16,7 @@ import grpc
 from google.protobuf.message import Message
 
 from ._errors import GateError
+from ._tls import TlsFiles, credentials
 
 T = TypeVar("T")
 
@@ -49,11 +50,15 @@ Exchange = Generator[Send | Sleep, Any, T]
 
 
 class Transport:
-    def __init__(self, service: str, address: str, token: str) -> None:
-        if not re.fullmatch(r"unix:.+|(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}", address):
-            raise ValueError(f"{address!r} is not an address: write HOST:PORT or unix:PATH")
+    def __init__(self, service: str, address: str, token: str, tls: TlsFiles) -> None:
+        if not re.fullmatch(r"unix:.+|(https://)?(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}", address):
+            raise ValueError(f"{address!r} is not an address: write HOST:PORT, https://HOST:PORT or unix:PATH")
         if not re.fullmatch(r"[ -~]*", token):
             raise ValueError("the token has a line break or a character that is not ASCII")
+        is_secure = address.startswith("https://")
+        if any(tls) and not is_secure:
+            raise ValueError("ca_cert, client_cert and client_key need an address with https://")
+        self._credentials = credentials(tls) if is_secure else None
         self.address = address
         self._service = service
         self._token = token
@@ -62,7 +67,8 @@ class Transport:
         self._closed = False
         # Made absolute now, so that a later chdir cannot lead to another socket.
         is_socket = address.startswith("unix:")
-        self._target = f"unix:{os.path.abspath(address[5:])}" if is_socket else f"dns:///{address}"
+        host = address.removeprefix("https://")
+        self._target = f"unix:{os.path.abspath(address[5:])}" if is_socket else f"dns:///{host}"
         # grpcio's own authority for a socket is its path, which the daemon's HTTP/2 refuses.
         self._options = [*_OPTIONS, ("grpc.default_authority", "localhost")] if is_socket else _OPTIONS
 
@@ -116,8 +122,9 @@ class Transport:
             yield
         except grpc.RpcError as error:
             code = error.code().name
+            tls = "" if self._credentials is None else ", and that each side trusts the other's certificate"
             advice = {
-                "UNAVAILABLE": " Check that `askfirst serve` is running there.",
+                "UNAVAILABLE": f" Check that `askfirst serve` is running there{tls}.",
                 "UNAUTHENTICATED": " Check the token.",
                 "UNIMPLEMENTED": " Check the address: agents and reviewers have different ones.",
             }.get(code, "")
@@ -173,7 +180,11 @@ class Transport:
                 raise GateError(f"the connection to askfirst at {self.address} is closed")
             # A forked child must neither use its parent's channel nor destroy it.
             if os.getpid() not in self._channels:
-                self._channels[os.getpid()] = grpc.insecure_channel(self._target, self._options)
+                self._channels[os.getpid()] = (
+                    grpc.insecure_channel(self._target, self._options)
+                    if self._credentials is None
+                    else grpc.secure_channel(self._target, self._credentials, self._options)
+                )
             return self._channels[os.getpid()]
 
     def _metadata(self) -> tuple[tuple[str, str], ...]:

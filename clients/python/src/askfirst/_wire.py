@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from ._results import (
     Description,
     Duty,
     Field,
+    Link,
     PlanDecision,
     PlanStep,
     Screening,
@@ -42,6 +44,15 @@ def names(values: Iterable[str], what: str) -> list[str]:
     if isinstance(values, str):
         raise TypeError(f"{what} takes a list of strings, not one string")
     return list(values)
+
+
+def link_message(link: Link) -> pb.Link:
+    if not isinstance(link, Link):
+        raise TypeError("links takes a list of Link(path, target)")
+    try:
+        return pb.Link(path=link.path, target=os.fspath(link.target))
+    except ValueError as error:
+        raise GateError('a link is not valid Unicode: give "" for a target that cannot be told') from error
 
 
 def step_message(step: PlanStep) -> pb.PlanStep:

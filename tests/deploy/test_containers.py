@@ -38,6 +38,7 @@ def check_as_agent(pod: Object, sidecar: Container, tool: str) -> Result:
 def assert_healthy(container: Container) -> None:
     assert container.passes("livenessProbe")
     assert container.passes("readinessProbe")
+    assert container.status(7412, "/metrics") == 200
     assert container.status(7410, "/") is None
     # The daemon refuses a flag that it does not know, but cannot see a misspelt variable.
     usage = container.execute(ASKFIRST, "serve", "--help").stdout

@@ -1,11 +1,15 @@
 """The frameworks do not all install together, so FRAMEWORKS names those of this environment."""
 
+import gc
 import importlib
 import os
 
 import pytest
 from askfirst import Gate
 from harness import Daemon, Scene
+
+# The frameworks import millions of objects, and walking them took a quarter of the time.
+gc.set_threshold(200_000, 50, 100)
 
 FRAMEWORKS = os.environ.get("FRAMEWORKS", "").split()
 os.environ.update(

@@ -10,7 +10,11 @@ mod call;
 mod channel;
 mod cli;
 mod client;
+mod clock;
 mod detect;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod gate;
 mod history;
 mod operation;

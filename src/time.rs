@@ -16,10 +16,6 @@ pub struct Timestamp(pub i64);
 const LAST: i64 = 253_402_300_799_000;
 
 impl Timestamp {
-    pub fn now() -> Self {
-        Self(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
-    }
-
     /// To the next multiple of `step`.
     pub fn rounded_up(self, step: Duration) -> Self {
         let step = millis(step).max(1);

@@ -28,7 +28,7 @@ pub use self::{
     suggest::{Advice, Suggestion},
     verify::{Hash, Verified, verify},
 };
-use crate::{text::visible_json, time::Timestamp};
+use crate::{clock, text::visible_json, time::Timestamp};
 
 pub const FORMAT: u32 = 1;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -89,7 +89,7 @@ impl Audit {
         let fields = visible_json(json.get(1..json.len() - 1).unwrap_or_default());
         let mut chain = self.chain()?;
         chain.echo.as_mut().map_or(Ok(()), Echo::ready)?;
-        let (seq, time, prev) = (chain.head.seq.saturating_add(1), Timestamp::now(), &chain.head.hash);
+        let (seq, time, prev) = (chain.head.seq.saturating_add(1), clock::system(), &chain.head.hash);
         let mut line = format!(r#"{{"v":{FORMAT},"seq":{seq},"time":"{time}",{fields},"prev":"{prev}""#);
         let hash = hex::encode(Sha256::digest(&line));
         line.extend([r#","hash":""#, &hash, "\"}\n"]);

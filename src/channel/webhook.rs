@@ -8,11 +8,11 @@ use super::{Failure, Message, http_client, retry_after};
 use crate::{
     audit::LoggedSubject,
     call::{Field, Subject, parse_object},
+    clock,
     detect::{MASK, mask_secrets},
     policy::WebhookSettings,
     review::{NoticeKind, Vote},
     text::visible_json,
-    time::Timestamp,
 };
 
 /// What the standard suggests.
@@ -29,7 +29,7 @@ pub fn event_type(kind: NoticeKind) -> Option<&'static str> {
 }
 
 pub async fn send(settings: &WebhookSettings, message: &Message<'_>) -> Result<(), Failure> {
-    let (id, seconds, body) = (&message.notice.id, Timestamp::now().0 / 1000, body(message));
+    let (id, seconds, body) = (&message.notice.id, clock::system().0 / 1000, body(message));
     let signature = Webhook::new(settings.secret.expose()).and_then(|key| key.sign(id, seconds, body.as_bytes()));
     let request = http_client()?
         .post(settings.url.clone())

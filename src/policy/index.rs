@@ -1,10 +1,14 @@
 //! Finds the few entries that could concern a call among the many that exist.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{
-    matcher::{CommandPattern, Side, ToolName, ToolPattern},
+    matcher::{CommandPattern, Side, Subject, ToolName, ToolPattern},
     rule::Rule,
+    sieve::Sieve,
 };
 use crate::operation::Action;
 
@@ -42,6 +46,9 @@ pub struct Rules {
     all: Vec<Arc<Rule>>,
     /// Those with no operation matcher.
     by_tool: Index,
+    /// Each of those is also in one of these two.
+    sieves: Vec<Sieve>,
+    unsieved: Index,
     by_program: Index,
     for_paths: Index,
     for_hosts: Index,
@@ -55,7 +62,9 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(all: Vec<Arc<Rule>>) -> Self {
-        let mut rules = Self::default();
+        let whole_call = all.iter().map(|rule| &rule.matchers).enumerate().filter(|(_, it)| it.operations.is_none());
+        let mut rules = Self { sieves: Sieve::all(whole_call), ..Self::default() };
+        let sieved: HashSet<_> = rules.sieves.iter().flat_map(|sieve| sieve.positions.clone()).collect();
         for (position, rule) in all.iter().enumerate() {
             let file = |index: &mut Index| index.insert(position, rule.matchers.tools.iter().map(ToolPattern::key));
             if rule.matchers.side == Side::Permissive && rule.unless.iter().any(|unless| unless.operations.is_some()) {
@@ -63,6 +72,9 @@ impl Rules {
             }
             let Some(operations) = &rule.matchers.operations else {
                 file(&mut rules.by_tool);
+                if !sieved.contains(&position) {
+                    file(&mut rules.unsieved);
+                }
                 continue;
             };
             let programs: Vec<_> = operations
@@ -96,6 +108,16 @@ impl Rules {
     /// Those that match every operation of a call alike, but for their exceptions.
     pub fn for_tool(&self, name: &ToolName) -> impl Iterator<Item = &Rule> + use<'_> {
         self.among(&self.by_tool, name.key())
+    }
+
+    /// Those of `for_tool` that the arguments do not rule out at a glance.
+    pub fn for_call(&self, subject: &Subject) -> impl Iterator<Item = &Rule> + use<'_> {
+        let mut sifted = Vec::new();
+        self.sieves.iter().for_each(|sieve| sieve.sift(subject, &mut sifted));
+        sifted.sort_unstable();
+        sifted.dedup();
+        let sifted = sifted.into_iter().filter_map(|position| self.all.get(position).map(Arc::as_ref));
+        self.among(&self.unsieved, subject.name.key()).chain(sifted)
     }
 
     pub fn excepting(&self, name: &ToolName) -> impl Iterator<Item = &Rule> + use<'_> {

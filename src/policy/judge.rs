@@ -158,7 +158,7 @@ impl Policy {
         }
         let with_fit =
             |rule: &'a Rule| Some((rule, rule.matchers.fit_call(subject))).filter(|(_, fit)| *fit != Fit::No);
-        let whole_call: Vec<_> = self.rules.for_tool(&subject.name).filter_map(with_fit).collect();
+        let whole_call: Vec<_> = self.rules.for_call(subject).filter_map(with_fit).collect();
         // "Allow `cat` unless it reads /etc" is about the command, though the read is an operation apart.
         let implied = || operations.iter().filter(|operation| operation.standing != Standing::Own);
         let withdrawn: Vec<_> =

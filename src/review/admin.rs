@@ -79,7 +79,7 @@ impl Desk {
                 reason: new.reason.clone(),
                 reviewer: reviewer.clone(),
                 create_time: tx.now(),
-                expire_time: new.lifetime.map(|lifetime| tx.now() + lifetime),
+                expire_time: new.lifetime.map(|lifetime| tx.steady_now() + lifetime),
             };
             tx.save_override(&entry)?;
             audit.record(&Event::overriding("set", &entry, &reviewer))?;

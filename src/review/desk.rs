@@ -13,6 +13,7 @@ use super::{
 use crate::{
     audit::{Audit, AuditError, Event},
     call::{Call, Caller, Digest},
+    clock,
     policy::{Overrides, Policy, Regime},
     store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
     telemetry::Metrics,
@@ -57,7 +58,7 @@ impl Desk {
         metrics: Arc<Metrics>,
     ) -> Stored<Self> {
         let (audit, policy) = (audit.into(), policy.into());
-        let last_load = LastLoad { time: Timestamp::now(), error: None }.into();
+        let last_load = LastLoad { time: clock::now(), error: None }.into();
         let (recent, roles, active, overrides, copying) = Default::default();
         let desk = Self {
             store,
@@ -81,7 +82,7 @@ impl Desk {
     /// What is in force now.
     pub fn regime(&self) -> Regime {
         let mut overrides = self.overrides.load_full();
-        let has_expired = |time: Option<Timestamp>| time.is_some_and(|time| time <= Timestamp::now());
+        let has_expired = |time: Option<Timestamp>| time.is_some_and(|time| time <= clock::steady());
         if has_expired(overrides.all().filter_map(|entry| entry.expire_time).min()) {
             overrides = Arc::new(overrides.all().filter(|entry| !has_expired(entry.expire_time)).cloned().collect());
         }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use parking_lot::Mutex;
 
 use crate::{
+    clock,
     telemetry::{Metrics, Trouble},
     text::visible,
     time::Timestamp,
@@ -40,7 +41,7 @@ impl Health {
         if before.as_ref().is_none_or(|before| before.error != error) {
             tracing::warn!("the channel {} is failing: {}", visible(channel), visible(&error));
         }
-        let since = before.map_or_else(Timestamp::now, |before| before.since);
+        let since = before.map_or_else(clock::now, |before| before.since);
         all.insert(channel.to_owned(), Failing { channel: channel.to_owned(), error, since });
     }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::{
     call::{Call, Caller},
+    clock,
     detect::{MASK, is_secret_name, mask_secrets},
     gate::Verdict,
     time::Timestamp,
@@ -45,7 +46,7 @@ impl Recent {
     pub fn add(&self, call: &Call, verdict: Verdict) {
         let mut tool = String::new();
         append(&mut tool, &call.name());
-        let earlier = Earlier { time: Timestamp::now(), tool, summary: summary(call), verdict };
+        let earlier = Earlier { time: clock::now(), tool, summary: summary(call), verdict };
         if let Some((session, shelf)) = self.shelf(&call.caller) {
             let mut shelf = shelf.lock();
             if shelf.len() == SHELF_LENGTH {

@@ -20,12 +20,16 @@ use hyper_util::{
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
+    sync::Semaphore,
     time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower_service::Service;
 
-use super::certificates::Certificates;
+use super::{
+    certificates::Certificates,
+    metered::{Metered, Taken},
+};
 
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
 const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
@@ -39,7 +43,7 @@ pub struct Peer {
 }
 
 pub trait Routes:
-    Service<Request<Incoming>, Response = Response<tonic::body::Body>, Error = Infallible, Future: Send>
+    Service<Request<Metered>, Response = Response<tonic::body::Body>, Error = Infallible, Future: Send>
     + Clone
     + Send
     + Sync
@@ -48,7 +52,7 @@ pub trait Routes:
 }
 
 impl<T> Routes for T where
-    T: Service<Request<Incoming>, Response = Response<tonic::body::Body>, Error = Infallible, Future: Send>
+    T: Service<Request<Metered>, Response = Response<tonic::body::Body>, Error = Infallible, Future: Send>
         + Clone
         + Send
         + Sync
@@ -56,11 +60,19 @@ impl<T> Routes for T where
 {
 }
 
+/// What one listener takes at a time.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    pub connections: usize,
+    pub bytes: usize,
+}
+
 pub struct Connections<R> {
     routes: R,
     with_http1: bool,
     certificates: Option<Certificates>,
     most: usize,
+    bytes: Arc<Semaphore>,
     open: Mutex<HashMap<u64, Arc<Activity>>>,
     /// Counts connections and requests, to order them.
     ticks: AtomicU64,
@@ -80,11 +92,12 @@ impl<R: Routes> Connections<R> {
         routes: R,
         with_http1: bool,
         certificates: Option<Certificates>,
-        most: usize,
+        capacity: Capacity,
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let (open, tasks) = Default::default();
-        Arc::new(Self { routes, with_http1, certificates, most, open, ticks: 1.into(), tasks, stopping })
+        let (most, bytes) = (capacity.connections, Semaphore::new(capacity.bytes.min(Semaphore::MAX_PERMITS)).into());
+        Arc::new(Self { routes, with_http1, certificates, most, bytes, open, ticks: 1.into(), tasks, stopping })
     }
 
     /// At the limit, the idlest connection makes room. If all are busy, the new one is closed.
@@ -130,9 +143,11 @@ impl<R: Routes> Connections<R> {
             if let Some(peer) = peer.filter(|_| self.with_http1) {
                 request.extensions_mut().insert(peer);
             }
+            let taken = Taken::default();
+            let request = request.map(|body| Metered::new(body, self.bytes.clone(), taken.clone()));
             // Routes are always ready.
             let response = self.routes.clone().call(request);
-            async move { (response.await, under_way).0 }
+            async move { (response.await, under_way, taken).0 }
         });
         let mut builder = Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new());

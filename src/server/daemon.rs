@@ -20,7 +20,8 @@ use super::{
     Address, StateDir,
     auth::Door,
     certificates::Certificates,
-    connections::{self, Connections},
+    chores,
+    connections::{self, Capacity, Connections},
     gate_service::Agents,
     listener::Listener,
     ops,
@@ -34,16 +35,15 @@ use crate::{
     channel::{self, Inbox},
     gate::{Gate, PendingLimits},
     policy::{Policy, STACK_SIZE, TokenHash},
-    review::{Changes, Desk, JsonLimits, Part, ReviewError},
+    review::{Changes, Desk, JsonLimits, Part},
     store::{
         Retention, Store,
         postgres::{Postgres, Target},
         sqlite::Sqlite,
     },
-    telemetry::{Metrics, Telemetry, Trouble},
+    telemetry::{Metrics, Telemetry},
 };
 
-const SWEEP: Duration = Duration::from_secs(1);
 /// File descriptors that connections must leave for the database, the audit log and the policy.
 const SPARE_FILES: u64 = 128;
 
@@ -52,7 +52,7 @@ pub struct Daemon {
     pub reviewing: Option<Reviewing>,
     desk: Arc<Desk>,
     listeners: JoinSet<()>,
-    most_connections: usize,
+    capacity: Capacity,
     /// Probes fail, and checks go on.
     draining: CancellationToken,
     stopping: CancellationToken,
@@ -76,16 +76,18 @@ impl Daemon {
     ) -> anyhow::Result<Self> {
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let hangups = hangups()?;
+        // With a handler, a write past the limit on file size fails and does not end the process.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
         let state = StateDir::new(settings.state_dir.clone())?;
         let _lock = state.claim()?;
         let desk = Arc::new(open_desk(&state, &settings, policy.clone(), telemetry.metrics.clone()).await?);
         let (listeners, draining, stopping) = Default::default();
-        let (most_connections, shutdown_delay) = (most_connections(&settings), settings.shutdown_delay);
+        let (capacity, shutdown_delay) = (capacity(&settings), settings.shutdown_delay);
         let mut daemon = Self {
             reviewing: None,
             desk,
             listeners,
-            most_connections,
+            capacity,
             draining,
             stopping,
             stop_signals,
@@ -167,7 +169,8 @@ impl Daemon {
             Retention { ended_approvals: limits.approval_retention, idle_sessions: limits.session_retention };
         // A thousand sidecars would all count the same approvals.
         let counts_pending = desk.metrics.are_read() && (self.reviewing.is_some() || !desk.store.is_shared);
-        tokio::spawn(sweep(desk.clone(), retention, counts_pending));
+        tokio::spawn(chores::sweep(desk.clone(), retention, counts_pending));
+        tokio::spawn(chores::watch_the_clock());
         if desk.store.is_shared {
             let part = Part { serves_reviewers: self.reviewing.is_some(), serves_channels: !settings.no_channels };
             tokio::spawn(self.stopping.clone().run_until_cancelled_owned(desk.clone().keep_in_step(part)));
@@ -185,8 +188,7 @@ impl Daemon {
         }
         tracing::info!("{who} connect at {} {manner}", listener.address);
         let certificates = listener.certificates.clone();
-        let connections =
-            Connections::new(routes, with_http1, certificates, self.most_connections, self.stopping.clone());
+        let connections = Connections::new(routes, with_http1, certificates, self.capacity, self.stopping.clone());
         self.listeners.spawn(listener.serve(connections));
     }
 
@@ -231,12 +233,13 @@ async fn agent_listeners(settings: &Settings, policy: &Policy) -> anyhow::Result
 }
 
 /// For each listener, within what the system lets the process open.
-fn most_connections(settings: &Settings) -> usize {
+fn capacity(settings: &Settings) -> Capacity {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(SPARE_FILES);
     let share = usize::try_from(files).unwrap_or(usize::MAX) / (settings.listen.len() + 2);
-    share.clamp(1, settings.limits.max_connections.get())
+    let bytes = usize::try_from(settings.limits.max_buffered_size.0).unwrap_or(usize::MAX);
+    Capacity { connections: share.clamp(1, settings.limits.max_connections.get()), bytes }
 }
 
 async fn open_desk(
@@ -275,22 +278,4 @@ fn hangups() -> std::io::Result<mpsc::Receiver<()>> {
         }
     });
     Ok(receiver)
-}
-
-async fn sweep(desk: Arc<Desk>, retention: Retention, counts_pending: bool) {
-    let mut last_error = None;
-    loop {
-        let error = desk.sweep(retention).await.err().map(|error| {
-            desk.metrics.failed(if let ReviewError::Audit(_) = error { Trouble::Audit } else { Trouble::Store });
-            error.to_string()
-        });
-        if counts_pending && let Ok(backlog) = desk.store.transact(|tx| tx.pending()).await {
-            desk.metrics.pending.set(backlog.count);
-        }
-        if let Some(error) = error.as_ref().filter(|_| error != last_error) {
-            tracing::error!("{error}");
-        }
-        last_error = error;
-        tokio::time::sleep(SWEEP).await;
-    }
 }

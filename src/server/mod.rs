@@ -3,6 +3,7 @@
 mod admin_service;
 mod auth;
 mod certificates;
+mod chores;
 mod connections;
 mod daemon;
 mod deadline;
@@ -10,6 +11,7 @@ mod gate_service;
 pub mod json;
 mod json_api;
 mod listener;
+mod metered;
 mod observed;
 mod ops;
 mod policy_source;

@@ -10,7 +10,7 @@ use std::{
 };
 
 use super::policy_source::{Load, PolicySource, Seen};
-use crate::{audit::Event, review::Desk, text::visible, time::Timestamp};
+use crate::{audit::Event, clock, review::Desk, text::visible};
 
 const POLL: Duration = Duration::from_millis(500);
 /// How long a change must stand still, so that a file is not read while it is being written.
@@ -55,7 +55,7 @@ impl Reloader {
         self.desk.metrics.reloaded(error.is_none());
         {
             let mut last_load = self.desk.last_load.lock();
-            last_load.time = if error.is_none() { Timestamp::now() } else { last_load.time };
+            last_load.time = if error.is_none() { clock::now() } else { last_load.time };
             last_load.error.clone_from(&error);
         }
         self.desk.changes.wake_all();

@@ -179,6 +179,9 @@ pub struct Limits {
     /// Connections to each listener. Past it, the idlest is closed
     #[arg(long, env = "ASKFIRST_MAX_CONNECTIONS", value_name = "N", default_value = "4096")]
     pub max_connections: NonZeroUsize,
+    /// The size of one listener's requests under way, not counting the first 16 KiB of each
+    #[arg(long, env = "ASKFIRST_MAX_BUFFERED_SIZE", value_name = "SIZE", default_value = "256MiB")]
+    pub max_buffered_size: ByteSize,
     /// How long an idle session's count is kept
     #[arg(long, env = "ASKFIRST_SESSION_RETENTION", value_name = "TIME", default_value = "7d", value_parser = above_zero)]
     pub session_retention: Duration,

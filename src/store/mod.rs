@@ -37,6 +37,11 @@ pub trait Tx {
     /// The database's clock.
     fn now(&self) -> Timestamp;
 
+    /// The same without its jumps forward, for what restricts: windows and overrides.
+    fn steady_now(&self) -> Timestamp {
+        self.now()
+    }
+
     /// Keeps other transactions off a session. It comes before anything of that session is read, but for `approval`,
     /// which holds the approval's session itself.
     fn hold(&mut self, _session: Digest) -> Stored<()> {

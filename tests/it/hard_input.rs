@@ -1,6 +1,6 @@
 //! Commands, queries and patches that are huge or deep. Each gets an answer that says why, and none ends the process.
 
-use crate::support::{Sandbox, eval, json};
+use crate::support::{Sandbox, eval, json, repeated};
 
 const POLICY: &str = "include = ['preset:recommended']
 [tools]
@@ -19,8 +19,7 @@ fn assert_answers(argument: &str, rows: &[Row]) {
     let sandbox = Sandbox::with_policy(POLICY);
     let mut wrong = String::new();
     for (shape, count, effect, reason) in rows {
-        let parts = shape.split(['«', '»']).zip([1, *count].into_iter().cycle());
-        let text: String = parts.map(|(part, times)| part.repeat(times)).collect();
+        let text = repeated(shape, *count);
         let answer = &eval(&sandbox, &[json!({"tool": "run", "arguments": {argument: text}})])[0];
         let given = answer["reason"].as_str().unwrap();
         if answer["effect"] != *effect || !given.contains(reason) || given.len() > 2000 {

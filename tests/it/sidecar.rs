@@ -1,8 +1,7 @@
 //! What a pod needs: probes, a slow stop, and logs for a collector.
 
 use std::{
-    io::{self, Read, pipe},
-    net::TcpStream,
+    io::{self, pipe},
     thread,
 };
 
@@ -55,17 +54,4 @@ fn while_nothing_reads_the_audit_log_checks_are_refused() {
     }
     thread::spawn(move || io::copy(&mut reader, &mut io::sink()));
     wait_until("a check", || daemon.try_check(&call("lookup")).is_ok());
-}
-
-#[test]
-fn a_flood_of_idle_connections_shuts_nobody_out() {
-    let daemon = Daemon::start_with(POLICY, &["--max-connections", "8"]);
-    let waiting = daemon.hold(&call("ship"));
-    let id = daemon.owner().next_pending();
-    let flood: Vec<_> = (0..100).map(|_| TcpStream::connect(&daemon.address).unwrap()).collect();
-    daemon.spawn_check(&["lookup"]).finish().assert_exit(0);
-    flood[0].set_read_timeout(Some(PATIENCE)).unwrap();
-    (&flood[0]).read_to_end(&mut Vec::new()).unwrap();
-    daemon.owner().approve(&id);
-    assert_eq!(waiting.answer().verdict(), Verdict::Allow);
 }

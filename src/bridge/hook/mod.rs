@@ -1,21 +1,20 @@
 //! Answers one event of a coding agent's hook.
 
+mod event;
 mod host;
 
 use std::{env, io::Read};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
+pub use event::Event;
+use event::MOST_DEPTH;
 pub use host::Host;
 use serde_json::Value;
 
 use super::{Checker, Screened, checker::Ruling, failure, results};
-use crate::{
-    call::{Arguments, canonical, parse_object, parse_value},
-    server::proto::CheckToolCallRequest,
-};
+use crate::{call::parse_value, server::proto::CheckToolCallRequest};
 
 const MOST_INPUT: u64 = 64 << 20;
-const MOST_DEPTH: usize = 120;
 
 pub struct Hook {
     pub host: Host,
@@ -29,19 +28,18 @@ impl Hook {
     pub async fn answer(&self, input: impl Read) -> anyhow::Result<Option<Value>> {
         let mut text = String::new();
         input.take(MOST_INPUT).read_to_string(&mut text).context("the hook's input cannot be read")?;
-        let event = parse_object(text.trim_start_matches('\u{feff}'), MOST_DEPTH);
-        let event = event.context("the hook's input cannot be read")?;
+        let event = Event::read(&text)?;
         let (before, after) = self.host.events();
-        match text_in(&event, "hook_event_name")? {
+        match event.name()? {
             name if name == before => self.before(&event).await,
             name if Some(name) == after => Ok(self.after(&event).await),
             name => bail!("this hook answers `{before}`, and got {name:?}; install it as --print-config shows"),
         }
     }
 
-    async fn before(&self, event: &Arguments) -> anyhow::Result<Option<Value>> {
+    async fn before(&self, event: &Event) -> anyhow::Result<Option<Value>> {
         let traceparent = env::var("TRACEPARENT").ok();
-        Ok(match self.checker.check(self.read_call(event)?, traceparent.as_deref(), |_| ()).await? {
+        Ok(match self.checker.check(event.call(self.host, &self.caller)?, traceparent.as_deref(), |_| ()).await? {
             Ruling::Run { arguments, by_person, .. } => {
                 self.host.allow(arguments.map(|json| parse_value(&json, MOST_DEPTH)).transpose()?, by_person)
             }
@@ -53,9 +51,9 @@ impl Hook {
     }
 
     /// The tool has run, so a failure cannot block. It withholds the result.
-    async fn after(&self, event: &Arguments) -> Option<Value> {
-        let mut result = event.get("tool_response").cloned().unwrap_or_default();
-        let screened = match self.read_call(event) {
+    async fn after(&self, event: &Event) -> Option<Value> {
+        let mut result = event.result();
+        let screened = match event.call(self.host, &self.caller) {
             Ok(call) => self.checker.screen(&call, &result).await,
             Err(error) => Screened::Withheld(failure(&error)),
         };
@@ -67,38 +65,5 @@ impl Hook {
                 Some(self.host.replace_result(result, Some(&reason)))
             }
         }
-    }
-
-    fn read_call(&self, event: &Arguments) -> anyhow::Result<CheckToolCallRequest> {
-        let arguments = event.get("tool_input").filter(|input| input.is_object());
-        let arguments = arguments.context("the hook's input has no `tool_input` object")?;
-        // Only Gemini CLI names a server apart from its tool. A joined name cannot be split safely.
-        let (server, tool) = match event.get("mcp_context").and_then(Value::as_object) {
-            Some(context) => (text_in(context, "server_name")?, text_in(context, "tool_name")?),
-            None => ("", text_in(event, "tool_name")?),
-        };
-        let session = text_in(event, if self.host == Host::Cursor { "conversation_id" } else { "session_id" })?;
-        let cwd = text_in(event, "cwd")?;
-        let workspace = Some(self.caller.workspace.clone()).filter(|given| !given.is_empty());
-        let workspace = workspace.or_else(|| self.host.workspace(event, cwd)).unwrap_or_else(|| cwd.into());
-        ensure!(!tool.is_empty(), "the hook's input has no `tool_name`");
-        Ok(CheckToolCallRequest {
-            tool: tool.into(),
-            server: server.into(),
-            arguments_json: canonical(arguments),
-            session: session.into(),
-            cwd: if cwd.is_empty() { workspace.clone() } else { cwd.into() },
-            workspace,
-            call_id: text_in(event, "tool_use_id")?.into(),
-            ..self.caller.clone()
-        })
-    }
-}
-
-/// Empty if it is missing.
-fn text_in<'a>(object: &'a Arguments, name: &str) -> anyhow::Result<&'a str> {
-    match object.get(name) {
-        None | Some(Value::Null) => Ok(""),
-        Some(value) => value.as_str().with_context(|| format!("`{name}` in the hook's input is not text")),
     }
 }

@@ -1,7 +1,7 @@
 //! A proxy on a stdio MCP server: it gates `tools/call`, screens results, and passes the rest on as it came.
 
 mod calls;
-mod frame;
+pub mod frame;
 mod proxy;
 
 use std::{

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{call::Digest, policy::TokenHash, server::new_token, time::Timestamp};
+use crate::{call::Digest, clock, policy::TokenHash, server::new_token, time::Timestamp};
 
 pub const SESSION_LIFETIME: Duration = Duration::from_secs(12 * 3600);
 const CODE_LIFETIME: Duration = Duration::from_secs(600);
@@ -60,7 +60,7 @@ impl Sessions {
 
     pub fn new_code(&mut self) -> anyhow::Result<String> {
         let code = new_token()?;
-        self.code = Some((TokenHash::of(&code), Timestamp::now() + CODE_LIFETIME));
+        self.code = Some((TokenHash::of(&code), clock::now() + CODE_LIFETIME));
         Ok(code)
     }
 
@@ -122,8 +122,8 @@ mod tests {
     fn a_code_expires() {
         let mut sessions = Sessions::default();
         let code = sessions.new_code().unwrap();
-        assert!(!sessions.use_code(&code, Timestamp::now() + CODE_LIFETIME));
-        assert!(sessions.use_code(&code, Timestamp::now()));
+        assert!(!sessions.use_code(&code, clock::now() + CODE_LIFETIME));
+        assert!(sessions.use_code(&code, clock::now()));
     }
 
     #[test]

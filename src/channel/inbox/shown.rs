@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use askama::filters::{Escaper, Html, HtmlSafe};
 
-use crate::{text::visible, time::Timestamp};
+use crate::{clock, text::visible, time::Timestamp};
 
 const LONGEST_LINE: usize = 200;
 const LONGEST_SENTENCE: usize = 2000;
@@ -143,7 +143,7 @@ impl Moment {
 
 impl fmt::Display for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (time, now) = (self.time, Timestamp::now());
+        let (time, now) = (self.time, clock::now());
         let (word, span) = if self.is_deadline { ("left", now.until(time)) } else { ("ago", time.until(now)) };
         let seconds = span.as_secs();
         write!(f, r#"<time datetime="{time}" title="{time}" data-{word}="{seconds}">"#)?;

@@ -18,7 +18,7 @@ use super::{
     page::{Frame, Problem, Reply, render},
     visitor::Posted,
 };
-use crate::{policy::TokenHash, time::Timestamp};
+use crate::{clock, policy::TokenHash};
 
 const LARGEST_FORM: usize = 16 << 10;
 
@@ -43,7 +43,7 @@ pub async fn enter(State(inbox): State<Arc<Inbox>>, request: Request) -> Reply {
         let problem = Some(Problem::new(status, why));
         render(status, &SignIn { frame: Frame::default(), next: next(&form), code: "", problem })
     };
-    let now = Timestamp::now();
+    let now = clock::now();
     // A code cannot be guessed, so the link works even while something else on the machine fails to sign in.
     let token = if form.has("code") {
         if !inbox.sessions.lock().use_code(form.get("code"), now) {

@@ -14,7 +14,7 @@ use super::{
     page::{Frame, Problem},
     sessions::{SESSION_LIFETIME, Sessions},
 };
-use crate::{call::Digest, policy::TokenHash, review::Desk, time::Timestamp};
+use crate::{call::Digest, clock, policy::TokenHash, review::Desk};
 
 /// Room for a form's own fields, beside the values that it carries.
 const FORM_OVERHEAD: usize = 256 << 10;
@@ -33,7 +33,7 @@ impl Inbox {
     /// Who has this session under the policy in force.
     pub(super) fn visitor(&self, key: Digest) -> Option<Visitor> {
         let mut sessions = self.sessions.lock();
-        let session = sessions.get(key, Timestamp::now())?;
+        let session = sessions.get(key, clock::now())?;
         let name = self.door.identify(Some(session.token)).inspect_err(|_| sessions.close(key)).ok()?;
         Some(Visitor { name, session: key, desk: self.door.desk.clone(), csrf: session.csrf })
     }

@@ -1,17 +1,19 @@
 //! Compiles the `[[rewrite]]`s and `[[guard]]`s of one file.
 
+use regex::Regex;
+
 use super::{
     includes::OwnPaths,
     node::{Entry, Node},
     problem::Problems,
-    rules::{regex, selector},
+    rules::selector,
 };
 use crate::{
     call::ArgumentPath,
     policy::{
         Stage,
         guard::Guard,
-        matcher::{Glob, Side, ToolPattern},
+        matcher::{Glob, Side, ToolPattern, regex::invalid},
         rewrite::{Change, Rewrite, disagreement},
     },
 };
@@ -62,7 +64,7 @@ pub fn guard(node: &Node, problems: &mut Problems) -> Option<Guard> {
         if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
             problems.error(place, "a pattern's name becomes its mask, so it takes only letters, digits, `_` and `-`");
         }
-        for pattern in node.compile(problems, |text| regex(text, Side::Strict)) {
+        for pattern in node.compile(problems, |text| Regex::new(text).map_err(|error| invalid(text, &error))) {
             if pattern.is_match("") {
                 problems.error(&node.place, "this pattern matches empty text").help("write `+` for `*`");
             }

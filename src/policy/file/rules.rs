@@ -2,8 +2,6 @@
 
 use std::{cmp::Ordering, sync::Arc};
 
-use regex::Regex;
-
 use super::{
     includes::OwnPaths,
     keys::{CALL_MATCHERS, SESSION_AND_OPERATIONS},
@@ -16,7 +14,7 @@ use crate::{
     policy::{
         Cause, Effect,
         label::Selector,
-        matcher::{ArgumentMatcher, Condition, Glob, Matchers, Reference, Side, ToolPattern},
+        matcher::{ArgumentMatcher, Condition, Glob, LazyRegex, Matchers, Reference, Side, ToolPattern},
         rule::Rule,
     },
     text::quoted,
@@ -128,7 +126,7 @@ fn condition(Entry { key, node, .. }: &Entry, side: Side, problems: &mut Problem
         "equals" | "one_of" => Some(Condition::OneOf(node.items().iter().filter_map(Node::json).collect())),
         "contains" => Some(Condition::Contains(node.compile(problems, not_empty))),
         "glob" => Some(Condition::Glob(node.compile(problems, Glob::new))),
-        "regex" => Some(Condition::Regex(node.compile(problems, |text| regex(text, side)))),
+        "regex" => Some(Condition::Regex(node.compile(problems, |text| LazyRegex::new(text, side)))),
         "gt" => compare(Ordering::is_gt),
         "gte" => compare(Ordering::is_ge),
         "lt" => compare(Ordering::is_lt),
@@ -142,16 +140,6 @@ fn condition(Entry { key, node, .. }: &Entry, side: Side, problems: &mut Problem
 
 pub fn not_empty(text: &str) -> Result<String, &'static str> {
     if text.is_empty() { Err("empty text would match everything; remove it") } else { Ok(text.to_owned()) }
-}
-
-pub fn regex(text: &str, side: Side) -> Result<Regex, String> {
-    // Compiled alone first, so that `a)|(b` cannot escape the anchors.
-    let anchored = |regex| if side == Side::Strict { Ok(regex) } else { Regex::new(&format!(r"\A(?:{text})\z")) };
-    Regex::new(text).and_then(anchored).map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("the regex {} is not valid: {cause}", quoted(text))
-    })
 }
 
 fn domain(text: &str) -> Result<String, &'static str> {

@@ -2,11 +2,13 @@
 
 use std::{cmp::Ordering, mem::discriminant};
 
-use regex::Regex;
 use serde_json::{Number, Value};
 
-use super::{Fit, Glob, Side, Subject, email};
-use crate::call::{ArgumentPath, Caller, Found, compare_numbers};
+use super::{Clue, Fit, Glob, LazyRegex, Side, Subject, email, regex::either};
+use crate::{
+    call::{ArgumentPath, Caller, Found, compare_numbers},
+    text::fold,
+};
 
 pub struct ArgumentMatcher {
     pub path: ArgumentPath,
@@ -17,8 +19,7 @@ pub enum Condition {
     OneOf(Vec<Value>),
     Contains(Vec<String>),
     Glob(Vec<Glob>),
-    /// Already anchored if the side is permissive.
-    Regex(Vec<Regex>),
+    Regex(Vec<LazyRegex>),
     Compare(Number, fn(Ordering) -> bool),
     Exists(bool),
     EmailDomain(Vec<String>),
@@ -51,9 +52,28 @@ impl ArgumentMatcher {
         });
         total
     }
+
+    /// A text that lacks any of them does not match.
+    pub fn clues(&self) -> Vec<Clue> {
+        self.conditions.iter().flat_map(Condition::clues).collect()
+    }
 }
 
 impl Condition {
+    fn clues(&self) -> Vec<Clue> {
+        let telling = |text: &str| (!text.is_empty()).then(|| fold(text).into_owned());
+        let clue = match self {
+            Self::Regex(patterns) => match patterns.as_slice() {
+                [regex] => return regex.clues.clone(),
+                _ => either(patterns.iter().map(|regex| &regex.clues)),
+            },
+            Self::Contains(parts) => parts.iter().map(|part| telling(part)).collect(),
+            Self::OneOf(choices) => choices.iter().map(|choice| telling(choice.as_str()?)).collect(),
+            _ => None,
+        };
+        clue.into_iter().collect()
+    }
+
     fn fit(&self, value: &Value, caller: &Caller, side: Side) -> Fit {
         match (self, value) {
             (_, Value::Null) => Fit::Maybe,
@@ -61,7 +81,7 @@ impl Condition {
             (Self::OneOf(choices), _) => Fit::any(choices.iter().map(|choice| equals(choice, value, choices))),
             (Self::Contains(parts), Value::String(text)) => parts.iter().any(|part| text.contains(part)).into(),
             (Self::Glob(globs), Value::String(text)) => globs.iter().any(|glob| glob.matches(text)).into(),
-            (Self::Regex(patterns), Value::String(text)) => patterns.iter().any(|regex| regex.is_match(text)).into(),
+            (Self::Regex(patterns), Value::String(text)) => Fit::any(patterns.iter().map(|regex| regex.fit(text))),
             (Self::Compare(bound, holds), Value::Number(number)) => holds(compare_numbers(number, bound)).into(),
             (Self::EmailDomain(domains), Value::String(text)) => email::fit(text, domains, side),
             (Self::EmailDomain(_), Value::Array(items)) => {

@@ -7,6 +7,7 @@ mod glob;
 mod host_pattern;
 mod operations;
 mod path_pattern;
+pub mod regex;
 mod tool_name;
 mod wildcard;
 
@@ -18,6 +19,7 @@ pub use glob::Glob;
 pub use host_pattern::HostPattern;
 pub use operations::OperationMatchers;
 pub use path_pattern::PathPattern;
+pub use regex::{Clue, LazyRegex};
 pub use tool_name::{ToolName, ToolPattern};
 
 use super::{Effect, Labels, tools::Tier};

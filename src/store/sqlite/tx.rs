@@ -1,10 +1,13 @@
 //! The store's operations in SQLite's SQL.
 
+use std::time::Duration;
+
 use rusqlite::{Connection, OptionalExtension, Params, params, types::FromSql};
 use serde::de::DeserializeOwned;
 
 use crate::{
     call::{Caller, Digest},
+    clock,
     history::{Session, Tally},
     policy::Override,
     review::{Approval, Delivery, Grant, PlannedCall},
@@ -18,6 +21,7 @@ use crate::{
 pub struct SqliteTx<'a> {
     connection: &'a Connection,
     pub now: Timestamp,
+    pub leaped: Duration,
     synced: bool,
     /// Set by a write that this commit is not durable enough for.
     pub needs_sync: bool,
@@ -25,7 +29,7 @@ pub struct SqliteTx<'a> {
 
 impl<'a> SqliteTx<'a> {
     pub fn new(connection: &'a Connection, synced: bool) -> Self {
-        Self { connection, now: Timestamp::now(), synced, needs_sync: false }
+        Self { connection, now: clock::now(), leaped: clock::leaped(), synced, needs_sync: false }
     }
 
     fn write(&self, sql: &str, values: impl Params) -> Stored<usize> {
@@ -80,6 +84,10 @@ impl<'a> SqliteTx<'a> {
 impl Tx for SqliteTx<'_> {
     fn now(&self) -> Timestamp {
         self.now
+    }
+
+    fn steady_now(&self) -> Timestamp {
+        self.now - self.leaped
     }
 
     fn approval(&mut self, id: &str) -> Stored<Option<Approval>> {
@@ -207,7 +215,7 @@ impl Tx for SqliteTx<'_> {
 
     fn overrides(&mut self) -> Stored<Vec<Override>> {
         let sql = "SELECT body FROM overrides WHERE expire_time IS NULL OR expire_time > ? ORDER BY position";
-        self.records(sql, [self.now.0])
+        self.records(sql, [self.steady_now().0])
     }
 
     fn save_override(&mut self, entry: &Override) -> Stored<()> {
@@ -280,14 +288,17 @@ impl Tx for SqliteTx<'_> {
         let sessions =
             "DELETE FROM sessions WHERE session IN (SELECT session FROM sessions WHERE last_time < ? LIMIT 256)";
         let mut expired = 0;
-        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
+        let (now, steady) = (self.now, self.steady_now());
+        for (table, time) in
+            [("grants", now), ("planned_calls", now), ("outbox", now), ("overrides", steady), ("tallies", steady)]
+        {
             let sql = format!(
                 "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expire_time <= ? LIMIT 256)"
             );
-            expired += self.write(&sql, [self.now.0])?;
+            expired += self.write(&sql, [time.0])?;
         }
         Ok(expired
             + self.write(approvals, [(self.now - retention.ended_approvals).0, self.now.0])?
-            + self.write(sessions, [(self.now - retention.idle_sessions).0])?)
+            + self.write(sessions, [(steady - retention.idle_sessions).0])?)
     }
 }

@@ -131,6 +131,11 @@ pub fn explained(policy: &str, tool: &str, arguments: &str) -> String {
     Sandbox::with_policy(policy).run(&["explain", "--policy", "policy.toml", tool, arguments]).assert_exit(0).stdout
 }
 
+/// The shape, with each `«part»` of it repeated.
+pub fn repeated(shape: &str, count: usize) -> String {
+    shape.split(['«', '»']).zip([1, count].into_iter().cycle()).map(|(part, times)| part.repeat(times)).collect()
+}
+
 pub fn sha256_hex(text: &str) -> String {
     hex::encode(<sha2::Sha256 as sha2::Digest>::digest(text))
 }

@@ -45,6 +45,12 @@ impl Process {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    #[cfg(target_os = "linux")]
+    pub fn limit(&self, resource: rustix::process::Resource, current: Option<u64>) {
+        let limit = rustix::process::Rlimit { current, maximum: None };
+        rustix::process::prlimit(Some(Pid::from_child(&self.child)), resource, limit).unwrap();
+    }
+
     pub fn is_running(&mut self) -> bool {
         self.child.try_wait().unwrap().is_none()
     }

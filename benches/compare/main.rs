@@ -1,0 +1,40 @@
+//! askfirst beside other servers, on loopback. `benches/run` installs them and starts this.
+
+mod cost;
+mod empty;
+mod fleet;
+mod load;
+mod protocol;
+mod reload;
+mod server;
+mod soak;
+mod usage;
+mod waiting;
+mod workload;
+
+#[allow(clippy::all, clippy::restriction, dead_code, reason = "generated")]
+mod pb {
+    tonic::include_proto!("askfirst.v1");
+}
+
+use anyhow::{Result, bail};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if parts.is_empty() {
+        parts = ["cost", "reload", "waiting", "fleet"].map(Into::into).into();
+    }
+    for part in parts {
+        match part.split_once('=').unwrap_or((&part, "")) {
+            ("empty", address) => empty::serve(address.parse()?).await?,
+            ("cost", only) => cost::run(only).await?,
+            ("reload", _) => reload::run().await?,
+            ("waiting", _) => waiting::run().await?,
+            ("fleet", _) => fleet::run().await?,
+            ("soak", _) => soak::run().await?,
+            _ => bail!("`{part}` is no part of the benchmark; name cost, reload, waiting, fleet or soak"),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Callers that send too much, or read nothing.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
+use prost::Message;
+
+use crate::support::*;
+
+#[test]
+fn a_flood_of_asks_from_one_session_leaves_room_for_the_others() {
+    let daemon = Daemon::start(POLICY);
+    let ask = |number| daemon.send(tonic::Request::new(call("ship").session("loud").args(json!({"n": number}))));
+    let flood: Vec<_> = (0..400).map(ask).collect();
+    assert_eq!(daemon.verdict(&call("lookup")), Verdict::Allow);
+    let quiet = daemon.ask(&call("ship").session("quiet"));
+
+    let (taken, refused): (Vec<_>, Vec<_>) = flood.into_iter().map(Waiting::result).partition(Result::is_ok);
+    assert_eq!(taken.iter().flatten().filter(|answer| answer.verdict() == Verdict::Pending).count(), 100);
+    assert_eq!(refused.len(), 300);
+    refused.into_iter().for_each(|it| assert_status(it, Code::ResourceExhausted, "--max-pending-per-session"));
+    daemon.owner().approve(&quiet);
+    assert_eq!(daemon.verdict(&call("ship").session("quiet")), Verdict::Allow);
+}
+
+#[test]
+fn large_requests_share_a_budget_that_small_ones_do_not_need() {
+    let daemon = Daemon::start_with(POLICY, &["--max-buffered-size", "100KiB"]);
+    let sized = |tool, kibibytes: usize| call(tool).args(json!({"text": "x".repeat(kibibytes << 10)}));
+    let waiting = daemon.hold(&sized("ship", 115));
+    let id = daemon.owner().next_pending();
+    assert_status(daemon.try_check(&sized("lookup", 18)), Code::ResourceExhausted, "--max-buffered-size");
+    assert_eq!(daemon.verdict(&sized("lookup", 15)), Verdict::Allow);
+    daemon.owner().approve(&id);
+    waiting.answer();
+    assert_eq!(daemon.verdict(&sized("lookup", 115)), Verdict::Allow);
+}
+
+/// An HTTP/2 frame.
+fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
+    [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
+}
+
+#[test]
+fn a_client_that_never_reads_holds_up_nobody() {
+    let mut daemon = Daemon::start(POLICY);
+    let literal = |(name, value): (&str, &str)| {
+        [&[0, name.len() as u8], name.as_bytes(), &[value.len() as u8], value.as_bytes()].concat()
+    };
+    let path = "/askfirst.v1.GateService/CheckToolCall";
+    let headers = [(":method", "POST"), (":scheme", "http"), (":path", path), ("content-type", "application/grpc")];
+    let message = call("shred").encode_to_vec();
+    let body = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
+
+    // It opens no window, so every answer stays with the daemon.
+    let mut deaf = TcpStream::connect(&daemon.address).unwrap();
+    deaf.write_all(&[&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, &[0, 4, 0, 0, 0, 0])].concat()).unwrap();
+    for stream in (1..2000).step_by(2) {
+        deaf.write_all(&[frame(1, 4, stream, &headers.map(literal).concat()), frame(0, 1, stream, &body)].concat())
+            .unwrap();
+    }
+    wait_until("its calls", || daemon.audit_text().lines().count() > 1000);
+
+    let _unread_watch = daemon.owner().watch().unwrap();
+    for number in 0..12 {
+        let large = call("ship").args(json!({"n": number, "text": "x".repeat(300_000)}));
+        daemon.owner().refuse(&daemon.ask(&large), "");
+    }
+    assert_eq!(daemon.verdict(&call("lookup")), Verdict::Allow);
+    daemon.process.signal(rustix::process::Signal::TERM);
+    daemon.process.finish().assert_exit(0);
+}
+
+#[test]
+fn a_flood_of_idle_connections_shuts_nobody_out() {
+    let daemon = Daemon::start_with(POLICY, &["--max-connections", "8"]);
+    let waiting = daemon.hold(&call("ship"));
+    let id = daemon.owner().next_pending();
+    let flood: Vec<_> = (0..100).map(|_| TcpStream::connect(&daemon.address).unwrap()).collect();
+    daemon.spawn_check(&["lookup"]).finish().assert_exit(0);
+    flood[0].set_read_timeout(Some(PATIENCE)).unwrap();
+    (&flood[0]).read_to_end(&mut Vec::new()).unwrap();
+    daemon.owner().approve(&id);
+    assert_eq!(waiting.answer().verdict(), Verdict::Allow);
+}

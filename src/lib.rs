@@ -2,6 +2,7 @@
 //! line; this library only holds the program.
 
 mod audit;
+mod batching;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
 pub mod bench;

@@ -31,7 +31,10 @@ pub async fn run() -> Result<()> {
     for (name, policy) in [
         ("not counted", policy.clone()),
         ("counted by `max_actions`", format!("max_actions = 1000000000\n{policy}")),
-        ("counted by a limit", format!("{policy}[[limit]]\nid = 'all'\nper = 'global'\nmax = 1000000000\n")),
+        (
+            "counted by a limit",
+            format!("{policy}[[limit]]\nid = 'all'\ntools = ['*']\nper = 'global'\nmax = 1000000000\n"),
+        ),
     ] {
         let sidecar = Server::askfirst(&policy, &calls, &flags).await?;
         let before = usage::cpu(database)?;

@@ -6,6 +6,7 @@ mod fleet;
 mod load;
 mod protocol;
 mod reload;
+mod scaling;
 mod server;
 mod soak;
 mod usage;
@@ -23,7 +24,7 @@ use anyhow::{Result, bail};
 async fn main() -> Result<()> {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["cost", "reload", "waiting", "fleet"].map(Into::into).into();
+        parts = ["cost", "reload", "waiting", "scaling", "fleet"].map(Into::into).into();
     }
     for part in parts {
         match part.split_once('=').unwrap_or((&part, "")) {
@@ -32,8 +33,9 @@ async fn main() -> Result<()> {
             ("reload", _) => reload::run().await?,
             ("waiting", _) => waiting::run().await?,
             ("fleet", _) => fleet::run().await?,
+            ("scaling", _) => scaling::run().await?,
             ("soak", _) => soak::run().await?,
-            _ => bail!("`{part}` is no part of the benchmark; name cost, reload, waiting, fleet or soak"),
+            _ => bail!("`{part}` is no part of the benchmark; name cost, reload, waiting, scaling, fleet or soak"),
         }
     }
     Ok(())

@@ -56,8 +56,8 @@ impl Rules {
         let rule = |(number, (regex, _)): (usize, &(String, String))| {
             format!("[[rule]]\nid = 'block-{number}'\neffect = 'deny'\nargs.command.regex = '{regex}'\n")
         };
-        let tools: String = (0..TOOLS).map(|number| format!("{} = 'low'\n", tool(number))).collect();
-        format!("[tools]\n{tools}{}", self.0.iter().enumerate().map(rule).collect::<String>())
+        let tools: String = (0..TOOLS).map(|number| format!("tools.{} = 'low'\n", tool(number))).collect();
+        format!("{tools}{}", self.0.iter().enumerate().map(rule).collect::<String>())
     }
 
     pub fn rego(&self) -> String {

@@ -57,7 +57,8 @@ impl Files {
             (self.number, self.length) = (self.number + 1, 0);
         }
         self.torn = true;
-        self.file.write_all_at(line, self.length)?;
+        // The whole lines of a batch that failed were never answered, and must not outlast a restart.
+        self.file.write_all_at(line, self.length).inspect_err(|_| _ = self.file.set_len(self.length))?;
         (self.torn, self.length) = (false, self.length + line.len() as u64);
         if rotates && let Err(error) = self.drop_old_files() {
             tracing::warn!("an old audit file cannot be removed: {error}");

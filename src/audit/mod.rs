@@ -1,6 +1,7 @@
 //! The decision log: JSON Lines, each holding the hash of the one before.
 
 mod basis;
+mod chain;
 mod echo;
 mod event;
 mod files;
@@ -11,62 +12,46 @@ mod subject;
 mod suggest;
 mod verify;
 
-use std::{io, path::Path, time::Duration};
+use std::{borrow::Cow, io, path::Path, sync::Arc, time::Duration};
 
 pub use basis::{Basis, Bearing, Moment};
 pub use event::Event;
 pub use files::Rotation;
 use parking_lot::{Mutex, MutexGuard};
-use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
+use self::chain::{Chain, Outcome};
 pub use self::subject::LoggedSubject;
-use self::{echo::Echo, files::Files};
 pub use self::{
     follow::Cursor,
     stats::{Stats, Tally},
     suggest::{Advice, Suggestion},
     verify::{Hash, Verified, verify},
 };
-use crate::{clock, text::visible_json, time::Timestamp};
+use crate::{batching::let_others_catch_up, text::visible_json, time::Timestamp};
 
 pub const FORMAT: u32 = 1;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 
-#[derive(Debug, thiserror::Error)]
+/// Most lines fit, so the buffer seldom grows.
+const USUAL_LINE: usize = 1000;
+
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("the audit log cannot be written: {0}")]
-pub struct AuditError(#[from] io::Error);
+pub struct AuditError(Arc<io::Error>);
+
+impl From<io::Error> for AuditError {
+    fn from(error: io::Error) -> Self {
+        Self(error.into())
+    }
+}
 
 pub struct Audit(Mutex<Chain>, basis::Turns);
 
-struct Chain {
-    files: Files,
-    echo: Option<Echo>,
-    head: Head,
-}
-
-/// What the next line needs from the last.
-#[derive(Deserialize)]
-struct Head {
-    v: u32,
-    seq: u64,
-    hash: String,
-}
-
 impl Audit {
     pub fn open(folder: &Path, rotation: Rotation, to_stdout: bool) -> io::Result<Self> {
-        let (files, last_line) = Files::open(folder, rotation)?;
-        let damaged = |_| io::Error::other("its last line is damaged; move the folder aside to start a new log");
-        let head = match last_line {
-            Some(line) => serde_json::from_slice(&line).map_err(damaged)?,
-            None => Head { v: FORMAT, seq: 0, hash: "0".repeat(64) },
-        };
-        if head.v > FORMAT {
-            return Err(io::Error::other("a newer version of askfirst wrote it; upgrade askfirst"));
-        }
-        let turns = basis::Turns::after(head.seq);
-        let echo = to_stdout.then(Echo::start).transpose()?;
-        Ok(Self(Mutex::new(Chain { files, echo, head }), turns))
+        let chain = Chain::open(folder, rotation, to_stdout)?;
+        let turns = basis::Turns::after(chain.head.seq);
+        Ok(Self(chain.into(), turns))
     }
 
     /// Puts every line on the disk.
@@ -85,17 +70,36 @@ impl Audit {
 
     /// When this returns, the operating system has the line, so it survives the process.
     pub fn record(&self, event: &Event) -> Result<(), AuditError> {
-        let json = serde_json::to_string(event).map_err(io::Error::from)?;
-        let fields = visible_json(json.get(1..json.len() - 1).unwrap_or_default());
-        let mut chain = self.chain()?;
-        chain.echo.as_mut().map_or(Ok(()), Echo::ready)?;
-        let (seq, time, prev) = (chain.head.seq.saturating_add(1), clock::system(), &chain.head.hash);
-        let mut line = format!(r#"{{"v":{FORMAT},"seq":{seq},"time":"{time}",{fields},"prev":"{prev}""#);
-        let hash = hex::encode(Sha256::digest(&line));
-        line.extend([r#","hash":""#, &hash, "\"}\n"]);
-        chain.files.append(line.as_bytes())?;
-        self.1.written(seq);
-        chain.head = Head { v: FORMAT, seq, hash };
-        Ok(chain.echo.as_mut().map_or(Ok(()), |echo| echo.write(line))?)
+        self.finish(&self.add(event)?)
+    }
+
+    /// The same, but it first lets the tasks that are ready add their lines, so that all share one write.
+    pub fn record_with_others<'a>(&'a self, event: &Event) -> impl Future<Output = Result<(), AuditError>> + use<'a> {
+        let outcome = self.add(event);
+        async move {
+            let_others_catch_up().await;
+            self.finish(&outcome?)
+        }
+    }
+
+    fn add(&self, event: &Event) -> Result<Outcome, AuditError> {
+        let mut json = Vec::with_capacity(USUAL_LINE);
+        serde_json::to_writer(&mut json, event).map_err(io::Error::from)?;
+        let mut json = String::from_utf8(json).map_err(io::Error::other)?;
+        if let Cow::Owned(escaped) = visible_json(&json) {
+            json = escaped;
+        }
+        Ok(self.chain()?.add(json))
+    }
+
+    fn finish(&self, outcome: &Outcome) -> Result<(), AuditError> {
+        if outcome.get().is_none() {
+            let mut chain = self.chain()?;
+            if outcome.get().is_none() {
+                chain.flush();
+                self.1.written(chain.head.seq);
+            }
+        }
+        outcome.get().cloned().unwrap_or_else(|| Err(io::Error::other("the line was not written").into()))
     }
 }

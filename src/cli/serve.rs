@@ -5,6 +5,7 @@ use std::{
 };
 
 use clap::builder::BoolishValueParser;
+use tokio::runtime::Builder;
 
 use super::{
     Outcome,
@@ -45,7 +46,9 @@ pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcom
     logs::start(log_level, log_format, screen.clone());
     let exporters = Exporters::from_environment()?;
     let telemetry = Telemetry::new(&exporters, settings.ops_listen.is_some());
-    let runtime = tokio::runtime::Builder::new_multi_thread()
+    // One thread takes its tasks in order, so calls that come together share each step and their audit write.
+    let mut runtime = if settings.threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = runtime
         .worker_threads(settings.threads.into())
         .max_blocking_threads(MOST_SIDE_THREADS)
         .thread_stack_size(STACK_SIZE)

@@ -16,16 +16,25 @@ use crate::text::built_in_regex;
 /// After a value that is no secret, the search goes on inside it only if it is this short. That keeps it linear.
 const MOST_REREAD: usize = 64;
 const MOST_NAME: usize = 64;
+const SHORT: usize = 512;
 
 // Each starts with literal text, which the regex engine finds at several GB/s.
-static KEY: LazyLock<Regex> = LazyLock::new(|| {
-    built_in_regex(concat!(
-        r"(?-u)(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-|[sr]k_live_|[sr]k_test_|whsec_|AIza|GOCSPX-",
-        r"|ya29\.|pypi-AgE|dop_v1_|shpat_|hvs\.|AGE-SECRET-KEY-)[\w-]{16,}|(?:npm_|hf_|gsk_|xai-)[A-Za-z0-9]{30,}",
-        r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|SG\.[\w-]{22}\.[\w-]{43}|hooks\.slack\.com/services/[\w/]{24,}",
-    ))
-});
-static JWT: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"(?-u)eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+){0,2}"));
+const KEY_PATTERN: &str = concat!(
+    r"(?-u)(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-|[sr]k_live_|[sr]k_test_|whsec_|AIza|GOCSPX-",
+    r"|ya29\.|pypi-AgE|dop_v1_|shpat_|hvs\.|AGE-SECRET-KEY-)[\w-]{16,}|(?:npm_|hf_|gsk_|xai-)[A-Za-z0-9]{30,}",
+    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|SG\.[\w-]{22}\.[\w-]{43}|hooks\.slack\.com/services/[\w/]{24,}",
+);
+const JWT_PATTERN: &str = r"(?-u)eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+){0,2}";
+const URL_PATTERN: &str = r#"://[^ \t\r\n/:@"'`;|(<>]*:[^ \t\r\n/"'`;|(<>]+@"#;
+// These two run on lower case.
+const NAME_PATTERN: &str = concat!(
+    "pass(?:w(?:or)?ds?|phrase)?|pwd|secrets?|tokens?|credentials?|authorization|cookies?|keys?|bearer",
+    "|signature=|sig=|auth=|jwt",
+);
+const PROGRAM_PATTERN: &str = "curl|mysql|mariadb|sshpass|redis-cli|docker login";
+
+static KEY: LazyLock<Regex> = LazyLock::new(|| built_in_regex(KEY_PATTERN));
+static JWT: LazyLock<Regex> = LazyLock::new(|| built_in_regex(JWT_PATTERN));
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
     let (gap, label, base64) = (r"(?:\s|\\[nr])", "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----", "[A-Za-z0-9+/=]");
     let header = r"(?:Proc-Type|DEK-Info|Version|Comment): [\w,.:/-]+(?: v[\d.]+)?";
@@ -35,19 +44,20 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
         tail = format!("{gap}*{base64}+(?:{gap}+={base64}+)?{gap}*-----END {label}|{gap}*-----END {label}"),
     ))
 });
-static URL_PASSWORD: LazyLock<Regex> =
-    LazyLock::new(|| built_in_regex(r#"://[^ \t\r\n/:@"'`;|(<>]*:[^ \t\r\n/"'`;|(<>]+@"#));
-/// These two run on lower case.
-static NAME: LazyLock<Regex> = LazyLock::new(|| {
-    built_in_regex(concat!(
-        "pass(?:w(?:or)?ds?|phrase)?|pwd|secrets?|tokens?|credentials?|authorization|cookies?|keys?|bearer",
-        "|signature=|sig=|auth=|jwt",
-    ))
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| built_in_regex(URL_PATTERN));
+static NAME: LazyLock<Regex> = LazyLock::new(|| built_in_regex(NAME_PATTERN));
+static PROGRAM: LazyLock<Regex> = LazyLock::new(|| built_in_regex(PROGRAM_PATTERN));
+/// Matches wherever one of the above does. On a short text, one pass costs less than starting six.
+static ANY: LazyLock<Regex> = LazyLock::new(|| {
+    let words = format!("(?i-u:{NAME_PATTERN}|{PROGRAM_PATTERN})");
+    built_in_regex(&format!("(?:{KEY_PATTERN})|(?:{JWT_PATTERN})|-----BEGIN |{URL_PATTERN}|{words}"))
 });
-static PROGRAM: LazyLock<Regex> = LazyLock::new(|| built_in_regex("curl|mysql|mariadb|sshpass|redis-cli|docker login"));
 
 /// In order, and none overlaps another.
 pub fn find(text: &str, care: Care) -> Vec<Range<usize>> {
+    if text.len() <= SHORT && !ANY.is_match(text) {
+        return Vec::new();
+    }
     let lower = text.to_ascii_lowercase();
     let mut search = Search { text, care, found: Vec::new() };
     search.formats();

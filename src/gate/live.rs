@@ -71,23 +71,45 @@ impl Gate {
         deadline: Option<Instant>,
         observation: &mut Observation<'_>,
     ) -> Result<Decision, CheckError> {
-        if let Some(answer) = judged.final_answer() {
-            if judged.subject.call().is_some_and(|call| history::is_remembered(&judged.regime.policy, call)) {
-                self.desk.note_activity(judged.subject.caller());
+        let (answer, moment) = match judged.final_answer() {
+            Some(answer) => {
+                if judged.subject.call().is_some_and(|call| history::is_remembered(&judged.regime.policy, call)) {
+                    self.desk.note_activity(judged.subject.caller());
+                }
+                (answer, None)
             }
-            return self.record(&judged, answer, None);
+            // Boxed, so that a check that needs no store does not carry this state.
+            None => Box::pin(self.wait(&mut judged, deadline, observation)).await.map(|(it, at)| (it, Some(at)))?,
+        };
+        let (id, policy_version) = (decision_id(), judged.regime.policy.version.clone());
+        let (subject, decision) = (judged.judgement.redact(&judged.subject), Decision { id, policy_version, answer });
+        let recorded =
+            self.desk.audit.record_with_others(&Event::decision(&subject, &decision, Basis::of(&judged, moment)));
+        recorded.await?;
+        if let Some(call) = subject.call().filter(|_| decision.answer.verdict != Verdict::Pending) {
+            self.desk.recent.add(call, decision.answer.verdict);
         }
+        Ok(decision)
+    }
+
+    /// Leaves in `judged` what the answer rests on.
+    async fn wait(
+        &self,
+        judged: &mut Judged,
+        deadline: Option<Instant>,
+        observation: &mut Observation<'_>,
+    ) -> Result<(Answer, Moment), CheckError> {
         // Listening starts before the store is read, so that no change falls between the two.
         let mut waiter = self.desk.changes.waiter(judged.subject.digest());
         let mut awaited = None;
         loop {
             let regime = self.desk.regime();
             if !regime.is(&judged.regime) {
-                judged = Judged::new(judged.subject, regime);
+                *judged = Judged::new(judged.subject.clone(), regime);
             }
-            let (outcome, moment) = self.settle(&judged, awaited).await?;
+            let (outcome, moment) = self.settle(judged, awaited).await?;
             let approval = match outcome {
-                Ok(answer) => return self.record(&judged, answer, Some(moment)),
+                Ok(answer) => return Ok((answer, moment)),
                 Err(approval) => approval,
             };
             let (pending, nap) = (Answer::from(&approval), moment.unix_ms.until(approval.expire_time()));
@@ -107,7 +129,7 @@ impl Gate {
                 },
             };
             if !look_again {
-                return self.record(&judged, pending, Some(moment));
+                return Ok((pending, moment));
             }
             awaited = pending.approval_id;
         }
@@ -148,23 +170,15 @@ impl Gate {
         }
         Ok((outcome, moment))
     }
+}
 
-    fn record(&self, judged: &Judged, answer: Answer, moment: Option<Moment>) -> Result<Decision, CheckError> {
-        let Judged { subject, regime, judgement } = judged;
-        let subject = &judgement.redact(subject);
-        let policy_version = regime.policy.version.clone();
-        let decision = Decision { id: uuid::Uuid::now_v7().to_string(), policy_version, answer };
-        self.desk.audit.record(&Event::decision(subject, &decision, Basis::of(judged, moment)))?;
-        if let Some(call) = subject.call().filter(|_| decision.answer.verdict != Verdict::Pending) {
-            self.desk.recent.add(call, decision.answer.verdict);
-        }
-        Ok(decision)
-    }
+fn decision_id() -> String {
+    uuid::Uuid::now_v7().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
 }
 
 /// Applies the guards to a text. Returns the id under which the audit log has the outcome, which holds none of the text.
 pub fn screen(desk: &Desk, regime: &Regime, content: &Content) -> Result<(String, Screening), CheckError> {
-    let (id, screening) = (uuid::Uuid::now_v7().to_string(), regime.screen(content));
+    let (id, screening) = (decision_id(), regime.screen(content));
     desk.audit.record(&Event::content(&id, content, &screening, &regime.policy.version))?;
     Ok((id, screening))
 }

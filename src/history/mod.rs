@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// What is stored of a session.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Session {
     /// Calls made without a person.
     pub actions: u64,

@@ -82,7 +82,7 @@ impl Operations {
     }
 
     fn add(&mut self, action: Action, standing: Standing) {
-        if self.all.len() + 1 == MOST_OPERATIONS {
+        if self.all.len() == MOST_OPERATIONS {
             let action = Action::Unreadable(format!("it holds more than {MOST_OPERATIONS} operations"));
             self.all.push(Operation { action, standing: Standing::Own });
         } else if !self.is_full() {
@@ -95,7 +95,7 @@ impl Operations {
     }
 
     fn is_full(&self) -> bool {
-        self.all.len() >= MOST_OPERATIONS
+        self.all.len() > MOST_OPERATIONS
     }
 }
 

@@ -1,16 +1,23 @@
 //! What each listener serves.
 
-use std::sync::Arc;
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
+use hyper::{Request, Response};
 use tokio_util::sync::CancellationToken;
-use tonic::service::Routes;
+use tonic::{body::Body, codegen::BoxFuture, service::Routes};
 use tonic_health::ServingStatus;
+use tower_service::Service;
 
 use super::{
     Door,
     admin_service::Admins,
     gate_service::Agents,
     json_api,
+    metered::Metered,
     proto::{
         self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
         review_service_server::ReviewServiceServer,
@@ -19,10 +26,38 @@ use super::{
 };
 use crate::channel::Inbox;
 
-pub async fn for_agents(agents: Agents, draining: &CancellationToken) -> anyhow::Result<Routes> {
+/// Checks go straight to their service, past the router.
+#[derive(Clone)]
+pub struct AgentRoutes {
+    gate: GateServiceServer<Agents>,
+    others: Arc<Routes>,
+}
+
+impl Service<Request<Metered>> for AgentRoutes {
+    type Response = Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<Response<Body>, Infallible>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request<Metered>) -> Self::Future {
+        if request.uri().path().starts_with("/askfirst.v1.GateService/") {
+            self.gate.call(request)
+        } else {
+            Box::pin(Routes::clone(&self.others).call(request))
+        }
+    }
+}
+
+pub async fn for_agents(agents: Agents, draining: &CancellationToken) -> anyhow::Result<AgentRoutes> {
     let max_bytes = agents.gate.desk.limits.bytes;
-    let routes = Routes::new(GateServiceServer::new(agents).max_decoding_message_size(max_bytes));
-    with_health_and_reflection(routes, &[proto::gate_service_server::SERVICE_NAME], draining).await
+    let others = with_health_and_reflection(Routes::default(), &[proto::gate_service_server::SERVICE_NAME], draining);
+    Ok(AgentRoutes {
+        gate: GateServiceServer::new(agents).max_decoding_message_size(max_bytes),
+        others: others.await?.into(),
+    })
 }
 
 pub async fn for_reviewers(

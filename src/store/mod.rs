@@ -14,6 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
+    batching::let_others_catch_up,
     call::{Caller, Digest},
     history::{Session, Tally},
     policy::Override,
@@ -240,6 +241,7 @@ impl Store {
         if let Some(error) = self.outage.load().as_deref() {
             return Err(error.clone().into());
         }
+        let_others_catch_up().await;
         let (reply, result) = oneshot::channel();
         let work = Box::new(Work { function, result: None, reply });
         self.jobs.try_send(work).map_err(|_| StoreError("it takes no more work".into()))?;

@@ -6,7 +6,9 @@ use tonic::Status;
 use crate::support::*;
 
 const POLICY: &str = "include = ['preset:recommended']
-tools.run = { risk = 'high', args = { shell = 'shell', sql = 'sql', read = 'read' } }
+disable = ['write-secrets']
+tools.run = { risk = 'high', args = { shell = 'shell', sql = 'sql' } }
+rule = [{ id = 'tidy', effect = 'allow', run = ['find', 'touch'], write = ['/app/**'] }]
 tools.pay = 'low'
 limit = [{ id = 'each', tools = ['pay'], per = 'args.to', max = 9, effect = 'deny' }]";
 
@@ -33,11 +35,10 @@ fn past_a_bound_on_reading_a_call_is_no_longer_allowed() {
         ("shell", "«( »ls« )»", 32),
         ("shell", "«true;»", 20_000),
         ("shell", "echo «time »", 500),
-        ("shell", "cat /«a»", 4095),
-        ("shell", "find «a »-exec cat {} +", 16),
+        ("shell", "cat «a»", 4096 - "/app".len()),
+        ("shell", "find «a »-exec touch {} +", 16),
         ("shell", "cd /«a/»; cat b", 24),
         ("shell", "cd /«a»; cat b", 511),
-        ("read", "/«a»", 4095),
         ("sql", "SELECT 1 -- «a»", (1 << 20) - 12),
         ("sql", "SELECT 1«,1»", 24_999),
         ("sql", "SELECT 1 FROM t« JOIN t ON a»", 256),
@@ -129,13 +130,18 @@ fn past_a_bound_on_a_policy_it_is_refused() {
         policy(most).validate().assert_exit(0);
         assert_mentions(&policy(most + 1).validate().assert_exit(1).stderr, &[&most.to_string()]);
     };
-    edge(256, &|count| format!("blocked_tools = ['{{{}}}']", numbered(count, |n| format!("t{n}")).join(",")).into());
+    edge(256, &|count| {
+        format!(
+            "rule = [{{ id = 'a', effect = 'deny', write = ['/{{{}}}'] }}]",
+            numbered(count, |n| format!("t{n}")).join(",")
+        )
+        .into()
+    });
     edge(1024, &|count| {
         (1..count).fold("include = ['more/*.toml']".into(), |all, n| all.file(&format!("more/{n}.toml"), "version = 1"))
     });
     edge(32, &|count| {
-        let last =
-            Sandbox::with_policy("include = ['2.toml']").file(&format!("{count}.toml"), POLICY.lines().nth(2).unwrap());
+        let last = Sandbox::with_policy("include = ['2.toml']").file(&format!("{count}.toml"), "version = 1");
         (2..count).fold(last, |all, n| all.file(&format!("{n}.toml"), format!("include = ['{}.toml']", n + 1)))
     });
 }

@@ -102,7 +102,7 @@ impl<'a> Includes<'a> {
         let name = path.display();
         let message = if self.open.contains(&identity) {
             format!("`{name}` includes itself, through a cycle of includes")
-        } else if self.documents.len() >= MOST_FILES || self.open.len() >= MOST_DEPTH {
+        } else if self.documents.len() + self.open.len() >= MOST_FILES || self.open.len() >= MOST_DEPTH {
             format!("`{name}` is past the limit of {MOST_FILES} files, included {MOST_DEPTH} deep")
         } else {
             match self.files.read(path) {

@@ -23,13 +23,15 @@ pub struct SqliteTx<'a> {
     pub now: Timestamp,
     pub leaped: Duration,
     synced: bool,
+    /// The last one that was read, with when it was last marked as in use.
+    session: Option<(Digest, Session, Option<Timestamp>)>,
     /// Set by a write that this commit is not durable enough for.
     pub needs_sync: bool,
 }
 
 impl<'a> SqliteTx<'a> {
     pub fn new(connection: &'a Connection, synced: bool) -> Self {
-        Self { connection, now: clock::now(), leaped: clock::leaped(), synced, needs_sync: false }
+        Self { connection, now: clock::now(), leaped: clock::leaped(), synced, session: None, needs_sync: false }
     }
 
     fn write(&self, sql: &str, values: impl Params) -> Stored<usize> {
@@ -247,17 +249,33 @@ impl Tx for SqliteTx<'_> {
     }
 
     fn forget_session(&mut self, session: Digest) -> Stored<()> {
+        self.session = None;
         self.write("DELETE FROM tallies WHERE session = ?", [session.0])?;
         self.write("DELETE FROM sessions WHERE session = ?", [session.0]).map(drop)
     }
 
     fn session(&mut self, digest: Digest) -> Stored<Session> {
-        self.record("SELECT body FROM sessions WHERE session = ?", [digest.0]).map(Option::unwrap_or_default)
+        if let Some((_, session, _)) = self.session.as_ref().filter(|(known, ..)| *known == digest) {
+            return Ok(session.clone());
+        }
+        let mut statement = self.connection.prepare_cached("SELECT body, last_time FROM sessions WHERE session = ?")?;
+        let row = statement.query_row([digest.0], |row| Ok((row.get::<_, String>(0)?, Timestamp(row.get(1)?))));
+        let (body, last_time) = row.optional()?.unzip();
+        let session: Session = body.as_deref().map(decode).transpose()?.unwrap_or_default();
+        self.session = Some((digest, session.clone(), last_time));
+        Ok(session)
     }
 
+    /// The time is rounded up, so that a busy session seldom moves in the index of times.
     fn save_session(&mut self, digest: Digest, session: &Session) -> Stored<()> {
+        let time = self.now.rounded_up(Duration::from_millis(250));
+        if self.session.take().is_some_and(|(known, _, last_time)| (known, last_time) == (digest, Some(time))) {
+            return self
+                .write("UPDATE sessions SET body = ? WHERE session = ?", params![encode(session)?, digest.0])
+                .map(drop);
+        }
         let sql = "INSERT INTO sessions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET last_time = ?2, body = ?3";
-        self.write(sql, params![digest.0, self.now.0, encode(session)?]).map(drop)
+        self.write(sql, params![digest.0, time.0, encode(session)?]).map(drop)
     }
 
     fn touch_sessions(&mut self, digests: &[Digest]) -> Stored<()> {

@@ -74,7 +74,7 @@ impl Database {
         (pooler, url(port))
     }
 
-    fn run(&self, program: &str, arguments: &[&str]) -> String {
+    pub fn run(&self, program: &str, arguments: &[&str]) -> String {
         Process::spawn(self.command(program).args(arguments)).finish().assert_exit(0).stdout
     }
 

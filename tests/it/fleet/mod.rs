@@ -2,6 +2,7 @@
 
 mod database;
 mod faults;
+mod releases;
 
 use database::Database;
 

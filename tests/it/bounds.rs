@@ -16,7 +16,9 @@ limit = [{ id = 'each', tools = ['pay'], per = 'args.to', max = 9, effect = 'den
 const MEMORY_CAP: u64 = 768 << 20;
 
 fn capped() -> Daemon {
-    let daemon = Daemon::start(POLICY);
+    let sandbox = Sandbox::with_policy(POLICY);
+    // The allocator would reserve a gibibyte of addresses.
+    let daemon = Daemon::adopt(Process::spawn(sandbox.serve(&[]).env("MIMALLOC_ARENA_RESERVE", "32MiB")), sandbox);
     #[cfg(target_os = "linux")]
     daemon.process.limit(rustix::process::Resource::Data, Some(MEMORY_CAP));
     daemon

@@ -116,6 +116,9 @@ impl Sqlite {
     fn run(&self, job: &mut dyn Job, tx: &mut SqliteTx) -> Stored<()> {
         self.execute("SAVEPOINT job")?;
         let keep = catch_unwind(AssertUnwindSafe(|| job.run(tx))).unwrap_or(false);
+        if self.0.is_autocommit() {
+            return Err(StoreError("SQLite gave up a transaction; check the free disk space and memory".into()));
+        }
         if !keep || tx.needs_sync {
             self.execute("ROLLBACK TO job")?;
         }

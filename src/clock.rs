@@ -1,14 +1,12 @@
-//! The process's clock, which a jump of the system's clock cannot turn into permission.
-//!
-//! What allows ends by `now`, which follows a jump forward and never one back. What restricts ends by `steady`,
-//! which follows neither.
+//! The process's clock. It goes at a steady pace, and follows a jump of the system's clock only when it is told to, so
+//! that stored deadlines can move with it.
 
 use std::{
     sync::{
         LazyLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicI64, Ordering::Relaxed},
     },
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
 
 use rustix::time::{ClockId, clock_gettime};
@@ -21,28 +19,31 @@ const UPTIME: ClockId = ClockId::Boottime;
 #[cfg(not(target_os = "linux"))]
 const UPTIME: ClockId = ClockId::Monotonic;
 
-static BOOT_TIME: LazyLock<(Duration, Duration)> = LazyLock::new(|| (uptime(), since_epoch()));
-static LEAPED_MILLIS: AtomicU64 = AtomicU64::new(0);
+const LEAST_JUMP_MILLIS: i64 = 2000;
+
+static START: LazyLock<(Duration, Duration)> = LazyLock::new(|| (uptime(), since_epoch()));
+static FOLLOWED_MILLIS: AtomicI64 = AtomicI64::new(0);
 
 pub fn now() -> Timestamp {
-    let (system, steady) = (system(), steady());
-    let lead = u64::try_from(steady.until(system).as_millis()).unwrap_or(u64::MAX);
-    steady + Duration::from_millis(LEAPED_MILLIS.fetch_max(lead, Relaxed).max(lead))
-}
-
-pub fn steady() -> Timestamp {
-    let (first_uptime, start) = *BOOT_TIME;
-    Timestamp(0) + start.saturating_add(uptime().saturating_sub(first_uptime))
-}
-
-/// How far `now` is ahead of `steady`.
-pub fn leaped() -> Duration {
-    Duration::from_millis(LEAPED_MILLIS.load(Relaxed))
+    let (first_uptime, start) = *START;
+    let Timestamp(steady) = Timestamp(0) + start.saturating_add(uptime().saturating_sub(first_uptime));
+    Timestamp(steady.saturating_add(FOLLOWED_MILLIS.load(Relaxed)))
 }
 
 /// What other programs go by.
 pub fn system() -> Timestamp {
     Timestamp(0) + since_epoch()
+}
+
+/// How many milliseconds the system's clock has jumped by, if it has. A pause between two readings is no jump.
+pub fn jump() -> Option<i64> {
+    let start = Instant::now();
+    let jump = system().0.saturating_sub(now().0);
+    (jump.abs() >= LEAST_JUMP_MILLIS && start.elapsed().as_millis() < 100).then_some(jump)
+}
+
+pub fn follow(jump: i64) {
+    FOLLOWED_MILLIS.fetch_add(jump, Relaxed);
 }
 
 fn since_epoch() -> Duration {

@@ -12,7 +12,7 @@ pub type Arguments = Map<String, Value>;
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
     #[error("bad JSON: {0}")]
-    Malformed(#[from] serde_json::Error),
+    Malformed(serde_json::Error),
     #[error("expected a JSON object, such as {{\"path\": \"a.txt\"}}")]
     NotAnObject,
 }
@@ -30,9 +30,8 @@ pub fn parse_object(text: &str, max_depth: usize) -> Result<Arguments, JsonError
 
 pub fn parse_value(text: &str, max_depth: usize) -> Result<Value, JsonError> {
     let mut reader = serde_json::Deserializer::from_str(text);
-    let value = Exact { depth: 0, max_depth }.deserialize(&mut reader)?;
-    reader.end()?;
-    Ok(value)
+    let value = Exact { depth: 0, max_depth }.deserialize(&mut reader);
+    value.and_then(|value| reader.end().map(|()| value)).map_err(JsonError::Malformed)
 }
 
 pub fn canonical(value: &impl serde::Serialize) -> String {

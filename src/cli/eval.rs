@@ -88,6 +88,7 @@ pub fn run(Args { policy, calls, limits }: Args) -> Outcome {
             Ok(Some(answer)) => write_line(&mut output, &answer)?,
             Err(error) => {
                 code = ExitCode::FAILURE;
+                let error = error.to_string().replace(" at line 1 column ", " at column ");
                 write_line(&mut output, &json!({"error": format!("line {number}: {error}")}))?;
             }
         }

@@ -32,6 +32,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Outcome {
+    if args.policy.is_none() && !args.json {
+        anstream::eprintln!("By the built-in policy. Give --policy for your own.");
+    }
     let policy = accept(&args.limits.source(args.policy).load())?;
     let call = read_call(args.call.into(), args.limits.max_json_depth.into());
     let call = call.map_err(|status| anyhow::anyhow!(status.message().to_owned()))?;

@@ -20,8 +20,8 @@ use crate::{
     telemetry::{Exporters, Telemetry},
 };
 
-/// Threads for large requests. More of them wait their turn.
-const MOST_SIDE_THREADS: usize = 2;
+/// For large requests and for looking up host names.
+const MOST_SIDE_THREADS: usize = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +43,7 @@ pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcom
     let policy = accept(&load)?;
     let screen = Screen::default();
     let no_console = no_console || settings.audit_stdout;
-    logs::start(log_level, log_format, screen.clone());
+    let _logs = logs::start(log_level, log_format, screen.clone())?;
     let exporters = Exporters::from_environment()?;
     let telemetry = Telemetry::new(&exporters, settings.ops_listen.is_some());
     // One thread takes its tasks in order, so calls that come together share each step and their audit write.

@@ -16,6 +16,7 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// The policy file
+    #[arg(default_value = "askfirst.toml")]
     file: PathBuf,
     #[command(flatten)]
     limits: ReadingLimits,

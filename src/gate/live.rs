@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Answer, Verdict,
+    Answer, Unjudged, Verdict, aside,
     settle::{Judged, Step},
 };
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
 
 /// A waiting call looks for itself this often, in case an announcement was lost.
 const LONGEST_NAP: Duration = Duration::from_secs(30);
+const NAP_WITHOUT_STORE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum CheckError {
@@ -30,6 +31,8 @@ pub enum CheckError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Audit(#[from] AuditError),
+    #[error(transparent)]
+    Unjudged(#[from] Unjudged),
 }
 
 impl From<&CheckError> for Trouble {
@@ -38,6 +41,7 @@ impl From<&CheckError> for Trouble {
             CheckError::Backlog(_) => Self::Backlog,
             CheckError::Store(_) => Self::Store,
             CheckError::Audit(_) => Self::Audit,
+            CheckError::Unjudged(_) => Self::Internal,
         }
     }
 }
@@ -100,20 +104,32 @@ impl Gate {
         observation: &mut Observation<'_>,
     ) -> Result<(Answer, Moment), CheckError> {
         // Listening starts before the store is read, so that no change falls between the two.
-        let mut waiter = self.desk.changes.waiter(judged.subject.digest());
-        let mut awaited = None;
+        let digest = judged.subject.digest();
+        let mut waiter = self.desk.changes.waiter(digest);
+        // The pending answer, and when its approval expires.
+        let mut last: Option<(Answer, Moment, Instant)> = None;
         loop {
             let regime = self.desk.regime();
             if !regime.is(&judged.regime) {
-                *judged = Judged::new(judged.subject.clone(), regime);
+                let subject = judged.subject.clone();
+                *judged = aside(move || Judged::new(subject, regime)).await?;
             }
-            let (outcome, moment) = self.settle(judged, awaited).await?;
-            let approval = match outcome {
-                Ok(answer) => return Ok((answer, moment)),
-                Err(approval) => approval,
+            let awaited = last.as_ref().and_then(|(pending, ..)| pending.approval_id.clone());
+            let ((pending, moment, end), nap) = match (self.settle(judged, awaited).await, last) {
+                (Ok((Ok(answer), moment)), _) => {
+                    // The collection may hide another daemon's change from this one's poll.
+                    if let Some(id) = answer.approval_id.as_ref().filter(|_| self.desk.store.is_shared) {
+                        self.desk.changes.announce_by_id(id, digest);
+                    }
+                    return Ok((answer, moment));
+                }
+                (Ok((Err(approval), moment)), _) => {
+                    let left = moment.unix_ms.until(approval.expire_time());
+                    (((&approval).into(), moment, Instant::now() + left), left.min(LONGEST_NAP))
+                }
+                (Err(CheckError::Store(_)), Some(last)) if Instant::now() < last.2 => (last, NAP_WITHOUT_STORE),
+                (Err(error), _) => return Err(error),
             };
-            let (pending, nap) = (Answer::from(&approval), moment.unix_ms.until(approval.expire_time()));
-            drop(approval);
             let may_wait = deadline.is_none_or(|deadline| Instant::now() < deadline);
             if may_wait && waiter.is_some() {
                 observation.waits_for(pending.approval_id.as_deref());
@@ -125,13 +141,13 @@ impl Gate {
                     () = self.stopping.cancelled() => false,
                     () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => false,
                     () = waiter.changed() => true,
-                    () = sleep(nap.min(LONGEST_NAP)) => true,
+                    () = sleep(nap) => true,
                 },
             };
             if !look_again {
                 return Ok((pending, moment));
             }
-            awaited = pending.approval_id;
+            last = Some((pending, moment, end));
         }
     }
 
@@ -185,10 +201,12 @@ pub fn screen(desk: &Desk, regime: &Regime, content: &Content) -> Result<(String
 
 impl PendingLimits {
     fn check(self, tx: &mut dyn Tx, caller: &Caller) -> Result<(), CheckError> {
+        if tx.pending_in_session(caller)? > self.per_session {
+            let limit = format!("the limit for one session is {} (--max-pending-per-session)", self.per_session);
+            return Err(CheckError::Backlog(limit));
+        }
         let backlog = tx.pending_roughly()?;
-        Err(CheckError::Backlog(if tx.pending_in_session(caller)? > self.per_session {
-            format!("the limit for one session is {} (--max-pending-per-session)", self.per_session)
-        } else if backlog.count > self.count {
+        Err(CheckError::Backlog(if backlog.count > self.count {
             format!("the limit in all is {} (--max-pending)", self.count)
         } else if backlog.bytes > self.bytes {
             format!("the limit in all is {} bytes (--max-pending-size)", self.bytes)

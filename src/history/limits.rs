@@ -23,7 +23,7 @@ pub fn weigh(tx: &mut dyn Tx, judgement: &mut Judgement) -> Stored<Vec<String>> 
                 let fullest = tallies.into_iter().max_by_key(Tally::total).unwrap_or_default();
                 let (id, used, max) = (&limit.id, plain(&fullest.total()), plain(&limit.max));
                 usage.push(format!("adds {} to limit `{id}`, which stands at {used} of {max}", plain(&amount)));
-                (fullest.total() + &amount > limit.max).then(|| excess(&limit, &fullest, &amount, tx.steady_now()))
+                (fullest.total() + &amount > limit.max).then(|| excess(&limit, &fullest, &amount, tx.now()))
             }
         };
         let Some(reason) = objection else { continue };
@@ -43,7 +43,7 @@ pub fn record(tx: &mut dyn Tx, call: &Call, judgement: &Judgement) -> Stored<()>
         let session = (limit.per == Per::Session).then(|| call.caller.session_digest());
         for key in keys {
             let mut tally = current(tx, limit, *key)?;
-            tally.add(amount, limit.window, tx.steady_now());
+            tally.add(amount, limit.window, tx.now());
             tx.save_tally(*key, &tally, session, tally.expire_time(limit.window))?;
         }
     }
@@ -51,7 +51,7 @@ pub fn record(tx: &mut dyn Tx, call: &Call, judgement: &Judgement) -> Stored<()>
 }
 
 fn current(tx: &mut dyn Tx, limit: &Limit, key: Digest) -> Stored<Tally> {
-    Ok(tx.tally(key)?.within(limit.window, tx.steady_now()))
+    Ok(tx.tally(key)?.within(limit.window, tx.now()))
 }
 
 fn excess(limit: &Limit, tally: &Tally, amount: &BigDecimal, now: Timestamp) -> String {

@@ -79,7 +79,7 @@ impl Desk {
                 reason: new.reason.clone(),
                 reviewer: reviewer.clone(),
                 create_time: tx.now(),
-                expire_time: new.lifetime.map(|lifetime| tx.steady_now() + lifetime),
+                expire_time: new.lifetime.map(|lifetime| tx.now() + lifetime),
             };
             tx.save_override(&entry)?;
             audit.record(&Event::overriding("set", &entry, &reviewer))?;
@@ -128,7 +128,8 @@ impl Desk {
     pub(super) async fn copy_overrides(&self) -> Stored<()> {
         let _copying = self.copying.lock().await;
         let stored = self.store.transact(|tx| tx.overrides()).await?;
-        if !self.overrides.load().all().map(|it| &it.id).eq(stored.iter().map(|it| &it.id)) {
+        let identity = |entry: &Override| (entry.id.clone(), entry.expire_time);
+        if !self.overrides.load().all().map(identity).eq(stored.iter().map(identity)) {
             self.overrides.store(Arc::new(stored.into_iter().collect()));
             self.changes.wake_all();
         }

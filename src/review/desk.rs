@@ -17,7 +17,6 @@ use crate::{
     policy::{Overrides, Policy, Regime},
     store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
     telemetry::Metrics,
-    time::Timestamp,
 };
 
 const MOST_GRANTS: u64 = 100_000;
@@ -42,7 +41,7 @@ pub struct Desk {
     pub(super) roles: Roles,
     /// Sessions that have called since the last sweep, unknown to the store.
     active: Mutex<HashSet<Digest>>,
-    /// A copy of those in the store, so that no check has to wait for it.
+    /// A copy of those in the store, so that no check has to wait for it. Only the store's clock ends one.
     pub(super) overrides: ArcSwap<Overrides>,
     /// Held while the copy is made, so that an older reading never replaces a newer one.
     pub(super) copying: tokio::sync::Mutex<()>,
@@ -81,12 +80,7 @@ impl Desk {
 
     /// What is in force now.
     pub fn regime(&self) -> Regime {
-        let mut overrides = self.overrides.load_full();
-        let has_expired = |time: Option<Timestamp>| time.is_some_and(|time| time <= clock::steady());
-        if has_expired(overrides.all().filter_map(|entry| entry.expire_time).min()) {
-            overrides = Arc::new(overrides.all().filter(|entry| !has_expired(entry.expire_time)).cloned().collect());
-        }
-        Regime::new(self.policy.load_full(), overrides)
+        Regime::new(self.policy.load_full(), self.overrides.load_full())
     }
 
     pub async fn approval(&self, id: String) -> Result<Approval, ReviewError> {
@@ -165,13 +159,28 @@ impl Desk {
         }
     }
 
-    /// Escalates and ends the approvals whose time has come, and drops what is past its time.
-    pub async fn sweep(&self, retention: Retention) -> Result<(), ReviewError> {
+    /// Takes in the overrides that have ended or were set elsewhere, and tells the store which sessions are in use.
+    pub async fn refresh(&self) -> Stored<()> {
         self.copy_overrides().await?;
         let active = Vec::from_iter(std::mem::take(&mut *self.active.lock()));
-        if !active.is_empty() {
-            self.store.transact(move |tx| tx.touch_sessions(&active)).await?;
+        if active.is_empty() { Ok(()) } else { self.store.transact(move |tx| tx.touch_sessions(&active)).await }
+    }
+
+    pub async fn follow_the_clock(&self) -> Stored<()> {
+        // Inside the transaction, so that no other sees the new time with the old deadlines.
+        let follow = |tx: &mut dyn Tx| {
+            clock::jump().map(|jump| tx.move_deadlines(jump).map(|()| (clock::follow(jump), jump).1)).transpose()
+        };
+        if clock::jump().is_some()
+            && let Some(jump) = self.store.transact(follow).await?
+        {
+            tracing::warn!("the system clock has jumped by {:+} s", jump / 1000);
         }
+        Ok(())
+    }
+
+    /// Escalates and ends the approvals whose time has come, and drops what is past its time.
+    pub async fn sweep(&self, retention: Retention) -> Result<(), ReviewError> {
         while self.leads(Role::Sweeping) {
             let round = self.store.transact(move |tx| -> Stored<_> {
                 let mut due = tx.due_approvals()?;

@@ -28,7 +28,7 @@ use tower_service::Service;
 
 use super::{
     certificates::Certificates,
-    metered::{Metered, Taken},
+    metered::{Metered, Taken, until_sent},
 };
 
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
@@ -147,7 +147,7 @@ impl<R: Routes> Connections<R> {
             let request = request.map(|body| Metered::new(body, self.bytes.clone(), taken.clone()));
             // Routes are always ready.
             let response = self.routes.clone().call(request);
-            async move { (response.await, under_way, taken).0 }
+            async move { (response.await.map(|response| response.map(|body| until_sent(body, taken))), under_way).0 }
         });
         let mut builder = Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new());

@@ -169,8 +169,7 @@ impl Daemon {
             Retention { ended_approvals: limits.approval_retention, idle_sessions: limits.session_retention };
         // A thousand sidecars would all count the same approvals.
         let counts_pending = desk.metrics.are_read() && (self.reviewing.is_some() || !desk.store.is_shared);
-        tokio::spawn(chores::sweep(desk.clone(), retention, counts_pending));
-        tokio::spawn(chores::watch_the_clock());
+        chores::start(desk, retention, counts_pending);
         if desk.store.is_shared {
             let part = Part { serves_reviewers: self.reviewing.is_some(), serves_channels: !settings.no_channels };
             tokio::spawn(self.stopping.clone().run_until_cancelled_owned(desk.clone().keep_in_step(part)));

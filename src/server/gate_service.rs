@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     call::Subject,
-    gate::{Decision, Gate, Judged, Verdict, screen},
+    gate::{CheckError, Decision, Gate, Judged, Verdict, aside, screen},
     policy::Regime,
     review::Clearing,
     telemetry::Telemetry,
@@ -172,5 +172,5 @@ async fn aside_if_large<T: Send + 'static>(
     if bytes <= QUICK_BYTES {
         return work();
     }
-    tokio::task::spawn_blocking(work).await.map_err(|_| Status::internal("the request could not be judged"))?
+    aside(work).await.map_err(CheckError::from)?
 }

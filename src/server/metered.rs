@@ -6,6 +6,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
+use http_body_util::BodyExt;
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tonic::Status;
@@ -40,6 +41,24 @@ impl Metered {
         }
         Some(())
     }
+}
+
+/// Keeps a large request's share until its answer, which may be as large, has been sent.
+pub fn until_sent(answer: tonic::body::Body, taken: Taken) -> tonic::body::Body {
+    struct Held(Bytes, #[expect(dead_code, reason = "held until it is dropped")] Taken);
+
+    impl AsRef<[u8]> for Held {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+
+    if taken.lock().is_none() {
+        return answer;
+    }
+    tonic::body::Body::new(
+        answer.map_frame(move |frame| frame.map_data(|data| Bytes::from_owner(Held(data, taken.clone())))),
+    )
 }
 
 impl Body for Metered {

@@ -38,9 +38,9 @@ pub trait Tx {
     /// The database's clock.
     fn now(&self) -> Timestamp;
 
-    /// The same without its jumps forward, for what restricts: windows and overrides.
-    fn steady_now(&self) -> Timestamp {
-        self.now()
+    /// Moves the deadlines that follow this process's clock, which is about to jump by so many milliseconds.
+    fn move_deadlines(&mut self, _jump: i64) -> Stored<()> {
+        Ok(())
     }
 
     /// Keeps other transactions off a session. It comes before anything of that session is read, but for `approval`,

@@ -18,6 +18,7 @@ pub enum Trouble {
     Audit,
     Channel,
     Backlog,
+    Internal,
 }
 
 pub struct Metrics {

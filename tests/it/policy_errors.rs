@@ -182,3 +182,13 @@ fn validate_warns_of_operations_that_a_deny_always_takes() {
         }
     }
 }
+
+#[test]
+fn slips_of_the_keyboard_are_named() {
+    assert_refused(&[
+        ("max_actions = '50'", "not the text `50`"),
+        ("tools.refund = “low”", "curly quote"),
+        ("tools.refund =\u{a0}'low'", "no-break space"),
+        ("max_actions = 1\nmax_actions = 2", "`max_actions` is already written"),
+    ]);
+}

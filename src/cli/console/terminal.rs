@@ -71,7 +71,7 @@ impl Screen {
     }
 
     pub fn release(&self) {
-        let held = self.held.lock().take().unwrap_or_default();
+        let Some(held) = self.held.lock().take() else { return };
         let _ = io::stderr().write_all(&held);
         if held.len() >= MOST_HELD_BYTES {
             anstream::eprintln!("(more log lines came during the prompt, and were dropped)");

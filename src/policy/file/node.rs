@@ -11,6 +11,7 @@ use toml::{
 };
 
 use super::problem::{Place, Problems, Source};
+use crate::text::quoted;
 
 pub struct Node {
     pub place: Place,
@@ -42,7 +43,13 @@ impl Node {
             let place = place(source, error.span().unwrap_or(0..0));
             // One slip sets off several complaints about its line.
             if last_line.replace(place.origin().line) != last_line {
-                problems.error(&place, format!("this is not valid TOML: {}", error.message()));
+                let problem = problems.error(&place, format!("this is not valid TOML: {}", error.message()));
+                let written = source.text.get(place.span.clone()).unwrap_or_default();
+                if written.contains(['“', '”', '‘', '’', '\u{a0}']) {
+                    problem.help("it has a curly quote or a no-break space; type a plain one");
+                } else if error.message() == "duplicate key" {
+                    problem.help(format!("{} is already written above", quoted(written)));
+                }
             }
         }
         errors.is_empty().then(|| Self { place: place(source, 0..0), value: table(source, document.into_inner()) })

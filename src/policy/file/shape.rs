@@ -102,7 +102,8 @@ impl Shape {
             }
             _ if self.holds(node) => {}
             _ => {
-                let found = node.text().map(|text| format!(", not {}", quoted(text))).unwrap_or_default();
+                let kind = if self.has_type_of(node) { "" } else { "the text " };
+                let found = node.text().map(|text| format!(", not {kind}{}", quoted(text))).unwrap_or_default();
                 let problem = problems.error(&node.place, format!("`{name}` takes {}{found}", self.expected()));
                 if let (Self::Choice(choices), Some(text)) = (self, node.text())
                     && let Some(meant) = closest(text, choices.iter().copied())

@@ -84,6 +84,7 @@ impl From<CheckError> for Status {
     fn from(error: CheckError) -> Self {
         match error {
             CheckError::Backlog(_) => Self::resource_exhausted(error.to_string()),
+            CheckError::Unjudged(_) => Self::internal(error.to_string()),
             CheckError::Store(_) | CheckError::Audit(_) => Self::unavailable(error.to_string()),
         }
     }

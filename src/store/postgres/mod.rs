@@ -8,7 +8,10 @@ mod tx;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
     thread,
     time::Duration,
 };
@@ -31,6 +34,8 @@ pub struct Postgres {
     namespace: String,
     /// Tells this daemon's writes and leases from those of others.
     daemon: String,
+    /// Workers that take jobs. With none, the database is down.
+    connected: AtomicUsize,
     /// The last count of a long queue, and until when it will do.
     backlog: Mutex<Option<(Backlog, Timestamp)>>,
 }
@@ -39,8 +44,8 @@ impl Postgres {
     /// It blocks. The threads end when the last handle is dropped.
     pub fn spawn(target: Target, namespace: String, connections: usize) -> Stored<Store> {
         let mut first = Some(migrated(Connection::open(&target)?)?);
-        let database =
-            Arc::new(Self { target, namespace, daemon: uuid::Uuid::new_v4().to_string(), backlog: Mutex::default() });
+        let daemon = uuid::Uuid::new_v4().to_string();
+        let database = Arc::new(Self { target, namespace, daemon, connected: 1.into(), backlog: Mutex::default() });
         let (store, queue) = Store::new(true);
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..connections {
@@ -82,12 +87,10 @@ struct Worker {
 
 impl Worker {
     fn serve(&mut self, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
+        if self.connection.is_none() {
+            self.sit_out(None, queue);
+        }
         while let Some(mut job) = { Some(queue.lock()).and_then(|mut queue| queue.blocking_recv()) } {
-            let known = self.outage.load_full();
-            if let Some(error) = known {
-                job.finish(Err(StoreError::clone(&error)));
-                continue;
-            }
             match self.begin() {
                 Ok(begun) => {
                     let outcome = self.run(job.as_mut(), begun);
@@ -95,7 +98,8 @@ impl Worker {
                 }
                 Err(error) => {
                     job.finish(Err(error.clone()));
-                    self.sit_out(error, queue);
+                    self.database.connected.fetch_sub(1, SeqCst);
+                    self.sit_out(Some(error), queue);
                 }
             }
         }
@@ -132,23 +136,35 @@ impl Worker {
         outcome
     }
 
-    /// Until the database is back, callers get the error at once.
-    fn sit_out(&mut self, error: StoreError, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
-        if self.outage.swap(Some(error.clone().into())).is_none() {
+    /// Takes no job until it has a connection. While no worker has one, callers get the error at once.
+    fn sit_out(&mut self, mut error: Option<StoreError>, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
+        loop {
+            if let Some(error) = &error {
+                self.turn_callers_away(error, queue);
+                thread::sleep(BETWEEN_RECONNECTS.mul_f64(1.0 + fastrand::f64()));
+            }
+            match self.begin().and_then(|(mut connection, _)| connection.run("ROLLBACK").map(|_| connection)) {
+                Ok(connection) => break self.connection = Some(connection),
+                Err(latest) => error = Some(latest),
+            }
+        }
+        self.database.connected.fetch_add(1, SeqCst);
+        self.outage.swap(None).inspect(|_| tracing::info!("the database is back"));
+    }
+
+    fn turn_callers_away(&self, error: &StoreError, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
+        let is_down = || self.database.connected.load(SeqCst) == 0;
+        if is_down() && self.outage.swap(Some(error.clone().into())).is_none() {
             tracing::error!("{error}; checks that need it are refused until it is back");
         }
-        while self.outage.load().is_some() {
-            // A worker that holds the queue is emptying it.
-            while let Some(job) = queue.try_lock().and_then(|mut queue| queue.try_recv().ok()) {
-                job.finish(Err(error.clone()));
-            }
-            thread::sleep(BETWEEN_RECONNECTS.mul_f64(1.0 + fastrand::f64()));
-            if let Ok((mut connection, _)) = self.begin()
-                && connection.run("ROLLBACK").is_ok()
-            {
-                self.connection = Some(connection);
-                self.outage.swap(None).inspect(|_| tracing::info!("the database is back"));
-            }
+        while is_down()
+            && let Some(job) = queue.try_lock().and_then(|mut queue| queue.try_recv().ok())
+        {
+            job.finish(Err(error.clone()));
+        }
+        // Another worker may have connected meanwhile.
+        if !is_down() {
+            self.outage.store(None);
         }
     }
 }

@@ -25,7 +25,7 @@ impl Scratch {
 
     pub fn at(&self, now: Timestamp) -> impl Tx {
         let mut tx = SqliteTx::new(&self.0, true);
-        (tx.now, tx.leaped) = (now, Default::default());
+        tx.now = now;
         tx
     }
 

@@ -21,7 +21,6 @@ use crate::{
 pub struct SqliteTx<'a> {
     connection: &'a Connection,
     pub now: Timestamp,
-    pub leaped: Duration,
     synced: bool,
     /// The last one that was read, with when it was last marked as in use.
     session: Option<(Digest, Session, Option<Timestamp>)>,
@@ -31,7 +30,7 @@ pub struct SqliteTx<'a> {
 
 impl<'a> SqliteTx<'a> {
     pub fn new(connection: &'a Connection, synced: bool) -> Self {
-        Self { connection, now: clock::now(), leaped: clock::leaped(), synced, session: None, needs_sync: false }
+        Self { connection, now: clock::now(), synced, session: None, needs_sync: false }
     }
 
     fn write(&self, sql: &str, values: impl Params) -> Stored<usize> {
@@ -88,8 +87,8 @@ impl Tx for SqliteTx<'_> {
         self.now
     }
 
-    fn steady_now(&self) -> Timestamp {
-        self.now - self.leaped
+    fn move_deadlines(&mut self, jump: i64) -> Stored<()> {
+        super::jump::statements(jump).try_for_each(|sql| self.write_synced(sql, [jump]).map(drop))
     }
 
     fn approval(&mut self, id: &str) -> Stored<Option<Approval>> {
@@ -217,7 +216,7 @@ impl Tx for SqliteTx<'_> {
 
     fn overrides(&mut self) -> Stored<Vec<Override>> {
         let sql = "SELECT body FROM overrides WHERE expire_time IS NULL OR expire_time > ? ORDER BY position";
-        self.records(sql, [self.steady_now().0])
+        self.records(sql, [self.now.0])
     }
 
     fn save_override(&mut self, entry: &Override) -> Stored<()> {
@@ -306,17 +305,14 @@ impl Tx for SqliteTx<'_> {
         let sessions =
             "DELETE FROM sessions WHERE session IN (SELECT session FROM sessions WHERE last_time < ? LIMIT 256)";
         let mut expired = 0;
-        let (now, steady) = (self.now, self.steady_now());
-        for (table, time) in
-            [("grants", now), ("planned_calls", now), ("outbox", now), ("overrides", steady), ("tallies", steady)]
-        {
+        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
             let sql = format!(
                 "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expire_time <= ? LIMIT 256)"
             );
-            expired += self.write(&sql, [time.0])?;
+            expired += self.write(&sql, [self.now.0])?;
         }
         Ok(expired
             + self.write(approvals, [(self.now - retention.ended_approvals).0, self.now.0])?
-            + self.write(sessions, [(steady - retention.idle_sessions).0])?)
+            + self.write(sessions, [(self.now - retention.idle_sessions).0])?)
     }
 }

@@ -43,24 +43,56 @@ fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
     [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
 }
 
-#[test]
-fn a_client_that_never_reads_holds_up_nobody() {
-    let mut daemon = Daemon::start(POLICY);
+/// Makes an RPC many times, and opens a window of one byte, so that every answer stays with the daemon.
+fn never_reading(daemon: &Daemon, method: &str, message: &impl Message, times: u32) -> TcpStream {
     let literal = |(name, value): (&str, &str)| {
         [&[0, name.len() as u8], name.as_bytes(), &[value.len() as u8], value.as_bytes()].concat()
     };
-    let path = "/askfirst.v1.GateService/CheckToolCall";
-    let headers = [(":method", "POST"), (":scheme", "http"), (":path", path), ("content-type", "application/grpc")];
-    let message = call("shred").encode_to_vec();
-    let body = [&[0][..], &(message.len() as u32).to_be_bytes(), &message].concat();
-
-    // It opens no window, so every answer stays with the daemon.
-    let mut deaf = TcpStream::connect(&daemon.address).unwrap();
-    deaf.write_all(&[&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, &[0, 4, 0, 0, 0, 0])].concat()).unwrap();
-    for stream in (1..2000).step_by(2) {
-        deaf.write_all(&[frame(1, 4, stream, &headers.map(literal).concat()), frame(0, 1, stream, &body)].concat())
-            .unwrap();
+    let path = format!("/askfirst.v1.GateService/{method}");
+    let headers = [(":method", "POST"), (":scheme", "http"), (":path", &path), ("content-type", "application/grpc")];
+    let body = [&[0][..], &(message.encoded_len() as u32).to_be_bytes(), &message.encode_to_vec()].concat();
+    let mut bytes = [&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, &[0, 4, 0, 0, 0, 1])].concat();
+    for stream in (1..2 * times).step_by(2) {
+        bytes.extend(frame(1, 4, stream, &headers.map(literal).concat()));
+        bytes.extend(body.chunks(16_000).flat_map(|chunk| frame(0, 0, stream, chunk)).chain(frame(0, 1, stream, &[])));
     }
+    let mut deaf = TcpStream::connect(&daemon.address).unwrap();
+    deaf.write_all(&bytes).unwrap();
+    deaf
+}
+
+#[test]
+fn a_large_answer_that_is_not_read_keeps_its_share_of_the_budget() {
+    let daemon = Daemon::start_with(POLICY, &["--max-buffered-size", "100KiB"]);
+    let large = call("lookup").args(json!({"text": "x".repeat(60 << 10)}));
+    let question = pb::DescribePolicyRequest { tools: vec!["x".repeat(100 << 10)], ..Default::default() };
+    let mut deaf = never_reading(&daemon, "DescribePolicy", &question, 1);
+    let mut heard = Vec::new();
+    while !heard.ends_with(&frame(0, 0, 1, &[0])) {
+        heard.push(0);
+        deaf.read_exact(heard.last_chunk_mut::<1>().unwrap()).unwrap();
+    }
+    assert_status(daemon.try_check(&large), Code::ResourceExhausted, "--max-buffered-size");
+    drop(deaf);
+    wait_until("room", || daemon.try_check(&large).is_ok());
+}
+
+#[test]
+fn a_log_that_nobody_reads_holds_up_no_check_and_no_stop() {
+    let (sandbox, (_reader, mut writer)) = (Sandbox::with_policy(POLICY), std::io::pipe().unwrap());
+    let (address, log) = (format!("unix:{}", sandbox.path("gate").display()), writer.try_clone().unwrap());
+    std::thread::spawn(move || writer.write_all(&vec![0; 4 << 20]));
+    let mut process =
+        Process::spawn_with(&mut sandbox.serve(&["--listen", &address]), |command| _ = command.stderr(log));
+    wait_until("a check", || sandbox.run(&["check", "lookup", "--addr", &address]).code == Some(0));
+    process.signal(rustix::process::Signal::TERM);
+    process.finish().assert_exit(0);
+}
+
+#[test]
+fn a_client_that_never_reads_holds_up_nobody() {
+    let mut daemon = Daemon::start(POLICY);
+    let _deaf = never_reading(&daemon, "CheckToolCall", &call("shred"), 1000);
     wait_until("its calls", || daemon.audit_text().lines().count() > 1000);
 
     let _unread_watch = daemon.owner().watch().unwrap();

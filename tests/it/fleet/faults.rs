@@ -60,6 +60,8 @@ fn a_database_that_crashes_under_load_allows_nothing_extra_and_all_recovers() {
         wait_until("some load", || allowed.load(Relaxed) > 30);
         database.crash();
         wait_until("refusals", || unavailable.load(Relaxed) > 30);
+        // This wakes the waiting call while it cannot look.
+        daemons[1].reload(&budget(MOST));
         for daemon in &daemons {
             assert_eq!(daemon.verdict(&call("lookup")), Verdict::Allow);
             assert_status(daemon.try_check(&call("pack")), Code::Unavailable, "store");
@@ -93,4 +95,13 @@ fn one_daemon_tells_each_channel_and_another_takes_over() {
         daemons.retain(|daemon| !daemon.log().contains("now handles the Slack connection"));
         assert_eq!(daemons.len(), 2 - round);
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_connection_that_the_database_refuses_takes_no_other_down() {
+    let database = Database::start();
+    database.query("CREATE ROLE single LOGIN CONNECTION LIMIT 1; GRANT ALL ON SCHEMA public TO single");
+    let [daemon] = start(&database.url().replace("gate@", "single@"), &budget(20), [&["--database-connections", "3"]]);
+    assert_eq!(daemon.race(super::refunds(40)), 20);
 }

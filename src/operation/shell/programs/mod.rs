@@ -1,0 +1,165 @@
+//! The table of programs. `config/programs.toml` holds it, and explains its keys.
+
+mod file;
+mod role;
+
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+pub use role::Role;
+use serde::Deserialize;
+
+use super::tree::Word;
+
+#[expect(clippy::expect_used, reason = "the table is a constant that the tests load")]
+pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    Table::read(include_str!("../../../../config/programs.toml")).expect("the table of programs is valid")
+});
+
+/// Folders whose programs are the ones that their names promise.
+const SYSTEM_FOLDERS: [&str; 6] = ["/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
+
+pub struct Table {
+    /// By name, and by `name subcommand`.
+    positions: HashMap<String, usize>,
+    programs: Vec<Program>,
+    pub variables: Variables,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variables {
+    pub harmless: Names,
+    pub lower_case: Names,
+    pub expansion: Names,
+    pub code: Names,
+}
+
+/// Words with spaces between them. One may start or end with `*`.
+#[derive(Deserialize)]
+pub struct Names(String);
+
+impl Names {
+    pub fn has(&self, name: &str) -> bool {
+        self.0.split_ascii_whitespace().any(|entry| match (entry.strip_prefix('*'), entry.strip_suffix('*')) {
+            (Some(end), _) => name.ends_with(end),
+            (_, Some(start)) => name.starts_with(start),
+            _ => entry == name,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReadOnly {
+    #[default]
+    Never,
+    /// With the listed flags.
+    Flags,
+    /// The same, and it has no flag that does harm, so a word that cannot be told does not matter.
+    Always,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trait {
+    WholeFlags,
+    OptionsFirst,
+    NoFlags,
+    PlusFlags,
+    PlusCommands,
+    BundledFlags,
+    SharedFlags,
+    SeparateValues,
+    Transparent,
+    SameShell,
+    Elsewhere,
+    MayWrap,
+    RunsInput,
+    PatchesFromInput,
+    AppendsInput,
+    Finds,
+    ChangesFolder,
+    Exits,
+    ChangesExpansion,
+    Opaque,
+}
+
+/// One way to use a program.
+#[derive(Clone, Default)]
+pub struct Form {
+    /// The flags that select it.
+    pub when: Vec<String>,
+    pub read_only: ReadOnly,
+    /// At most one repeats.
+    pub operands: Vec<(Role, bool)>,
+    /// Roles that differ from the program's.
+    pub flags: HashMap<String, Role>,
+    /// What it does to its folder when it is given no path.
+    pub here: Option<Role>,
+}
+
+#[derive(Default)]
+pub struct Program {
+    pub usual: Form,
+    /// The first whose flags are present applies.
+    pub forms: Vec<Form>,
+    pub subcommands: HashMap<String, usize>,
+    /// What it amounts to with no command to run.
+    pub alone: Option<String>,
+    traits: Vec<Trait>,
+    numeric_words: Option<Names>,
+}
+
+impl Program {
+    pub fn is(&self, wanted: Trait) -> bool {
+        self.traits.contains(&wanted)
+    }
+
+    pub fn subcommand(&self, name: &str) -> Option<&'static Self> {
+        TABLE.programs.get(*self.subcommands.get(name)?)
+    }
+}
+
+impl Table {
+    pub fn has(&self, name: &str) -> bool {
+        self.positions.contains_key(name)
+    }
+
+    /// `python3.12` is `python`.
+    pub fn get(&self, name: &str) -> Option<&Program> {
+        let unversioned = || self.positions.get(name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+        let versioned =
+            || unversioned().filter(|_| ["python", "pip", "perl", "ruby", "php"].iter().any(|it| name.starts_with(it)));
+        self.programs.get(*self.positions.get(name).or_else(versioned)?)
+    }
+}
+
+/// Whether the word names the system's program, and not a file that happens to be called the same.
+pub fn is_system_program(word: &str) -> bool {
+    word.rsplit_once('/').is_none_or(|(folder, _)| SYSTEM_FOLDERS.contains(&folder))
+}
+
+pub fn prints_number(words: &[Word]) -> bool {
+    let Some((program, rest)) = words.split_first() else { return false };
+    let allowed = TABLE.get(&program.text).and_then(|program| program.numeric_words.as_ref());
+    let is_count = |word: &Word| program.text == "seq" && word.is_number() && !word.text.starts_with('-');
+    allowed.is_some_and(|allowed| {
+        (!rest.is_empty() || allowed.0.is_empty()) && rest.iter().all(|word| allowed.has(&word.text) || is_count(word))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_loads_and_each_form_repeats_at_most_one_operand() {
+        for (name, position) in &TABLE.positions {
+            let program = &TABLE.programs[*position];
+            for form in program.forms.iter().chain([&program.usual]) {
+                assert!(form.operands.iter().filter(|(_, repeats)| *repeats).count() <= 1, "{name}");
+            }
+        }
+    }
+}

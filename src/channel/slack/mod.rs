@@ -6,6 +6,7 @@ mod card;
 mod clicks;
 mod request;
 mod socket;
+mod websocket;
 
 use serde_json::{Value, json};
 pub use socket::listen;

@@ -2,23 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::{SinkExt, StreamExt};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::{
-    net::TcpStream,
     sync::Semaphore,
     task::JoinHandle,
     time::{Instant, sleep, timeout},
 };
-use tokio_tungstenite::{
-    MaybeTlsStream, WebSocketStream, connect_async_with_config,
-    tungstenite::{self, Message, protocol::WebSocketConfig},
-};
+use tokio_tungstenite::tungstenite::Message;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     api::{Api, code},
     clicks::Click,
+    websocket::{Socket, close, describe, frame, greet, write},
 };
 use crate::{
     policy::{Channel, SlackSettings},
@@ -28,14 +25,10 @@ use crate::{
 /// After this much silence a ping goes out, and after as much again the connection counts as dead.
 const SILENCE: Duration = Duration::from_secs(8);
 const LONGEST_GREETING: Duration = Duration::from_secs(15);
-const LONGEST_WRITE: Duration = Duration::from_secs(3);
 /// A connection that lasts this long resets the backoff.
 const STEADY: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
-const LARGEST_FRAME: usize = 1 << 20;
 const MOST_CLICKS_AT_ONCE: usize = 256;
-
-type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
 
 /// Follows the policy until `stopping`.
 pub async fn listen(desk: Arc<Desk>, stopping: CancellationToken) {
@@ -272,48 +265,4 @@ impl Link {
 fn backoff(attempts: u32) -> Duration {
     let Some(doublings) = attempts.checked_sub(1) else { return Duration::ZERO };
     Duration::from_secs(1 << doublings.min(6)).min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0)
-}
-
-async fn greet(url: &str) -> Result<Socket, String> {
-    let limits = WebSocketConfig::default().max_message_size(Some(LARGEST_FRAME)).max_frame_size(Some(LARGEST_FRAME));
-    let (mut socket, _) = connect_async_with_config(url, Some(limits), true).await.map_err(describe)?;
-    while let Some(message) = socket.next().await {
-        match frame(&message.map_err(describe)?) {
-            Some((kind, _)) if kind == "hello" => return Ok(socket),
-            Some((kind, frame)) if kind == "disconnect" => {
-                return Err(format!(
-                    "Slack refused the socket with `{}`",
-                    code(frame.get("reason").and_then(Value::as_str))
-                ));
-            }
-            _ => {}
-        }
-    }
-    Err("Slack closed the socket before its hello".into())
-}
-
-/// A JSON frame, with its type.
-fn frame(message: &Message) -> Option<(String, Value)> {
-    let Message::Text(text) = message else { return None };
-    let frame: Value = serde_json::from_str(text).ok()?;
-    Some((frame.get("type")?.as_str()?.to_owned(), frame))
-}
-
-async fn write(socket: &mut Socket, message: Message) -> Result<(), String> {
-    let written = timeout(LONGEST_WRITE, socket.send(message)).await;
-    written.map_err(|_| "Slack's socket takes nothing more".to_owned())?.map_err(describe)
-}
-
-async fn close(mut socket: Socket) {
-    let _ = timeout(LONGEST_WRITE, socket.close(None)).await;
-}
-
-/// The socket's address holds a ticket, so no error may repeat it.
-fn describe(error: tungstenite::Error) -> String {
-    match error {
-        tungstenite::Error::Url(_) | tungstenite::Error::HttpFormat(_) => {
-            "Slack gave an address for its socket that cannot be used".into()
-        }
-        error => format!("Slack's socket failed: {error}"),
-    }
 }

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 
 use super::{
-    Approval, Ballot, Changes, Grant, Health, LastLoad, Recent, ReviewError, Terms,
+    Approval, Ballot, Changes, Grant, Health, Recent, ReviewError, Terms,
     ballot::Casting,
     fleet::{Role, Roles},
 };
@@ -26,6 +26,14 @@ const MOST_ACTIVE: usize = 16_384;
 pub struct JsonLimits {
     pub depth: usize,
     pub bytes: usize,
+}
+
+#[derive(Clone)]
+pub struct LastLoad {
+    /// When the policy in force was loaded.
+    pub time: Timestamp,
+    /// Why the last reload failed, if it did.
+    pub error: Option<String>,
 }
 
 pub struct Desk {

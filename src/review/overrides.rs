@@ -1,30 +1,21 @@
-//! What operators can do at run time, and an agent's clearing of its own session.
+//! Sets and removes operators' overrides, and keeps the desk's copy of them current.
 
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    Approval, Desk, ReviewError, State,
+    Desk, ReviewError,
     error::{check_reason, ensure},
 };
 use crate::{
     audit::Event,
-    call::{Digest, Risk},
+    call::{Risk, canonical},
     policy::{Override, Target},
     store::{Stored, Tx},
-    time::Timestamp,
 };
 
 const MOST_OVERRIDES: usize = 1000;
 /// With the limit above, this keeps a list of them all within one message.
 const LARGEST_OVERRIDE: usize = 3000;
-
-#[derive(Clone)]
-pub struct LastLoad {
-    /// When the policy in force was loaded.
-    pub time: Timestamp,
-    /// Why the last reload failed, if it did.
-    pub error: Option<String>,
-}
 
 pub struct NewOverride {
     pub target: Target,
@@ -40,28 +31,13 @@ pub enum Which {
     Requirements,
 }
 
-pub enum Clearing {
-    /// By the agent.
-    Session,
-    /// By the agent.
-    Approval(String),
-    /// By this operator. It drops what the session is counted by, too.
-    Reset(String),
-}
-
-#[derive(Clone, Copy)]
-pub struct Cleared {
-    pub grants_dropped: usize,
-    pub approvals_cancelled: usize,
-}
-
 impl Desk {
     /// Replaces the one with the same target.
     pub async fn set_override(self: &Arc<Self>, reviewer: String, new: NewOverride) -> Result<Override, ReviewError> {
         check_reason(&new.reason)?;
         new.target.check().map_err(ReviewError::Invalid)?;
         ensure(
-            crate::call::canonical(&new.target).len() + new.reason.len() <= LARGEST_OVERRIDE,
+            canonical(&new.target).len() + new.reason.len() <= LARGEST_OVERRIDE,
             &format!("an override's names and reason may be at most {LARGEST_OVERRIDE} bytes long together"),
         )?;
         let audit = self.audit.clone();
@@ -135,53 +111,4 @@ impl Desk {
         }
         Ok(())
     }
-
-    pub async fn clear(
-        self: &Arc<Self>,
-        agent: String,
-        session: String,
-        clearing: Clearing,
-    ) -> Result<Cleared, ReviewError> {
-        let audit = self.audit.clone();
-        let clear = move |tx: &mut dyn Tx| -> Result<_, ReviewError> {
-            let (cleared, ended) = clear(tx, Digest::of_session(&agent, &session), &clearing)?;
-            audit.record(&Event::session(&agent, &session, &clearing, cleared))?;
-            Ok((cleared, ended))
-        };
-        self.to_the_end(async move |desk| {
-            let (cleared, ended) = desk.store.transact(clear).await?;
-            ended.iter().map(|approval| desk.publish(approval)).fold(Ok(()), Result::and)?;
-            Ok(cleared)
-        })
-        .await
-    }
-}
-
-/// Also returns the approvals that it ended. A refusal that has not been collected stays.
-fn clear(tx: &mut dyn Tx, session: Digest, clearing: &Clearing) -> Result<(Cleared, Vec<Approval>), ReviewError> {
-    tx.hold(session)?;
-    let (mut open, grants_dropped) = match clearing {
-        Clearing::Approval(id) => {
-            let own = tx.approval(id)?.filter(|approval| approval.subject.caller().session_digest() == session);
-            let approval = own.ok_or_else(|| ReviewError::no_such("approval of this session", id))?;
-            tx.drop_planned_calls(session, Some(id))?;
-            (vec![approval], 0)
-        }
-        Clearing::Session | Clearing::Reset(_) => {
-            tx.drop_planned_calls(session, None)?;
-            (tx.bound_approvals(session)?, tx.drop_grants(session)?)
-        }
-    };
-    if let Clearing::Reset(_) = clearing {
-        tx.forget_session(session)?;
-    }
-    open.retain(|approval| approval.binding.is_some() && matches!(approval.state, State::Pending | State::Approved));
-    for approval in &mut open {
-        approval.end(State::Cancelled, tx.now());
-        approval.binding = None;
-        approval.save(tx)?;
-    }
-    let cleared = Cleared { grants_dropped, approvals_cancelled: open.len() };
-    open.retain(|approval| approval.state == State::Cancelled);
-    Ok((cleared, open))
 }

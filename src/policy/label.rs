@@ -4,17 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    judge::Reading,
-    matcher::{Fit, Matchers, Side},
-};
-use crate::operation::{Action, Operation, Standing};
-
-/// Picks calls, for what counts or marks them.
-pub struct Selector {
-    pub matchers: Matchers,
-    pub unless: Vec<Matchers>,
-}
+use super::{judge::Reading, matcher::Side, selector::Selector};
 
 pub struct Label {
     pub name: Arc<str>,
@@ -25,23 +15,6 @@ pub struct Label {
 /// Each with whether a call matched it exactly, which alone lets it permit anything.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Labels(BTreeMap<Arc<str>, bool>);
-
-impl Selector {
-    /// On the strict side, what cannot be told is picked.
-    pub fn picks(&self, Reading { subject, operations, .. }: &Reading) -> bool {
-        let may_count = |standing| self.matchers.side == Side::Strict || standing == Standing::Own;
-        let is_excepted =
-            |operation: &Operation| self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No);
-        // A match that permits must hold of the whole call: the rest of it may change what the matching part does.
-        let casts_doubt = |it: &Operation| matches!(it.action, Action::Unreadable(_)) || is_excepted(it);
-        if self.matchers.side != Side::Strict && operations.iter().any(casts_doubt) {
-            return false;
-        }
-        operations.iter().filter(|operation| may_count(operation.standing)).any(|operation| {
-            self.matchers.side.settle(self.matchers.fit(subject, operation)) != Fit::No && !is_excepted(operation)
-        })
-    }
-}
 
 impl Labels {
     pub const NONE: &Self = &Self(BTreeMap::new());

@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 use bigdecimal::{BigDecimal, Signed};
 use serde_json::{Number, Value};
 
-use super::{Effect, label::Selector, matcher::Subject};
+use super::{Effect, matcher::Subject, selector::Selector};
 use crate::{
     call::{ArgumentPath, Digest, Found},
     text::fold,

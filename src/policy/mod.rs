@@ -22,6 +22,7 @@ mod prepare;
 mod regime;
 mod rewrite;
 mod rule;
+mod selector;
 mod sieve;
 mod token;
 mod tools;

@@ -13,9 +13,9 @@ use crate::{
     call::ArgumentPath,
     policy::{
         Cause, Effect,
-        label::Selector,
         matcher::{ArgumentMatcher, Condition, Glob, LazyRegex, Matchers, Reference, Side, ToolPattern},
         rule::Rule,
+        selector::Selector,
     },
     text::quoted,
 };

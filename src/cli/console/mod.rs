@@ -7,9 +7,11 @@ pub mod frame;
 pub mod panel;
 mod prompt;
 mod queue;
+mod screen;
 mod terminal;
 
-pub use terminal::{Screen, has_terminal};
+pub use screen::Screen;
+pub use terminal::has_terminal;
 
 use self::{
     frame::{DIM, Detail},

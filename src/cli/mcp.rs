@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Context;
 
-use super::{Outcome, hook::BridgeArgs};
+use super::{Outcome, bridge_args::BridgeArgs};
 use crate::{bridge::mcp, operation::UNKNOWN_CWD, server::proto::CheckToolCallRequest};
 
 #[derive(clap::Args)]

@@ -4,6 +4,7 @@ mod admin;
 mod answer;
 mod approvals;
 mod audit;
+mod bridge_args;
 mod check;
 mod clear;
 

@@ -47,6 +47,11 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
+/// Such as "1 step" or "2 steps".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Removes letter case. Going through upper case also folds `ſ` and `ı`, as some JSON decoders and file systems do.
 pub fn fold(text: &str) -> Cow<'_, str> {
     if !text.is_ascii() {

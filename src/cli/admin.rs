@@ -6,16 +6,11 @@ use std::{
 use clap::{Subcommand, builder::NonEmptyStringValueParser};
 use serde_json::{Value, json};
 
-use super::{
-    Outcome, check, clear,
-    client::ReviewTarget,
-    console::panel::{counted, time_left},
-    json, terms,
-};
+use super::{Outcome, check, clear, client::ReviewTarget, console::panel::time_left, json, terms};
 use crate::{
     call::Risk,
     server::proto::{self, Override, r#override::Kind, scope::Target},
-    text::{quoted, visible},
+    text::{counted, quoted, visible},
 };
 
 #[derive(clap::Args)]

@@ -6,8 +6,8 @@ use std::{
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
-use super::{Outcome, client::GateTarget, console::panel::counted, json};
-use crate::server::proto;
+use super::{Outcome, client::GateTarget, json};
+use crate::{server::proto, text::counted};
 
 #[derive(clap::Args)]
 #[command(after_help = "An agent that has a token sends it from ASKFIRST_AGENT_TOKEN.")]

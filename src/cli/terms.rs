@@ -2,8 +2,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
-use super::console::panel::counted;
-use crate::server::proto::GrantTerms;
+use crate::{server::proto::GrantTerms, text::counted};
 
 #[derive(clap::Args)]
 #[group(id = "terms")]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::numbers::{runs, starts_word};
+use super::{numbers::runs, plain::starts_word};
 
 /// Each length, and the countries whose numbers have it.
 const LENGTHS: [(usize, &str); 18] = [

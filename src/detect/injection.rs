@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::numbers::starts_word;
+use super::plain::starts_word;
 use crate::text::built_in_regex;
 
 /// A space stands for any gap, or none: a character of no width may have stood there.

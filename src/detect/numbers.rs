@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::plain::{after, before, next_byte, part};
+use super::plain::{after, before, next_byte, part, starts_word};
 use crate::text::built_in_regex;
 
 static PHONE: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,14 +55,6 @@ fn each_series(text: &str, least: usize, mut visit: impl FnMut(&[Range<usize>]))
         }
         digits += run.as_ref().map_or(0, Range::len);
         series.extend(run);
-    }
-}
-
-/// Whether no word runs into `start`. An escape such as `\n` is no word.
-pub fn starts_word(text: &str, start: usize) -> bool {
-    match text.as_bytes().get(..start).unwrap_or_default() {
-        [.., b'\\', b'n' | b'r' | b't'] | [] => true,
-        [.., last] => !last.is_ascii_alphanumeric(),
     }
 }
 

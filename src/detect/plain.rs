@@ -31,6 +31,14 @@ pub fn span(text: &str, test: impl Fn(char) -> bool) -> usize {
     text.len() - text.trim_start_matches(test).len()
 }
 
+/// Whether no word runs into `start`. An escape such as `\n` is no word.
+pub fn starts_word(text: &str, start: usize) -> bool {
+    match text.as_bytes().get(..start).unwrap_or_default() {
+        [.., b'\\', b'n' | b'r' | b't'] | [] => true,
+        [.., last] => !last.is_ascii_alphanumeric(),
+    }
+}
+
 /// Runs `find` on the plain form of `text`, and gives its ranges in `text`.
 pub fn search(text: &str, find: fn(&str) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
     // Each shift is a place in `plain` and the same place in `text`.

@@ -7,8 +7,7 @@ use regex::Regex;
 use super::{
     Care, MASK,
     names::{is_count, is_name_character},
-    numbers::starts_word,
-    plain::{after, before, part, span},
+    plain::{after, before, part, span, starts_word},
     values::{self, Written},
 };
 use crate::text::built_in_regex;

@@ -15,7 +15,7 @@ use crate::{
         json::{object, word},
     },
     server::proto::{self, ApprovalState, Effect, Risk, approval::Subject},
-    text::{quoted, visible},
+    text::{counted, quoted, visible},
 };
 
 pub fn draw(approval: &proto::Approval, detail: Detail) -> String {
@@ -155,10 +155,6 @@ pub fn outcome(state: ApprovalState) -> String {
 pub fn shortfall(approval: &proto::Approval) -> String {
     let missing = (approval.votes_needed as usize).saturating_sub(approval.votes.len()).max(1);
     format!("needs at least {}", counted(missing, "more vote"))
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn tool_name(server: &str, tool: &str) -> String {

@@ -42,6 +42,23 @@ pub struct Effects {
     pub runs_input: bool,
 }
 
+impl Effects {
+    /// Adds the words that `xargs` reads to the command that it runs.
+    fn feed(&mut self, placeholder: Option<&Word>) {
+        for payload in &mut self.payloads {
+            let Payload::Words(words) = payload else { continue };
+            match placeholder {
+                Some(mark) if mark.is_known() && !mark.text.is_empty() => {
+                    let marked = words.iter_mut().filter(|word| word.text.contains(&mark.text));
+                    marked.for_each(|word| word.text = word.text.replace(&mark.text, &UNKNOWN.to_string()));
+                }
+                Some(_) => words.fill(Word::anything()),
+                None => words.push(Word::anything()),
+            }
+        }
+    }
+}
+
 struct Reader<'r, 'a> {
     walker: &'r mut Walker<'a>,
     command: &'r Command,

@@ -3,7 +3,6 @@
 use super::{
     Command,
     command::Reading,
-    effects::Effects,
     programs::{self, ReadOnly, Role, Trait},
     syntax::TOO_MUCH,
     tree::{Assignment, Word},
@@ -222,21 +221,4 @@ fn phrases(word: &Word) -> Vec<Vec<Word>> {
         .map(words)
         .filter(|words: &Vec<Word>| words.first().is_some_and(|first| !first.text.contains(UNKNOWN)))
         .collect()
-}
-
-impl Effects {
-    /// Adds the words that `xargs` reads to the command that it runs.
-    pub(super) fn feed(&mut self, placeholder: Option<&Word>) {
-        for payload in &mut self.payloads {
-            let Payload::Words(words) = payload else { continue };
-            match placeholder {
-                Some(mark) if mark.is_known() && !mark.text.is_empty() => {
-                    let marked = words.iter_mut().filter(|word| word.text.contains(&mark.text));
-                    marked.for_each(|word| word.text = word.text.replace(&mark.text, &UNKNOWN.to_string()));
-                }
-                Some(_) => words.fill(Word::anything()),
-                None => words.push(Word::anything()),
-            }
-        }
-    }
 }

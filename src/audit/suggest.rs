@@ -11,7 +11,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    call::{Call, Caller, Risk},
+    call::{Call, Caller, Risk, tool_name},
     policy::{Effect, Ground, Policy, Situation},
     text::{built_in_regex, quoted, visible},
 };
@@ -119,7 +119,7 @@ impl Candidates {
 
 impl SeenCall {
     pub fn name(&self) -> String {
-        if self.server.is_empty() { self.tool.clone() } else { format!("{}/{}", self.server, self.tool) }
+        tool_name(&self.server, &self.tool).into_owned()
     }
 
     /// An allow rule answers only an ask that comes from the risk tier.

@@ -87,6 +87,11 @@ pub enum InvalidCall {
     Arguments(#[from] JsonError),
 }
 
+/// The name that the policy sees: `tool` or `server/tool`.
+pub fn tool_name<'a>(server: &str, tool: &'a str) -> Cow<'a, str> {
+    if server.is_empty() { tool.into() } else { format!("{server}/{tool}").into() }
+}
+
 impl Call {
     /// A call from nobody in particular.
     pub fn new(tool: String, arguments_json: &str, max_depth: usize) -> Result<Self, InvalidCall> {
@@ -96,9 +101,8 @@ impl Call {
         Ok(Self { tool, arguments: parse_object(arguments_json, max_depth)?, ..Self::default() })
     }
 
-    /// The name that the policy sees: `tool` or `server/tool`.
     pub fn name(&self) -> Cow<'_, str> {
-        if self.server.is_empty() { self.tool.as_str().into() } else { format!("{}/{}", self.server, self.tool).into() }
+        tool_name(&self.server, &self.tool)
     }
 
     /// Keys sorted, no white space, numbers as they were written.

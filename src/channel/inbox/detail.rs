@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::shown::{Moment, Room, Text};
 use crate::{
-    call::{Arguments, Caller, Plan, Risk, Subject, canonical, parse_object, parse_value, patch},
+    call::{Arguments, Caller, Plan, Risk, Subject, canonical, parse_object, parse_value, patch, tool_name},
     policy::{Effect, Judgement},
     review::{Approval, State},
 };
@@ -186,11 +186,7 @@ fn facts(caller: &Caller, room: &mut Room) -> Vec<(Text, Text)> {
 
 fn steps(plan: &Plan, judgement: &Judgement, room: &mut Room) -> Vec<Step> {
     let step = |(step, judged): (&crate::call::PlanStep, &Judgement)| Step {
-        tool: room.line(&if step.server.is_empty() {
-            step.tool.clone()
-        } else {
-            [&*step.server, &step.tool].join("/")
-        }),
+        tool: room.line(&tool_name(&step.server, &step.tool)),
         risk: judged.risk,
         asks: judged.effect != Effect::Allow,
         reason: room.sentence(&judged.reason),

@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::frame::{BOLD, Detail, Frame, NOTICE};
 use crate::{
-    call::patch,
+    call::{patch, tool_name},
     cli::{
         fields,
         json::{object, word},
@@ -155,10 +155,6 @@ pub fn outcome(state: ApprovalState) -> String {
 pub fn shortfall(approval: &proto::Approval) -> String {
     let missing = (approval.votes_needed as usize).saturating_sub(approval.votes.len()).max(1);
     format!("needs at least {}", counted(missing, "more vote"))
-}
-
-fn tool_name(server: &str, tool: &str) -> String {
-    if server.is_empty() { tool.to_owned() } else { format!("{server}/{tool}") }
 }
 
 fn standing(approval: &proto::Approval) -> String {

@@ -18,7 +18,7 @@ use crate::server::{
         self, admin_service_client::AdminServiceClient, gate_service_client::GateServiceClient,
         review_service_client::ReviewServiceClient,
     },
-    settings::{AGENT_ADDRESS, REVIEW_ADDRESS},
+    settings::{AGENT_ADDRESS, AGENT_TOKEN_VARIABLE, REVIEW_ADDRESS},
 };
 
 const LONGEST_REPLY: Duration = Duration::from_secs(30);
@@ -49,7 +49,7 @@ pub struct GateTarget {
 
 impl GateTarget {
     pub fn connect(&self) -> anyhow::Result<Client> {
-        Client::new(self.addr.clone(), env::var("ASKFIRST_AGENT_TOKEN").ok().as_deref())
+        Client::new(self.addr.clone(), env::var(AGENT_TOKEN_VARIABLE).ok().as_deref())
     }
 }
 

@@ -8,7 +8,14 @@ use std::{
 use anyhow::Context;
 
 use super::{Outcome, bridge_args::BridgeArgs};
-use crate::{bridge::mcp, operation::UNKNOWN_CWD, server::proto::CheckToolCallRequest};
+use crate::{
+    bridge::mcp,
+    operation::UNKNOWN_CWD,
+    server::{
+        proto::CheckToolCallRequest,
+        settings::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
+    },
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,6 +43,6 @@ pub fn run(Args { server, session, mut bridge, command }: Args) -> Outcome {
     let cwd = if is_cwd_known { caller.workspace.clone() } else { UNKNOWN_CWD.into() };
     let caller = CheckToolCallRequest { server, session, cwd, ..caller };
     let mut server = Command::new(program);
-    server.args(words).env_remove("ASKFIRST_AGENT_TOKEN").env_remove("ASKFIRST_REVIEW_TOKEN");
+    server.args(words).env_remove(AGENT_TOKEN_VARIABLE).env_remove(REVIEW_TOKEN_VARIABLE);
     mcp::run(bridge.checker("the MCP proxy".into(), true)?, caller, server)
 }

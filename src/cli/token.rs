@@ -7,7 +7,14 @@ use anyhow::ensure;
 use serde_json::json;
 
 use super::{Outcome, json};
-use crate::{policy::TokenHash, server::new_token, text::visible};
+use crate::{
+    policy::TokenHash,
+    server::{
+        new_token,
+        settings::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
+    },
+    text::visible,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "The policy entry goes to standard output, and the token to standard error:\n  \
@@ -39,7 +46,7 @@ pub fn run(Args { name, groups, agent, json: as_json }: &Args) -> Outcome {
     let token = new_token()?;
     let hash = TokenHash::of(&token).to_string();
     let (table, variable) =
-        if *agent { ("agents", "ASKFIRST_AGENT_TOKEN") } else { ("reviewers", "ASKFIRST_REVIEW_TOKEN") };
+        if *agent { ("agents", AGENT_TOKEN_VARIABLE) } else { ("reviewers", REVIEW_TOKEN_VARIABLE) };
     // For visible characters, a JSON string is a TOML string.
     let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     let key = if is_bare { name.clone() } else { json!(name).to_string() };

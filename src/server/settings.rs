@@ -15,6 +15,8 @@ use crate::{channel::PublicUrl, operation, tls::ServerFiles};
 
 pub const AGENT_ADDRESS: &str = "127.0.0.1:7410";
 pub const REVIEW_ADDRESS: &str = "127.0.0.1:7411";
+pub const AGENT_TOKEN_VARIABLE: &str = "ASKFIRST_AGENT_TOKEN";
+pub const REVIEW_TOKEN_VARIABLE: &str = "ASKFIRST_REVIEW_TOKEN";
 
 #[derive(Args)]
 pub struct Settings {

@@ -10,9 +10,8 @@ use std::{
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::Address;
+use super::{Address, settings::REVIEW_TOKEN_VARIABLE};
 
-pub const TOKEN_VARIABLE: &str = "ASKFIRST_REVIEW_TOKEN";
 const SHORTEST_TOKEN: usize = 16;
 
 pub struct StateDir(pub PathBuf);
@@ -58,12 +57,14 @@ impl StateDir {
 
     /// From the environment, or else from the folder.
     pub fn token(&self) -> anyhow::Result<String> {
-        let (token, source) = match env::var_os(TOKEN_VARIABLE) {
-            Some(token) => (token.to_string_lossy().into_owned(), TOKEN_VARIABLE.to_owned()),
+        let (token, source) = match env::var_os(REVIEW_TOKEN_VARIABLE) {
+            Some(token) => (token.to_string_lossy().into_owned(), REVIEW_TOKEN_VARIABLE.to_owned()),
             None => {
                 let file = self.token_file().display().to_string();
                 let advice = |error| {
-                    anyhow!("cannot read {file}: {error}; give the daemon's --state-dir, or set {TOKEN_VARIABLE}")
+                    anyhow!(
+                        "cannot read {file}: {error}; give the daemon's --state-dir, or set {REVIEW_TOKEN_VARIABLE}"
+                    )
                 };
                 (fs::read_to_string(self.token_file()).map_err(advice)?, file)
             }
@@ -79,7 +80,7 @@ impl StateDir {
 
     /// Makes the owner's token at the first start.
     pub fn token_or_new(&self) -> anyhow::Result<String> {
-        if env::var_os(TOKEN_VARIABLE).is_none() && !self.token_file().exists() {
+        if env::var_os(REVIEW_TOKEN_VARIABLE).is_none() && !self.token_file().exists() {
             self.replace(self.token_file(), &new_token()?)?;
         }
         self.token()

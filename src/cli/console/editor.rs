@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use crate::text::visible_json;
+use crate::{server::settings::REVIEW_TOKEN_VARIABLE, text::visible_json};
 
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -32,7 +32,7 @@ pub fn edit(text: &str) -> anyhow::Result<String> {
     let editor = named.unwrap_or_else(|| "vi".to_owned());
     // The variable is a shell command, as in `code --wait`.
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&path).env_remove("ASKFIRST_REVIEW_TOKEN");
+    command.args(["-c", &format!("{editor} \"$1\""), "sh"]).arg(&path).env_remove(REVIEW_TOKEN_VARIABLE);
     let status = command.status().with_context(|| format!("cannot start `{editor}`"))?;
     ensure!(status.success(), "the editor `{editor}` failed ({status}); set VISUAL or EDITOR to use another");
 

@@ -8,6 +8,9 @@ mod results;
 
 pub use checker::{Checker, Stage};
 
+/// How deep the JSON of a host, a client or a server may nest.
+const MOST_DEPTH: usize = 120;
+
 /// Whether guards let a result through, and in what form.
 enum Screened {
     Unchanged,

@@ -5,11 +5,10 @@ use serde_json::Value;
 
 use super::Host;
 use crate::{
+    bridge::MOST_DEPTH,
     call::{Arguments, canonical, parse_object},
     server::proto::CheckToolCallRequest,
 };
-
-pub const MOST_DEPTH: usize = 120;
 
 pub struct Event(Arguments);
 

@@ -7,11 +7,10 @@ use std::{env, io::Read};
 
 use anyhow::{Context, bail};
 pub use event::Event;
-use event::MOST_DEPTH;
 pub use host::Host;
 use serde_json::Value;
 
-use super::{Checker, Screened, checker::Ruling, failure, results};
+use super::{Checker, MOST_DEPTH, Screened, checker::Ruling, failure, results};
 use crate::{call::parse_value, server::proto::CheckToolCallRequest};
 
 const MOST_INPUT: u64 = 64 << 20;

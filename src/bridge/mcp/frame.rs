@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::call::{Arguments, canonical, parse_value};
+use crate::{
+    bridge::MOST_DEPTH,
+    call::{Arguments, canonical, parse_value},
+};
 
-pub const MOST_DEPTH: usize = 120;
 const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
 const INVALID_PARAMS: i32 = -32602;

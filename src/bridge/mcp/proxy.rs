@@ -18,10 +18,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     calls::{Calls, Open, Permit},
-    frame::{self, FromClient, INTERNAL_ERROR, INVALID_REQUEST, MOST_DEPTH, ToolCall},
+    frame::{self, FromClient, INTERNAL_ERROR, INVALID_REQUEST, ToolCall},
 };
 use crate::{
-    bridge::{Checker, Screened, checker::Ruling, failure},
+    bridge::{Checker, MOST_DEPTH, Screened, checker::Ruling, failure},
     call::{canonical, parse_value},
     server::proto::{CheckToolCallRequest, Effect},
 };

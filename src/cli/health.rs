@@ -4,7 +4,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use tonic::Status;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus};
 
@@ -25,7 +25,7 @@ pub fn run(Args { target, timeout }: Args) -> Outcome {
     let check = async {
         tokio::time::timeout(timeout, client.health().check(HealthCheckRequest::default())).await.unwrap_or_else(late)
     };
-    ensure!(client.wait_for(check)?.status() == ServingStatus::Serving, anyhow!("the daemon is stopping"));
+    ensure!(client.wait_for(check)?.status() == ServingStatus::Serving, "the daemon is stopping");
     writeln!(io::stdout(), "serving")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,4 +1,4 @@
-//! The gate with its state in memory and no person: for `eval` and for a policy's own tests.
+//! The gate with its state in memory and no person: for `eval`, `explain` and a policy's own tests.
 
 use std::{path::Path, sync::Arc};
 

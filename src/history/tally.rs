@@ -16,9 +16,8 @@ const SLOTS: u32 = 100;
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tally(Vec<(Timestamp, Amount)>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-#[derive(Clone)]
 struct Amount(BigDecimal);
 
 impl TryFrom<String> for Amount {

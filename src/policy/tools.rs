@@ -1,7 +1,5 @@
 //! `[tools]`: what the policy knows of a tool before any rule.
 
-use std::sync::Arc;
-
 use super::{
     index::Index,
     matcher::{Side, ToolName, ToolPattern},
@@ -12,7 +10,7 @@ use crate::{
 };
 
 pub struct ToolEntry {
-    pub pattern: Arc<ToolPattern>,
+    pub pattern: ToolPattern,
     pub risk: Option<Risk>,
     pub arguments: Vec<TypedArgument>,
     pub input: Vec<Field>,

@@ -19,7 +19,6 @@ use tonic::service::Routes;
 use super::{
     Address, StateDir,
     auth::Door,
-    certificates::Certificates,
     chores,
     connections::{self, Capacity, Connections},
     gate_service::Agents,
@@ -220,7 +219,7 @@ impl Daemon {
 async fn agent_listeners(settings: &Settings, policy: &Policy) -> anyhow::Result<Vec<Listener>> {
     let (mut listeners, certificates) = (Vec::new(), settings.tls.for_agents()?);
     for address in &settings.listen {
-        let listener = Listener::bind(address, "--listen", Option::<Certificates>::clone(&certificates)).await?;
+        let listener = Listener::bind(address, "--listen", certificates.clone()).await?;
         ensure!(
             !listener.is_exposed() || settings.insecure_listen || policy.has_agent_tokens(),
             "anyone who reaches {address} could call as any agent; give --tls-cert, give the policy's agents tokens, \

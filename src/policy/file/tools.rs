@@ -19,7 +19,7 @@ impl<'a> Merge<'a, '_> {
     }
 
     fn tool(&mut self, name: &Entry, tool: &Layers<'a>) -> Option<ToolEntry> {
-        let pattern = self.problems.check(&name.place, ToolPattern::new(&name.key))?.into();
+        let pattern = self.problems.check(&name.place, ToolPattern::new(&name.key))?;
         let risk = self.value(tool, |node| node.get("risk").unwrap_or(node).choice());
         let mut arguments = Vec::new();
         for entry in tool.get("args").nodes().flat_map(Node::entries) {

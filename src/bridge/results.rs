@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::{Checker, Screened, Stage, failure};
-use crate::server::proto::{self, CheckContentRequest, CheckContentResponse, CheckToolCallRequest, Duty, Verdict};
+use crate::{
+    detect::is_secret_name,
+    server::proto::{self, CheckContentRequest, CheckContentResponse, CheckToolCallRequest, Duty, Verdict},
+};
 
 /// Each takes an RPC to mask.
 const MOST_MASKED_PARTS: usize = 2000;
@@ -61,7 +64,7 @@ pub(super) fn blank(result: &mut Value) {
 
 /// A pattern that is anchored to the start of a line still finds a plain value.
 fn label(name: &str) -> String {
-    if crate::detect::is_secret_name(name) { format!("{name}: ") } else { format!("{name}\n") }
+    if is_secret_name(name) { format!("{name}: ") } else { format!("{name}\n") }
 }
 
 fn text_of(value: &Value) -> String {

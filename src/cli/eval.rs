@@ -16,7 +16,7 @@ use super::{
     validate::accept,
 };
 use crate::{
-    call::{Call, Caller, Risk},
+    call::{Call, Caller, Link, Risk},
     gate::Offline,
     server::settings::ReadingLimits,
 };
@@ -48,7 +48,7 @@ struct Line<'a> {
     workspace: String,
     home: String,
     call_id: String,
-    links: Vec<crate::call::Link>,
+    links: Vec<Link>,
     min_risk: Option<Risk>,
     require_approval: bool,
     /// There is no person to wait for.

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::shown::{Moment, Room, Text};
 use crate::{
-    call::{Arguments, Caller, Plan, Risk, Subject, canonical, parse_object, parse_value, patch, tool_name},
-    policy::{Effect, Judgement},
+    call::{Arguments, Caller, Plan, PlanStep, Risk, Subject, canonical, parse_object, parse_value, patch, tool_name},
+    policy::{Effect, Judgement, Route},
     review::{Approval, State},
 };
 
@@ -117,7 +117,7 @@ impl Detail {
         let ((kind, title), running) = (heading(subject), running(approval));
         let operations = judgement.operations.as_deref().unwrap_or_default();
         let operations = operations.iter().take(room.items(operations.len(), MOST_LISTED));
-        let route = |route: &crate::policy::Route| {
+        let route = |route: &Route| {
             let members: Vec<_> = route.members().map(String::as_str).collect();
             let who = match route.quorum {
                 1 if members.is_empty() => "any reviewer".into(),
@@ -185,7 +185,7 @@ fn facts(caller: &Caller, room: &mut Room) -> Vec<(Text, Text)> {
 }
 
 fn steps(plan: &Plan, judgement: &Judgement, room: &mut Room) -> Vec<Step> {
-    let step = |(step, judged): (&crate::call::PlanStep, &Judgement)| Step {
+    let step = |(step, judged): (&PlanStep, &Judgement)| Step {
         tool: room.line(&tool_name(&step.server, &step.tool)),
         risk: judged.risk,
         asks: judged.effect != Effect::Allow,

@@ -2,14 +2,15 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use super::Inbox;
-use crate::server::Peer;
 use axum::{
     extract::{Request, State},
     http::{HeaderValue, StatusCode, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+
+use super::Inbox;
+use crate::server::Peer;
 
 const HEADERS: [(&str, &str); 7] = [
     (

@@ -18,7 +18,7 @@ use super::{
     page::{Frame, Problem, Reply, render},
     visitor::Posted,
 };
-use crate::{clock, policy::TokenHash};
+use crate::{clock, policy::TokenHash, server::Peer};
 
 const LARGEST_FORM: usize = 16 << 10;
 
@@ -37,7 +37,7 @@ pub async fn show(query: Form) -> Response {
 }
 
 pub async fn enter(State(inbox): State<Arc<Inbox>>, request: Request) -> Reply {
-    let peer = request.extensions().get::<crate::server::Peer>().map(|peer| peer.remote);
+    let peer = request.extensions().get::<Peer>().map(|peer| peer.remote);
     let form = Form::read(request.into_body(), LARGEST_FORM).await?;
     let again = |status, why: &str| {
         let problem = Some(Problem::new(status, why));

@@ -7,7 +7,10 @@ use super::{
     tree::Word,
 };
 use crate::{
-    operation::{Path, wild::UNKNOWN},
+    operation::{
+        Path,
+        wild::{self, UNKNOWN},
+    },
     text::fold,
 };
 
@@ -129,9 +132,10 @@ impl Command {
     pub fn may_hide_flags(&self) -> bool {
         let hides = |word: &Word| word.splits || word.text.starts_with(UNKNOWN);
         self.operands.iter().any(|operand| operand.is_among_flags && self.word(operand).is_some_and(hides))
-            || self.flags.iter().any(|flag| {
-                !crate::operation::wild::is_known(&flag.name) || flag.value.as_ref().is_some_and(|value| value.splits)
-            })
+            || self
+                .flags
+                .iter()
+                .any(|flag| !wild::is_known(&flag.name) || flag.value.as_ref().is_some_and(|value| value.splits))
     }
 
     /// The commands that it may run, if it is a wrapper that the table does not know.

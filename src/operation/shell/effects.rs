@@ -1,7 +1,7 @@
 //! Gives each of a command's words its role, and adds the paths and hosts that follow from it.
 
 use super::{
-    Command,
+    Command, Flag,
     command::Reading,
     find,
     programs::{Form, Role, Trait},
@@ -83,8 +83,7 @@ impl Walker<'_> {
         let (Some(program), Some(form)) = (reading.program, reading.form) else { return effects };
         let (empty, here) = (Word::default(), Word::from("."));
         let own_flags = command.flags.iter().filter(|flag| !flag.is_wrapped);
-        let role =
-            |flag: &super::Flag| form.flags.get(&flag.name).copied().filter(|_| !form.when.is_empty()).or(flag.role);
+        let role = |flag: &Flag| form.flags.get(&flag.name).copied().filter(|_| !form.when.is_empty()).or(flag.role);
         let mut parts: Vec<_> =
             own_flags.filter_map(|flag| Some((role(flag)?, flag.value.as_ref().unwrap_or(&empty)))).collect();
         let flag_parts = parts.len();
@@ -131,7 +130,7 @@ impl Walker<'_> {
 
 /// In `xargs`, a later count of lines or words overrides `-I`, except `-n 1`.
 fn cancels_placeholder(command: &Command) -> bool {
-    let is_one_word = |flag: &super::Flag| flag.name == "-n" && flag.value.as_ref().is_some_and(|it| it.text == "1");
+    let is_one_word = |flag: &Flag| flag.name == "-n" && flag.value.as_ref().is_some_and(|it| it.text == "1");
     let own = command.flags.iter().filter(|flag| !flag.is_wrapped && !is_one_word(flag));
     own.skip_while(|flag| !matches!(flag.role, Some(Role::Placeholder | Role::AttachedPlaceholder))).any(|flag| {
         matches!(&*flag.name, "-L" | "-l" | "-n")
@@ -433,7 +432,7 @@ impl Reader<'_, '_> {
         if form.operands.iter().any(|(role, _)| *role == Role::Line) {
             let line: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
             self.effects.payloads.push(Payload::Script(line.join(" ").into()));
-        } else if !words.iter().all(|word| assignment(word).is_some_and(|it| super::variables::is_name(&it.name))) {
+        } else if !words.iter().all(|word| assignment(word).is_some_and(|it| is_name(&it.name))) {
             self.effects.payloads.push(Payload::Words(words.to_vec()));
         }
     }

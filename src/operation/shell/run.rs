@@ -1,11 +1,12 @@
 //! One command: what it is to allow rules, and the commands that it runs in turn.
 
 use super::{
-    Command,
+    Command, Flag,
     command::Reading,
     programs::{self, ReadOnly, Role, Trait},
     syntax::TOO_MUCH,
     tree::{Assignment, Word},
+    variables::is_name,
     walk::{Input, Scene, Walker},
     whereabouts::{Flow, Whereabouts},
 };
@@ -119,7 +120,7 @@ impl Walker<'_> {
             Payload::Found(words, at) => self.run(&[], words.clone(), &deeper.at(at.clone())),
             Payload::Words(words) => {
                 let assignments: Vec<_> = words.iter().map_while(assignment).collect();
-                if let Some(odd) = assignments.iter().find(|it| !super::variables::is_name(&it.name)) {
+                if let Some(odd) = assignments.iter().find(|it| !is_name(&it.name)) {
                     self.operations.unreadable(format!("{} may start a variable or a program", quoted(&odd.name)));
                 }
                 self.run(&assignments, words.get(assignments.len()..).unwrap_or_default().to_vec(), &deeper)
@@ -174,7 +175,7 @@ fn may_turn_on_history(command: &Command) -> bool {
 
 /// Whether every flag is listed, and no word can turn out to be another.
 fn has_clear_flags(command: &Command, reading: &Reading) -> bool {
-    let is_listed = |flag: &super::Flag| {
+    let is_listed = |flag: &Flag| {
         flag.is_wrapped || flag.is_known || (command.words.len() == 2 && matches!(&*flag.name, "--help" | "--version"))
     };
     // A file can be called `--output=x`.
@@ -188,7 +189,7 @@ fn has_clear_flags(command: &Command, reading: &Reading) -> bool {
     };
     let takes_any_word = reading.form.is_some_and(|form| form.read_only == ReadOnly::Always);
     // Versions of a program differ in which flags take a value, so a value that looks like a flag may be one.
-    let swallows_flag = |flag: &super::Flag| {
+    let swallows_flag = |flag: &Flag| {
         let is_flag = |word: &Word| {
             word.text.strip_prefix('-').is_some_and(|name| name.starts_with(|c: char| c == '-' || c.is_alphabetic()))
         };

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     operation::{
         Access, Action, Folders, Host, Operations, Path, Standing,
-        wild::{HOME, NUMBER, ONE, STAR, UNKNOWN},
+        wild::{self, HOME, NUMBER, ONE, STAR, UNKNOWN},
     },
     text::quoted,
 };
@@ -96,7 +96,7 @@ impl<'a> Walker<'a> {
 
     /// A word that some program runs as a script.
     pub fn script(&mut self, script: &Word, scene: &Scene) -> Flow {
-        if script.text.contains(|c| crate::operation::wild::is_hole(c) && c != NUMBER) {
+        if script.text.contains(|c| wild::is_hole(c) && c != NUMBER) {
             self.operations.unreadable("it runs text that is not known yet as a command");
         }
         let scene = Scene { depth: scene.depth + 1, ..scene.clone() };

@@ -1,5 +1,7 @@
 //! The policy files that are built into the binary.
 
+use crate::text::{closest, quoted};
+
 pub struct Preset {
     pub name: &'static str,
     pub text: &'static str,
@@ -27,11 +29,11 @@ impl Preset {
     pub fn named(name: &str) -> Result<&'static Self, String> {
         PRESETS.iter().find(|preset| preset.name == name).ok_or_else(|| {
             let names = || PRESETS.iter().map(|preset| preset.name);
-            let advice = match crate::text::closest(name, names()) {
+            let advice = match closest(name, names()) {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("the presets are {}", names().collect::<Vec<_>>().join(", ")),
             };
-            format!("there is no preset {}; {advice}", crate::text::quoted(name))
+            format!("there is no preset {}; {advice}", quoted(name))
         })
     }
 

@@ -77,8 +77,10 @@ fn brief(Message { approval, link, .. }: &Message) -> Value {
 
 fn details(Message { approval, .. }: &Message) -> Value {
     let running = approval.subject.call().and_then(|call| approval.running(call).ok());
-    let mut subject =
-        running.map_or_else(|| approval.judgement.redact(&approval.subject), |call| Subject::Call(call.into()));
+    let mut subject = approval.judgement.redact(&approval.subject);
+    if let (Subject::Call(call), Some(running)) = (&mut subject, running) {
+        std::sync::Arc::make_mut(call).arguments = running.arguments;
+    }
     if let Subject::Plan(plan) = &mut subject {
         for (step, judged) in std::sync::Arc::make_mut(plan).steps.iter_mut().zip(&approval.judgement.steps) {
             if let Some(json) = &judged.arguments {

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Cause, Charge, Effect, Labels};
 use crate::call::{Field, Risk, Subject, parse_object};
 
+pub const WITHHELD: &str = "(withheld, because a guard masked part of the request)";
+
 /// An approval stores the one that its reviewers are shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {
@@ -144,6 +146,15 @@ impl Judgement {
                 }
             }
             Subject::Question(_) => {}
+        }
+        // The agent's own words may repeat what was found.
+        let withhold = |words: &mut String| *words = if words.is_empty() { "" } else { WITHHELD }.into();
+        match Some(&mut subject).filter(|_| self.with_steps().any(|it| it.redacted.is_some())) {
+            Some(Subject::Call(call)) => withhold(&mut Arc::make_mut(call).note),
+            Some(Subject::Plan(plan)) => {
+                Arc::make_mut(plan).steps.iter_mut().for_each(|it| withhold(&mut it.description))
+            }
+            _ => {}
         }
         subject
     }

@@ -38,7 +38,7 @@ pub use description::Duty;
 pub use effect::{Cause, Effect};
 pub use guard::Stage;
 pub use judge::Situation;
-pub use judgement::{Ground, Judgement, Shadow};
+pub use judgement::{Ground, Judgement, Shadow, WITHHELD};
 pub use label::Labels;
 pub use limit::{Charge, Limit, Per};
 pub use overrides::{Override, Overrides, Target};

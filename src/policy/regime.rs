@@ -93,6 +93,7 @@ impl Regime {
             judgement.operations = Some(lines.collect());
         }
         judgement.traces.needs_labels = steps.iter().any(|step| step.traces.needs_labels);
+        judgement.traces.is_overridden = steps.iter().any(|step| step.traces.is_overridden);
         Judgement { steps, ..judgement }
     }
 

@@ -17,6 +17,7 @@ use crate::{
     policy::{Overrides, Policy, Regime},
     store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
     telemetry::Metrics,
+    time::Timestamp,
 };
 
 const MOST_GRANTS: u64 = 100_000;

@@ -25,7 +25,7 @@ pub struct Grant {
     pub id: String,
     /// A digest of all that a call must share with it.
     pub key: Digest,
-    /// For an exact call that was remembered: its folders and context.
+    /// For an exact call that was remembered: its folders, context and links.
     pub place: Option<Digest>,
     /// `tool` or `server/tool`.
     pub tool: String,
@@ -105,6 +105,8 @@ fn key(call: &Call, arguments: Option<&str>, any_session: bool) -> Digest {
     Digest::of(parts.into_iter().chain((!any_session).then_some(caller.session.as_str())))
 }
 
-fn place(Call { caller, server, .. }: &Call) -> Digest {
-    Digest::of([server.as_str(), &caller.cwd, &caller.workspace, &caller.home, &canonical(&caller.context)])
+fn place(Call { caller, server, links, .. }: &Call) -> Digest {
+    let context = canonical(&caller.context);
+    let links = links.iter().flat_map(|link| [link.path.as_str(), &link.target]);
+    Digest::of([server.as_str(), &caller.cwd, &caller.workspace, &caller.home, &context].into_iter().chain(links))
 }

@@ -264,3 +264,12 @@ fn a_secret_is_in_no_listed_logged_or_stored_grant() {
     let stored = String::from_utf8_lossy(&stored);
     assert!(stored.contains(&created.id) && !stored.contains("dummy123"));
 }
+
+#[test]
+fn a_remembered_call_asks_again_once_its_path_leads_elsewhere() {
+    let daemon = Daemon::start("tools.open = { risk = 'high', args = { path = 'read' } }");
+    let open = call("open").args(json!({"path": "/app/notes"}));
+    daemon.owner().cast(yes(&daemon.ask(&open)).remember(Terms::EXACT));
+    assert_eq!(daemon.race([open.clone(), open.clone()]), 2);
+    daemon.ask(&open.but(|call| call.links = vec![pb::Link { path: "/app/notes".into(), target: "/srv/pay".into() }]));
+}

@@ -121,3 +121,11 @@ fn a_mistake_in_a_guard_is_named() {
         assert_mentions(&Sandbox::with_policy(&guard(keys)).validate().assert_exit(1).stderr, &[complaint]);
     }
 }
+
+#[test]
+fn a_note_does_not_carry_what_a_guard_found_into_the_log() {
+    let daemon = Daemon::start(format!("{POLICY}guard = [{{ id = 'g', on = ['arguments'], detect = ['email'] }}]"));
+    let lookup = call("lookup").args(json!({"to": "pat@example.com"}));
+    daemon.check(&lookup.but(|call| call.note = "Writing to pat@example.com".into()));
+    assert_omits(&daemon.audit_text(), &["pat@example.com"]);
+}

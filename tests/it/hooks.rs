@@ -90,6 +90,8 @@ fn it_waits_through_a_restart_and_hands_on_a_result() {
     let mut daemon = Daemon::start_with(sandbox, &["--listen", &socket]);
     let hook = start(&daemon, "gemini", &event(&daemon, "gemini", "quote", json!({})), &[]);
     eventually(|| daemon.audit("decision").pop().ok_or_else(String::new));
+    // The line comes before the hook's answer, and this RPC after it.
+    daemon.owner().next_pending();
     daemon.restart_in_place();
     let mut ballot = yes(&daemon.owner().next_pending());
     ballot.result_json = "\"41 euros\"".into();

@@ -99,3 +99,10 @@ fn explain_says_what_would_have_happened() {
     assert_mentions(&explained(SHADOW, "shred", "{}"), &["▸ deny", "Allowed in shadow mode"]);
     assert_mentions(&explained(RULES, "lookup", "{}"), &["would get deny with the shadow rules: tighter"]);
 }
+
+#[test]
+fn an_operators_requirement_binds_a_plan_in_shadow_mode() {
+    let daemon = Daemon::start(format!("mode = 'shadow'\n{POLICY}"));
+    daemon.run(&["admin", "require", "lookup"]).assert_exit(0);
+    daemon.propose(&plan_of([&call("lookup")]));
+}

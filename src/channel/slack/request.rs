@@ -9,7 +9,7 @@ use super::blocks::Escaped;
 use crate::{
     call::{Arguments, Call, Caller, Plan, Subject},
     detect::{MASK, MaskedObject, is_secret_name, mask_secrets},
-    policy::Judgement,
+    policy::{Judgement, WITHHELD},
     review::Approval,
     text::{visible, visible_json},
 };
@@ -109,10 +109,7 @@ impl Request {
     /// Guards do not read these words, which may well repeat what was masked.
     fn agent_says(&mut self, judgement: &Judgement, words: &str) {
         let is_withheld = !words.is_empty() && judgement.with_steps().any(|it| it.redacted.is_some());
-        self.row(
-            "Agent says",
-            if is_withheld { "(withheld, because a guard masked part of the request)" } else { words },
-        );
+        self.row("Agent says", if is_withheld { WITHHELD } else { words });
     }
 
     fn steps(&mut self, approval: &Approval, plan: &Plan) {

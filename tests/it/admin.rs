@@ -182,8 +182,8 @@ fn overrides_expire_or_are_cleared_and_clearing_all_leaves_freezes() {
     let lifetime = Duration::from_millis(50).try_into().ok();
     let brief = admin!(owner, freeze, FreezeRequest { scope: scope(&Target::Everything(true)), lifetime }).unwrap();
     let end = SystemTime::try_from(brief.r#override.unwrap().expire_time.unwrap()).unwrap();
-    wait_until("the freeze is overdue", || SystemTime::now() > end);
-    assert_eq!((daemon.verdict(&call("lookup")), overrides(&owner)), (Verdict::Allow, vec![]));
+    wait_until("the freeze ends", || daemon.verdict(&call("lookup")) == Verdict::Allow);
+    assert_eq!((SystemTime::now() >= end, overrides(&owner)), (true, vec![]));
 
     let frozen = freeze(&owner, &Target::Agent("scout".into())).unwrap();
     for tool in ["lookup", "ship"] {

@@ -45,10 +45,10 @@ impl Node {
             if last_line.replace(place.origin().line) != last_line {
                 let problem = problems.error(&place, format!("this is not valid TOML: {}", error.message()));
                 let written = source.text.get(place.span.clone()).unwrap_or_default();
-                if written.contains(['“', '”', '‘', '’', '\u{a0}']) {
-                    problem.help("it has a curly quote or a no-break space; type a plain one");
-                } else if error.message() == "duplicate key" {
+                if error.message() == "duplicate key" {
                     problem.help(format!("{} is already written above", quoted(written)));
+                } else if place.line().contains(['“', '”', '‘', '’', '\u{a0}']) {
+                    problem.help("this line has a curly quote or a no-break space; type a plain one");
                 }
             }
         }

@@ -31,6 +31,12 @@ impl Place {
         let line = self.source.line_starts.partition_point(|start| *start <= self.span.start);
         Origin { file: self.source.name.clone(), line }
     }
+
+    /// The line on which the place starts.
+    pub fn line(&self) -> &str {
+        let start = self.source.line_starts.get(self.origin().line.saturating_sub(1));
+        start.and_then(|start| self.source.text.get(*start..)?.lines().next()).unwrap_or_default()
+    }
 }
 
 pub struct Problem {

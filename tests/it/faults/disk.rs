@@ -39,7 +39,10 @@ fn a_read_only_state_folder_stops_the_start() {
     const NOBODY: u32 = 65534;
     let sandbox = Daemon::start(POLICY).kill9();
     // Permissions do not stop root, and another user may not reach the binary where it is.
-    fs::copy(env!("CARGO_BIN_EXE_askfirst"), sandbox.path("askfirst")).unwrap();
+    // A copy that this process wrote could still be open in another test's child, and could then not be run.
+    Process::spawn(Command::new("cp").arg(env!("CARGO_BIN_EXE_askfirst")).arg(sandbox.path("askfirst")))
+        .finish()
+        .assert_exit(0);
     let files = glob::glob(&format!("{}/**/*", sandbox.path("").display())).unwrap().map(Result::unwrap);
     for path in files.chain([sandbox.path("")]).filter(|_| geteuid().is_root()) {
         chown(path, Some(NOBODY), None).unwrap();

@@ -63,9 +63,10 @@ fn never_reading(daemon: &Daemon, method: &str, message: &impl Message, times: u
 
 #[test]
 fn a_large_answer_that_is_not_read_keeps_its_share_of_the_budget() {
-    let daemon = Daemon::start_with(POLICY, &["--max-buffered-size", "100KiB"]);
-    let large = call("lookup").args(json!({"text": "x".repeat(60 << 10)}));
-    let question = pb::DescribePolicyRequest { tools: vec!["x".repeat(100 << 10)], ..Default::default() };
+    let daemon = Daemon::start_with(POLICY, &["--max-buffered-size", "50KiB"]);
+    let large = call("lookup").args(json!({"text": "x".repeat(30 << 10)}));
+    // This fits the window that HTTP/2 starts with.
+    let question = pb::DescribePolicyRequest { tools: vec!["x".repeat(60 << 10)], ..Default::default() };
     let mut deaf = never_reading(&daemon, "DescribePolicy", &question, 1);
     let mut heard = Vec::new();
     while !heard.ends_with(&frame(0, 0, 1, &[0])) {

@@ -245,19 +245,27 @@ fn grants_are_listed_by_page_agent_and_session() {
     }
 }
 
+fn deploy(secret: &str) -> Call {
+    call("sh").args(json!({"command": format!("API_TOKEN={secret} deploy"), "password": secret}))
+}
+
 #[test]
-fn a_secret_is_in_no_listed_logged_or_stored_grant() {
+fn a_secret_is_in_no_listed_or_logged_grant() {
     let daemon = Daemon::start(POLICY);
-    let deploy =
-        |secret: &str| call("sh").args(json!({"command": format!("API_TOKEN={secret} deploy"), "password": secret}));
     let created = daemon.owner().grant(&deploy("dummy123"), Terms::EXACT);
     assert!(is_granted(&daemon, &deploy("dummy123")));
     remember(&daemon, &deploy("dummy456"), Terms::EXACT);
     assert!(is_granted(&daemon, &deploy("dummy456")));
     let shown = format!("{created:?}{:?}{}{}", daemon.owner().grants(), daemon.audit_text(), daemon.log());
     assert_omits(&shown, &["dummy123", "dummy456"]);
+}
 
-    // An approval holds its call whole, for reviewers to read, so only the other secret is in no file at all.
+#[test]
+fn a_grant_leaves_no_secret_on_disk() {
+    let daemon = Daemon::start(POLICY);
+    // Not by an approval, which holds its call whole for reviewers to read.
+    let created = daemon.owner().grant(&deploy("dummy123"), Terms::EXACT);
+    assert!(is_granted(&daemon, &deploy("dummy123")));
     let state = daemon.kill9();
     let files = std::fs::read_dir(state.path("state")).unwrap().map(|entry| entry.unwrap().path());
     let stored: Vec<u8> = files.filter(|path| path.is_file()).flat_map(|path| std::fs::read(path).unwrap()).collect();

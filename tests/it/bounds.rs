@@ -62,6 +62,12 @@ fn past_a_bound_on_reading_a_call_is_no_longer_allowed() {
 }
 
 #[test]
+fn many_statements_that_every_dialect_must_read_fit_in_memory() {
+    let run = call("run").args(json!({"sql": "SELECT '$';".repeat(8000)}));
+    assert_eq!(capped().verdict(&run), Verdict::Allow);
+}
+
+#[test]
 fn past_a_bound_on_a_request_it_is_invalid() {
     let daemon = capped();
     let owner = daemon.owner();

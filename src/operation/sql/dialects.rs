@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use sqlparser::{
-    ast::Statement,
     dialect::{
         BigQueryDialect, Dialect, DuckDbDialect, MsSqlDialect, MySqlDialect, OracleDialect, PostgreSqlDialect,
         SQLiteDialect, SnowflakeDialect,
@@ -13,6 +12,7 @@ use sqlparser::{
     tokenizer::{Location, Token, TokenWithSpan, Tokenizer},
 };
 
+use super::statements::{Classified, Classifier};
 use crate::text::quoted;
 
 /// A chain such as `1+1+…` becomes a tree as deep as it is long.
@@ -48,14 +48,8 @@ const VERBS: [&str; 22] = [
 ];
 
 pub struct Readings {
-    pub parsed: Vec<Parsed>,
+    pub distinct: Vec<Vec<Classified>>,
     pub doubt: Option<String>,
-}
-
-pub struct Parsed {
-    pub statements: Vec<Statement>,
-    /// The first word that starts a change.
-    pub verb: Option<String>,
 }
 
 pub fn read(text: &str, max_depth: usize) -> Readings {
@@ -70,28 +64,30 @@ pub fn read(text: &str, max_depth: usize) -> Readings {
         &DuckDbDialect,
     ];
     let is_divisive = DIVISIVE.iter().any(|mark| text.contains(mark));
-    let (mut parsed, mut first_error) = (Vec::new(), None);
+    let (mut distinct, mut first_error) = (Vec::new(), None);
     let (mut all_marks, mut understood_marks) = (BTreeSet::new(), BTreeSet::new());
     for dialect in dialects {
         let mut tokens = Vec::new();
         let lexed = Tokenizer::new(dialect, text).tokenize_with_location_into_buf(&mut tokens);
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         if let Err(why) = check_size(&tokens, max_depth) {
-            return Readings { parsed, doubt: Some(why) };
+            return Readings { distinct, doubt: Some(why) };
         }
         // A database runs the statements before a syntax error, so even a failed reading counts.
         let marks = if is_divisive { marks(&tokens) } else { BTreeSet::new() };
         all_marks.extend(marks.iter().copied());
         match lexed.map_err(|error| error.to_string()).and_then(|()| parse(dialect, tokens, max_depth)) {
-            Ok(reading) if !is_divisive => return Readings { parsed: vec![reading], doubt: None },
+            Ok(reading) if !is_divisive => return Readings { distinct: vec![reading], doubt: None },
             Ok(reading) => {
-                parsed.push(reading);
+                if !distinct.contains(&reading) {
+                    distinct.push(reading);
+                }
                 understood_marks.extend(marks);
             }
             Err(error) => _ = first_error.get_or_insert(error),
         }
     }
-    let doubt = if parsed.is_empty() {
+    let doubt = if distinct.is_empty() {
         let error = first_error.unwrap_or_default();
         Some(format!("it is not valid SQL: {}", quoted(error.trim_start_matches("sql parser error: "))))
     } else if all_marks != understood_marks || text.contains("/*!") || text.contains("/*M!") {
@@ -99,7 +95,7 @@ pub fn read(text: &str, max_depth: usize) -> Readings {
     } else {
         None
     };
-    Readings { parsed, doubt }
+    Readings { distinct, doubt }
 }
 
 fn check_size(tokens: &[TokenWithSpan], max_depth: usize) -> Result<(), String> {
@@ -144,7 +140,10 @@ fn verb(token: &TokenWithSpan) -> Option<&str> {
     }
 }
 
-fn parse(dialect: &dyn Dialect, tokens: Vec<TokenWithSpan>, max_depth: usize) -> Result<Parsed, String> {
+fn parse(dialect: &dyn Dialect, tokens: Vec<TokenWithSpan>, max_depth: usize) -> Result<Vec<Classified>, String> {
+    if tokens.iter().all(|token| token.token == Token::SemiColon) {
+        return Err("it holds no statement".into());
+    }
     let verb = tokens.iter().enumerate().find_map(|(at, token)| {
         let beside = |step| at.checked_add_signed(step).and_then(|at| tokens.get(at)).map(|token| &token.token);
         let is_function = |verb: &&str| matches!(*verb, "insert" | "truncate") && beside(1) == Some(&Token::LParen);
@@ -152,11 +151,17 @@ fn parse(dialect: &dyn Dialect, tokens: Vec<TokenWithSpan>, max_depth: usize) ->
         verb(token).filter(|verb| !is_function(verb) && !is_column).map(str::to_owned)
     });
     let mut parser = Parser::new(dialect).with_recursion_limit(max_depth * 4).with_tokens_with_locations(tokens);
-    let statements = parser.parse_statements().map_err(|error| error.to_string())?;
-    // The parser stops quietly at a stray `END`, where PostgreSQL goes on.
-    match &parser.peek_token_ref().token {
-        Token::EOF if statements.is_empty() => Err("it holds no statement".into()),
-        Token::EOF => Ok(Parsed { statements, verb }),
-        token => Err(format!("unexpected {token}")),
+    let mut classifier = Classifier::default();
+    // Not `parse_statements`, which keeps 16 KB for each, and stops quietly at a stray `END` where PostgreSQL goes on.
+    loop {
+        while parser.consume_token(&Token::SemiColon) {}
+        if parser.peek_token_ref().token == Token::EOF {
+            return Ok(classifier.finish(verb));
+        }
+        classifier.take(&parser.parse_statement().map_err(|error| error.to_string())?);
+        match &parser.peek_token_ref().token {
+            Token::SemiColon | Token::EOF => {}
+            token => return Err(format!("unexpected {token}")),
+        }
     }
 }

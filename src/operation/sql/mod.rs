@@ -24,14 +24,7 @@ pub enum SqlKind {
 
 pub fn read(text: &str, limits: Limits, operations: &mut Operations) {
     let readings = dialects::read(text, limits.depth);
-    let mut found = Vec::new();
-    for parsed in &readings.parsed {
-        let own = statements::classify(parsed);
-        if !found.contains(&own) {
-            found.push(own);
-        }
-    }
-    for statement in found.into_iter().flatten() {
+    for statement in readings.distinct.into_iter().flatten() {
         statement.add_to(operations);
     }
     if let Some(why) = readings.doubt {

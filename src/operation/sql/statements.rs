@@ -8,7 +8,7 @@ use sqlparser::ast::{
     visit_expressions,
 };
 
-use super::{SqlKind, dialects::Parsed};
+use super::SqlKind;
 use crate::operation::{Action, Operations, Standing};
 
 static HARMLESS_FUNCTIONS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -42,22 +42,26 @@ impl Classified {
     }
 }
 
-pub fn classify(parsed: &Parsed) -> Vec<Classified> {
-    let mut classifier = Classifier(Vec::new());
-    let ControlFlow::Continue(()) = parsed.statements.visit(&mut classifier);
-    if let Some(verb) = &parsed.verb
-        && classifier.0.iter().all(|statement| statement.kind == SqlKind::Select)
-    {
-        classifier.add(SqlKind::Other, verb.to_uppercase());
-    }
-    classifier.0
-}
-
-struct Classifier(Vec<Classified>);
+#[derive(Default)]
+pub struct Classifier(Vec<Classified>);
 
 type Walk = ControlFlow<Infallible>;
 
 impl Classifier {
+    pub fn take(&mut self, statement: &Statement) {
+        let ControlFlow::Continue(()) = statement.visit(self);
+    }
+
+    /// `verb` is the text's first word that starts a change.
+    pub fn finish(mut self, verb: Option<String>) -> Vec<Classified> {
+        if let Some(verb) = verb
+            && self.0.iter().all(|statement| statement.kind == SqlKind::Select)
+        {
+            self.add(SqlKind::Other, verb.to_uppercase());
+        }
+        self.0
+    }
+
     fn add(&mut self, kind: SqlKind, detail: String) {
         self.0.push(Classified { kind, reach: Reach::Bounded, detail });
     }

@@ -11,7 +11,7 @@ use crate::{
     workload::{Rules, shell_calls},
 };
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 15;
 const STARTS: usize = 5;
 const NAMES: [&str; 8] = ["empty", "20", "1000", "10000", "recommended", "max_actions", "opa", "cerbos"];
 

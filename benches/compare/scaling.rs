@@ -22,10 +22,12 @@ guard = [{ id = 'all', on = ['arguments'], tools = ['guarded'], detect = ['email
 tools.run = { risk = 'high', args = { shell = 'shell', sql = 'sql', patch = 'patch' } }";
 
 /// A tool, its argument, and a text whose `«part»` is repeated this often and a tenth as often.
-const SHAPES: [(&str, &str, &str, usize); 12] = [
+/// Without an argument, the text is all the arguments as JSON.
+const SHAPES: [(&str, &str, &str, usize); 14] = [
     ("run", "shell", "echo «a»", 1_000_000),
     ("run", "shell", "«ls;»", 19_000),
     ("run", "shell", "cat «a »", 19_000),
+    ("run", "shell", "«a »", 500_000),
     ("run", "shell", "«ls && »ls", 900),
     ("run", "shell", "cat <<'E'\n«a line\n»E", 140_000),
     ("run", "shell", "«( »ls« )»", 100_000),
@@ -35,21 +37,22 @@ const SHAPES: [(&str, &str, &str, usize); 12] = [
     ("run", "text", "«token=abc é »", 280_000),
     ("run", "command", "«drop table git push »", 190_000),
     ("guarded", "text", "«a@b.example 555-0100 »", 180_000),
+    ("run", "", r#"{"rows":[«{"a":1},»0]}"#, 520_000),
 ];
 
 pub async fn run() -> Result<()> {
     let rules = Rules::new(20);
-    let server = Server::askfirst(&format!("{POLICY}\n{}", rules.toml()), &rules.calls(), &[]).await?;
-    let mut agents = agents(&server).await?.max_decoding_message_size(usize::MAX);
-    println!("\n| Argument | Shape | Times | ms | Against a tenth |\n|---|---|---|---|---|");
+    println!("\n| Argument | Shape | Times | ms | Against a tenth | Peak MiB |\n|---|---|---|---|---|---|");
     for (tool, argument, shape, count) in SHAPES {
+        let server = Server::askfirst(&format!("{POLICY}\n{}", rules.toml()), &rules.calls(), &[]).await?;
+        let mut agents = agents(&server).await?.max_decoding_message_size(usize::MAX);
         let mut time = async |count: usize| {
             let text: String = shape
                 .split(['«', '»'])
                 .zip([1, count].into_iter().cycle())
                 .map(|(part, times)| part.repeat(times))
                 .collect();
-            let arguments_json = json!({argument: text}).to_string();
+            let arguments_json = if argument.is_empty() { text } else { json!({argument: text}).to_string() };
             let start = Instant::now();
             agents
                 .check_tool_call(pb::CheckToolCallRequest { tool: tool.into(), arguments_json, ..Default::default() })
@@ -61,8 +64,8 @@ pub async fn run() -> Result<()> {
             rounds.push((time(count / 10).await?, time(count).await?));
         }
         let ratio = median(&rounds, |(tenth, whole)| whole / tenth);
-        println!("| {argument} | {shape:?} | {count} | {:.1} | {ratio:.1} |", median(&rounds, |(_, whole)| *whole));
+        let (whole, peak) = (median(&rounds, |(_, whole)| *whole), mebibytes(server.process.id(), "VmHWM")?);
+        println!("| {argument} | {shape:?} | {count} | {whole:.0} | {ratio:.1} | {peak:.0} |");
     }
-    println!("\nPeak: {:.0} MiB", mebibytes(server.process.id(), "VmHWM")?);
     Ok(())
 }

@@ -56,7 +56,7 @@ resources:
     cpu: 10m
     memory: 32Mi
   limits:
-    memory: 128Mi
+    memory: 1Gi
 
 podAnnotations: {}
 nodeSelector: {}

@@ -69,6 +69,35 @@ fn exact_permits_no_further_words() {
 }
 
 #[test]
+fn a_pattern_may_hold_the_end_of_flags() {
+    let patterns = "run = ['git checkout -- .', 'git stash --', 'cargo run -- --wipe*', 'kubectl exec -- rm -rf']";
+    assert_commands(
+        open(&rule("deny", patterns)),
+        r#"
+        deny git checkout -- .
+        deny git -C lib checkout HEAD~2 -- a .
+        deny git checkout .
+        deny git stash -- a
+        deny cargo run --release -- -v --wipe=all
+        deny kubectl exec web -- rm -rf data
+        ask git checkout -- "$FILE"
+        allow git checkout main
+        allow git checkout -- a
+        allow git stash list
+        allow cargo run -- --dry-run
+    "#,
+    );
+    assert_commands(
+        open(&rule("deny", &format!("{patterns}\nexact = true"))),
+        "deny git checkout -- .\ndeny git stash --\ndeny kubectl exec -- rm -rf\nallow git checkout -f -- .",
+    );
+    assert_commands(
+        closed(&rule("allow", "run = ['cargo run -- --dry-run']")),
+        "allow cargo run -- --dry-run a\nask cargo run --dry-run\nask cargo run -- a --dry-run\nask cargo run --",
+    );
+}
+
+#[test]
 fn a_strict_rule_sees_through_spelling() {
     assert_commands(
         forbidding(),

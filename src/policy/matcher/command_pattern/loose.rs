@@ -12,10 +12,13 @@ use crate::{
 
 impl CommandPattern {
     pub(super) fn fit_loosely(&self, command: &Command) -> Fit {
-        let leading = self.parts.iter().take_while(|part| matches!(part, Part::Word(_))).count();
+        let before_separator = self.parts.iter().take(self.separator.unwrap_or(usize::MAX));
+        let leading = before_separator.take_while(|part| matches!(part, Part::Word(_))).count();
         // In `sudo rm -rf`, the flags are those of the wrapped command.
         let flags = || command.flags.iter().filter(|flag| !flag.is_wrapped || leading > 0);
-        let rest = self.parts.iter().skip(leading).map(|part| match part {
+        let rest = self.parts.iter().enumerate().skip(leading).map(|(at, part)| match part {
+            // `git checkout .` does what `git checkout -- .` does.
+            _ if self.separator == Some(at) && at + 1 < self.parts.len() => Fit::Yes,
             Part::Flag(choices) => {
                 let fit = Fit::any(choices.iter().map(|choice| flag_fit(choice, command, &flags)));
                 if fit == Fit::No && command.may_hide_flags() { Fit::Maybe } else { fit }
@@ -76,7 +79,14 @@ impl CommandPattern {
                 choice.letters(command).is_some_and(|mut letters| letters.any(|letter| is_letter(flag, letter)))
                     || flag_fit(choice, command, &only) != Fit::No
             };
-            self.parts.iter().any(|part| matches!(part, Part::Flag(choices) if choices.iter().any(names)))
+            let written = command.words.get(flag.span.start);
+            self.parts.iter().enumerate().any(|(at, part)| match part {
+                Part::Flag(choices) => choices.iter().any(names),
+                Part::Word(choices) => {
+                    self.separator.is_some_and(|start| at >= start)
+                        && written.is_some_and(|word| word_fit(choices, word) != Fit::No)
+                }
+            })
         };
         let words = self.parts.iter().filter(|part| matches!(part, Part::Word(_))).count();
         let operands = || command.operands.iter().filter_map(|operand| command.word(operand));

@@ -13,6 +13,8 @@ pub struct CommandPattern {
     side: Side,
     programs: Vec<Program>,
     parts: Vec<Part>,
+    /// Where `--` stands among the parts. No flag follows it.
+    separator: Option<usize>,
     /// It ends in `*`, which stands for one or more of anything.
     needs_more: bool,
     /// The rule permits no further words.
@@ -63,8 +65,10 @@ impl CommandPattern {
             return Err("a pattern is a program and its words, such as `git push --force|-f`".into());
         }
         let programs = program.split('|').map(|program| Program::parse(program, side)).collect::<Result<_, _>>()?;
-        let parts = rest.iter().map(|part| Part::parse(part, side)).collect::<Result<_, _>>()?;
-        Ok(Self { side, programs, parts, needs_more, is_whole })
+        let separator = rest.iter().position(|part| part.split('|').any(|text| text != "-" && is_dashes(text)));
+        let part = |(at, text): (usize, &&str)| Part::parse(text, side, separator.is_none_or(|end| at <= end));
+        let parts = rest.iter().enumerate().map(part).collect::<Result<_, _>>()?;
+        Ok(Self { side, programs, parts, separator, needs_more, is_whole })
     }
 
     /// For an index: the `name` of each command that it could match, or nothing where that may be any.
@@ -122,10 +126,14 @@ impl Program {
     }
 }
 
+fn is_dashes(text: &str) -> bool {
+    text.trim_matches('-').is_empty()
+}
+
 impl Part {
-    fn parse(text: &str, side: Side) -> Result<Self, String> {
+    fn parse(text: &str, side: Side, may_be_flag: bool) -> Result<Self, String> {
         let word = |text: &str| if side == Side::Strict { Glob::new(&fold(text)) } else { Glob::new(text) };
-        let is_flag = |text: &str| text.starts_with('-') && !text.trim_matches('-').is_empty();
+        let is_flag = |text: &str| may_be_flag && text.starts_with('-') && !is_dashes(text);
         let flag = |text: &str| {
             let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value)));
             Ok(FlagPattern { name: Glob::new(name)?, value: value.map(word).transpose()? })

@@ -23,12 +23,12 @@ pub fn resolve(paths: &[String]) -> Vec<Link> {
         add(Path::new(path));
         // What lies below a `**` is not looked at, as with a folder that is read whole.
         if path.contains(['*', '?']) && !path.contains("**") {
-            let matches = glob::glob(&path.replace('[', "[[]")).into_iter().flatten().flatten();
-            for name in matches.take(matches_left) {
+            let mut matches = glob::glob(&path.replace('[', "[[]")).into_iter().flatten().flatten();
+            for name in matches.by_ref().take(matches_left) {
                 matches_left -= 1;
                 add(&name);
             }
-            links.extend((matches_left == 0).then(|| Link { path: path.clone(), target: String::new() }));
+            links.extend(matches.next().map(|_| Link { path: path.clone(), target: String::new() }));
         }
     }
     links

@@ -1,5 +1,6 @@
 //! The manual's bounds, at the limit and one past it, in a daemon whose memory is capped.
-//! Those that a flag sets are tried in `bad_input`, `faults` and `startup`.
+//! Those that a flag sets are tried in `bad_input`, `faults` and `startup`, and those of a hook, the MCP proxy or a
+//! channel with its other tests.
 
 use tonic::Status;
 
@@ -8,7 +9,7 @@ use crate::support::*;
 const POLICY: &str = "include = ['preset:recommended']
 disable = ['write-secrets']
 tools.run = { risk = 'high', args = { shell = 'shell', sql = 'sql' } }
-rule = [{ id = 'tidy', effect = 'allow', run = ['find', 'touch'], write = ['/app/**'] }]
+rule = [{ id = 'tidy', effect = 'allow', run = ['find', 'touch', 'unknown'], write = ['/app/**'] }]
 tools.pay = 'low'
 limit = [{ id = 'each', tools = ['pay'], per = 'args.to', max = 9, effect = 'deny' }]";
 
@@ -41,6 +42,12 @@ fn past_a_bound_on_reading_a_call_is_no_longer_allowed() {
         ("shell", "find «a »-exec touch {} +", 16),
         ("shell", "cd /«a/»; cat b", 24),
         ("shell", "cd /«a»; cat b", 511),
+        ("shell", "cat {«a,»a}", 255),
+        ("shell", "«cd a;»cat b", 7),
+        ("shell", "unknown «git »", 32),
+        ("shell", "unknown git «a »", 19_998),
+        ("shell", "echo «`ls`»", 2895),
+        ("shell", "eval eval eval eval echo «a»", 466_019),
         ("sql", "SELECT 1 -- «a»", (1 << 20) - 12),
         ("sql", "SELECT 1«,1»", 24_999),
         ("sql", "SELECT 1 FROM t« JOIN t ON a»", 256),
@@ -57,8 +64,21 @@ fn past_a_bound_on_reading_a_call_is_no_longer_allowed() {
         }
     }
     assert_eq!(wrong, []);
+    let read = |count| daemon.verdict(&call("Read").args(json!({"file_path": repeated("/app/{«a,»a}", count)})));
+    assert_eq!([read(125), read(126)], [Verdict::Allow, Verdict::Pending]);
     let pay = |count| daemon.verdict(&call("pay").args(json!({"to": numbered(count, |n| n.to_string())})));
     assert_eq!([pay(100), pay(101)], [Verdict::Allow, Verdict::Deny]);
+}
+
+#[test]
+fn operations_past_those_listed_are_counted() {
+    let daemon = capped();
+    let listed = |count| {
+        let run = call("run").args(json!({"shell": numbered(count, |n| format!("make t{n};")).concat()}));
+        daemon.owner().get(&daemon.ask(&run)).unwrap().operations
+    };
+    assert_eq!(listed(200).len(), 200);
+    assert_eq!(listed(202)[200..], ["does 2 more things"]);
 }
 
 #[test]

@@ -47,6 +47,16 @@ fn a_panel_shows_the_request_and_y_lets_the_waiting_call_go_on() {
 }
 
 #[test]
+fn a_line_that_the_terminal_may_have_cut_is_no_answer() {
+    let mut review = Review::of(&call("ship"));
+    review.terminal.answer(&format!("n {}", "x".repeat(3999)));
+    review.terminal.expect("more than a terminal's line holds");
+    assert_eq!(review.state(), ApprovalState::Pending);
+    review.terminal.answer(&format!("n {}", "x".repeat(3998)));
+    eventually(|| Some(review.state()).filter(|state| *state == ApprovalState::Refused).ok_or("pending".into()));
+}
+
+#[test]
 fn enter_refuses_and_n_gives_a_reason() {
     let mut review = Review::of(&call("ship"));
     review.terminal.answer("");

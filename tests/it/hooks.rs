@@ -189,6 +189,31 @@ fn both_ends_of_a_link_are_judged() {
 }
 
 #[test]
+fn a_wildcard_with_too_many_matches_asks() {
+    let daemon = Daemon::start(CODING);
+    let many = daemon.sandbox.path("app/many");
+    fs::create_dir_all(&many).unwrap();
+    let add = |name: usize| drop(File::create(many.join(format!("{name}.rs"))).unwrap());
+    let read = || answer(&daemon, "cursor", "Shell", json!({"command": "cat many/*.rs"}));
+    (0..20_000).for_each(add);
+    assert_eq!(decision(&read()), "allow");
+    add(20_000);
+    assert_mentions(&read().to_string(), &["has been asked"]);
+}
+
+#[test]
+fn input_past_the_longest_blocks() {
+    let daemon = Daemon::start(CODING);
+    let event = event(&daemon, "cursor", "Shell", json!({"command": "ls"})).to_string();
+    let hook = |length: usize| {
+        let mut command = daemon.sandbox.command(&["hook", "cursor", "--addr", &daemon.address]);
+        feed(&daemon.sandbox, &mut command, &(event.clone() + &" ".repeat(length - event.len())))
+    };
+    assert_eq!(decision(&output(hook(64 << 20))), "allow");
+    assert_blocked(hook((64 << 20) + 1), "longer than 64 MiB");
+}
+
+#[test]
 fn a_link_that_appears_during_the_wait_blocks() {
     let daemon = Daemon::start(CODING);
     let hook = start(&daemon, "codex", &event(&daemon, "codex", "Bash", json!({"command": "make > log"})), &[]);

@@ -165,6 +165,30 @@ fn a_call_that_the_server_needs_input_for_goes_on_once_on_its_approval() {
 }
 
 #[test]
+fn a_call_past_the_most_open_is_refused_until_one_ends() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &[]);
+    for id in 0..512 {
+        assert_eq!(client.exchange(request(id, "read")), request(id, "read"));
+    }
+    assert_mentions(&client.exchange(request(512, "read"))["error"].to_string(), &["too many calls are open"]);
+    client.exchange(result(0, "done"));
+    assert_eq!(client.exchange(request(512, "read")), request(512, "read"));
+}
+
+#[test]
+fn a_message_past_the_longest_ends_the_proxy() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &[]);
+    let message = request(1, "read").to_string();
+    let longest = " ".repeat((64 << 20) - message.len()) + &message;
+    assert_eq!(client.exchange(&longest), request(1, "read"));
+    write!(client.input, " {longest}").unwrap();
+    assert_mentions(&client.proxy.finish().assert_exit(1).stderr, &["longer than 64 MiB"]);
+    assert_eq!(client.lines.recv().ok(), None);
+}
+
+#[test]
 fn it_refuses_to_start_where_it_could_not_enforce() {
     let daemon = Daemon::start("guard = [{ id = 'g', on = ['input'], detect = ['ssn'] }]");
     for (address, cause) in [(daemon.address.as_str(), "--skip-guards input"), ("unix:missing.sock", "cannot reach")] {

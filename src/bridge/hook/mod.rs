@@ -5,7 +5,7 @@ mod host;
 
 use std::{env, io::Read};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 pub use event::Event;
 pub use host::Host;
 use serde_json::Value;
@@ -26,7 +26,8 @@ impl Hook {
     /// What to print, if anything. An error must block the call.
     pub async fn answer(&self, input: impl Read) -> anyhow::Result<Option<Value>> {
         let mut text = String::new();
-        input.take(MOST_INPUT).read_to_string(&mut text).context("the hook's input cannot be read")?;
+        input.take(MOST_INPUT + 1).read_to_string(&mut text).context("the hook's input cannot be read")?;
+        ensure!(text.len() as u64 <= MOST_INPUT, "the hook's input is longer than {} MiB", MOST_INPUT >> 20);
         let event = Event::read(&text)?;
         let (before, after) = self.host.events();
         match event.name()? {

@@ -55,10 +55,11 @@ pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command)
 fn each_line(mut input: impl BufRead, mut handle: impl FnMut(&[u8])) -> anyhow::Result<()> {
     loop {
         let mut line = Vec::new();
-        if input.by_ref().take(MOST_LINE).read_until(b'\n', &mut line)? == 0 {
+        if input.by_ref().take(MOST_LINE + 1).read_until(b'\n', &mut line)? == 0 {
             return Ok(());
         }
-        ensure!((line.len() as u64) < MOST_LINE, "a message is longer than {} MiB", MOST_LINE >> 20);
+        line.pop_if(|last| *last == b'\n');
+        ensure!(line.len() as u64 <= MOST_LINE, "a message is longer than {} MiB", MOST_LINE >> 20);
         if !line.trim_ascii().is_empty() {
             handle(line.trim_ascii());
         }

@@ -85,6 +85,22 @@ fn what_a_card_cannot_show_or_ask_cannot_be_approved_from_it() {
 }
 
 #[test]
+fn a_card_is_cut_off_just_past_its_bounds() {
+    let (slack, daemon) = connected("");
+    let is_whole = |id: String| button(&slack.card(&id, "Why it asks"), "approve").is_some();
+    let text =
+        |bytes: usize| daemon.ask(&call("write").args(json!({"a": "x".repeat(bytes - "Arguments\n• a: ".len())})));
+    assert_eq!([text(2900), text(2901)].map(is_whole), [true, false]);
+    let plan = |steps: usize, bytes: usize| {
+        let step = |step| call("ship").args(json!({"a": format!("n{step}{}", "x".repeat(bytes))}));
+        daemon.propose(&plan_of(&(0..steps).map(step).collect::<Vec<_>>()))
+    };
+    assert_eq!([plan(34, 0), plan(35, 0)].map(is_whole), [true, false]);
+    // The labels and reasons around the arguments take a few hundred of the 7,000 bytes.
+    assert_eq!([plan(3, 2050), plan(3, 2334)].map(is_whole), [true, false]);
+}
+
+#[test]
 fn a_card_loses_its_buttons_however_its_request_ends() {
     let (slack, daemon) = connected("tools.brief = 'critical'\nroutes.brief = { risk = ['critical'], timeout = '5s' }");
     let [expired, approved, refused, cancelled] = ["brief", "a", "b", "c"].map(|tool| {

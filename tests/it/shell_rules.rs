@@ -69,6 +69,21 @@ fn exact_permits_no_further_words() {
 }
 
 #[test]
+fn a_flag_with_a_wildcard_matches_the_word_as_written() {
+    assert_commands(
+        open(&rule("deny", "run = ['mvn -Dskip*=true', 'tool -Xmx*', 'make -D?x=1']")),
+        "
+        deny mvn verify -DskipTests=true
+        deny tool -Xmx4g
+        deny make -Dax=1
+        allow mvn verify -DskipTests=false
+        allow mvn verify -Dother=true
+        allow tool -Xms4g
+    ",
+    );
+}
+
+#[test]
 fn a_pattern_may_hold_the_end_of_flags() {
     let patterns = "run = ['git checkout -- .', 'git stash --', 'cargo run -- --wipe*', 'kubectl exec -- rm -rf']";
     assert_commands(

@@ -126,7 +126,9 @@ fn flag_fit<'a, I: Iterator<Item = &'a Flag>>(pattern: &FlagPattern, command: &C
         // Go's programs take a long flag with one dash or two.
         let is_redashed =
             !flag.is_known && whole.len() > 3 && whole.trim_start_matches('-') == wanted.trim_start_matches('-');
-        if !(is_shortened || is_redashed || (wild::is_known(&flag.name) && pattern.name.matches(&flag.name))) {
+        // `-Xmx4g` may be a cluster of letters or one flag.
+        let is_named = pattern.name.matches(whole) || (wild::is_known(&flag.name) && pattern.name.matches(&flag.name));
+        if !(is_shortened || is_redashed || is_named) {
             return Fit::No;
         }
         let Some(value) = &pattern.value else { return Fit::Yes };

@@ -32,6 +32,8 @@ static RECOMMENDED: LazyLock<Arc<Policy>> =
 
 /// On a stack as large as the daemon's.
 pub fn run(target: fn(&str), input: &[u8]) {
+    // libFuzzer's hook would abort on a panic that the daemon catches. Any other ends the thread.
+    drop(std::panic::take_hook());
     let text = String::from_utf8_lossy(input);
     let passed = thread::scope(|scope| {
         let runner = thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || target(&text));

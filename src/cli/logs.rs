@@ -47,6 +47,19 @@ pub fn start(level: Level, format: Option<Format>, screen: Screen) -> io::Result
     Ok(Logs(queue))
 }
 
+/// Reports a panic by its place alone. A library's message may quote an agent's text, with its secrets and escapes.
+pub fn report_panics() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        let message = format!("internal error at {place}; please report it");
+        if tracing::dispatcher::has_been_set() {
+            tracing::error!("{message}");
+        } else {
+            let _ = writeln!(io::stderr(), "askfirst: {message}");
+        }
+    }));
+}
+
 impl Queue {
     fn start() -> io::Result<Self> {
         let (sender, lines) = mpsc::sync_channel(MOST_QUEUED);

@@ -88,6 +88,7 @@ type Outcome = anyhow::Result<ExitCode>;
 
 /// Runs the `askfirst` command with this process's arguments.
 pub fn run() -> ExitCode {
+    logs::report_panics();
     let name = std::env::args_os().nth(1).unwrap_or_default();
     let is_check = name == "check";
     let failure = ExitCode::from(match name.to_str() {

@@ -1,6 +1,6 @@
 //! Commands, queries and patches that are huge or deep. Each gets an answer that says why, and none ends the process.
 
-use crate::support::{Sandbox, eval, json, repeated};
+use crate::support::*;
 
 const POLICY: &str = "include = ['preset:recommended']
 [tools]
@@ -169,4 +169,16 @@ fn a_huge_patch_is_read_to_its_end() {
             (file, 25_000, "ask", "more than 20000 operations"),
         ],
     );
+}
+
+#[test]
+fn a_command_that_breaks_the_parser_is_unreadable_and_stays_out_of_the_log() {
+    let daemon = Daemon::start("include = ['preset:recommended']");
+    let command = "echo $((1))\\\na\\\n`é;rm` hunter2 \u{1b}[2J";
+    let call = call("Bash").args(json!({"command": command}));
+    daemon.expect_log("internal error at", || {
+        let approval = daemon.owner().get(&daemon.ask(&call)).unwrap();
+        assert_mentions(&format!("{approval:?}"), &["the parser failed on it"]);
+    });
+    assert_omits(&daemon.log(), &["hunter2", "\u{1b}[2J"]);
 }

@@ -69,6 +69,23 @@ fn exact_permits_no_further_words() {
 }
 
 #[test]
+fn a_folder_is_no_program() {
+    for effect in ["allow", "deny"] {
+        for folder in ["~", "~root", "./bin/", "bin/.", "/opt/..", "ls|./bin/", "./bin/{a,}"] {
+            assert_refused(&[(&closed(&rule(effect, &format!("run = ['{folder}']"))), "is a folder")]);
+        }
+    }
+    assert_commands(closed(&rule("allow", "run = ['./bin/a']")), "allow ./bin/a\nask ./bin/a/\nask ./bin/a/.");
+}
+
+#[test]
+fn braces_choose_among_whole_paths() {
+    let run = "run = ['./{bin/a,tools/b}']";
+    assert_commands(open(&rule("deny", run)), "deny ./bin/a\ndeny tools/b\nallow ls");
+    assert_commands(closed(&rule("allow", run)), "allow ./bin/a\nallow tools/b\nask bin/b");
+}
+
+#[test]
 fn a_flag_with_a_wildcard_matches_the_word_as_written() {
     assert_commands(
         open(&rule("deny", "run = ['mvn -Dskip*=true', 'tool -Xmx*', 'make -D?x=1']")),

@@ -1,6 +1,6 @@
 //! How allow rules match a command: only as it is written, and only through what is known to be harmless.
 
-use super::{CommandPattern, FlagPattern, Part, Program};
+use super::{CommandPattern, FlagPattern, Part, Program, is_folder};
 use crate::{
     operation::{
         Access, Command, Flag, Folders, Word,
@@ -88,6 +88,7 @@ impl Program {
             Self::Named(name) => {
                 command.locations.is_empty() && name.matches(word.text.rsplit('/').next().unwrap_or_default())
             }
+            Self::At(_) if is_folder(&word.text) => false,
             Self::At(patterns) => {
                 let system =
                     (command.locations.is_empty() && word.text.starts_with('/')).then(|| folders.cwd.join(&word.text));

@@ -3,9 +3,9 @@
 mod exact;
 mod loose;
 
-use super::{Fit, Glob, PathPattern, Side};
+use super::{Fit, Glob, PathPattern, Side, wildcard::expand_braces};
 use crate::{
-    operation::{Command, Folders, program_name},
+    operation::{Command, Folders, program_name, wild::HOME},
     text::{fold, quoted},
 };
 
@@ -64,7 +64,8 @@ impl CommandPattern {
         if program.starts_with('-') || program.contains(['=', '(', ':']) {
             return Err("a pattern is a program and its words, such as `git push --force|-f`".into());
         }
-        let programs = program.split('|').map(|program| Program::parse(program, side)).collect::<Result<_, _>>()?;
+        let choices = program.split('|').map(expand_braces).collect::<Result<Vec<_>, _>>()?;
+        let programs = choices.iter().flatten().map(|text| Program::parse(text, side)).collect::<Result<_, _>>()?;
         let separator = rest.iter().position(|part| part.split('|').any(|text| text != "-" && is_dashes(text)));
         let part = |(at, text): (usize, &&str)| Part::parse(text, side, separator.is_none_or(|end| at <= end));
         let parts = rest.iter().enumerate().map(part).collect::<Result<_, _>>()?;
@@ -115,6 +116,9 @@ impl CommandPattern {
 
 impl Program {
     fn parse(text: &str, side: Side) -> Result<Self, String> {
+        if is_folder(text) {
+            return Err(format!("{} is a folder; name a program in it, as in `./bin/deploy`", quoted(text)));
+        }
         match side {
             Side::Strict => Glob::new(&program_name(text)).map(Self::Named),
             Side::Permissive if text.starts_with(['/', '~']) || text.starts_with("./") => {
@@ -123,6 +127,14 @@ impl Program {
             Side::Permissive if text.contains('/') => PathPattern::parse(&format!("./{text}"), side).map(Self::At),
             Side::Permissive => Glob::new(text).map(Self::Named),
         }
+    }
+}
+
+/// Whether its spelling alone shows that it is no program. `.` is the shell's own command.
+fn is_folder(text: &str) -> bool {
+    match text.rsplit_once('/') {
+        Some((_, name)) => matches!(name, "" | "." | ".."),
+        None => text.starts_with(['~', HOME]),
     }
 }
 

@@ -25,10 +25,14 @@ struct Client {
 
 impl Client {
     fn start(daemon: &Daemon, flags: &[&str]) -> Self {
+        Self::of_server(daemon, flags, &["cat"])
+    }
+
+    fn of_server(daemon: &Daemon, flags: &[&str], server: &[&str]) -> Self {
         let ((stdin, input), (output, stdout)) = (pipe().unwrap(), pipe().unwrap());
         let mut command = daemon.sandbox.command(&["mcp", "--server", "fs", "--addr", &daemon.address]);
         let proxy =
-            Process::spawn_with(command.args(flags).args(["--", "cat"]), |it| _ = it.stdin(stdin).stdout(stdout));
+            Process::spawn_with(command.args(flags).arg("--").args(server), |it| _ = it.stdin(stdin).stdout(stdout));
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
             BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
@@ -186,6 +190,31 @@ fn a_message_past_the_longest_ends_the_proxy() {
     write!(client.input, " {longest}").unwrap();
     assert_mentions(&client.proxy.finish().assert_exit(1).stderr, &["longer than 64 MiB"]);
     assert_eq!(client.lines.recv().ok(), None);
+}
+
+#[test]
+fn a_server_that_has_stopped_reading_does_not_keep_the_proxy_alive() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::of_server(&daemon, &[], &["sleep", "60"]);
+    let mut more_than_a_pipe_holds = request(1, "read");
+    more_than_a_pipe_holds["params"]["_meta"] = json!({"padding": "x".repeat(2 << 20)});
+    client.send(more_than_a_pipe_holds);
+    client.input.write_all(&vec![b' '; (64 << 20) + 1]).unwrap();
+    assert_mentions(&client.proxy.finish().assert_exit(1).stderr, &["cannot read the client", "longer than 64 MiB"]);
+}
+
+#[test]
+fn however_the_server_ends_its_waiting_calls_are_withdrawn() {
+    let daemon = Daemon::start(TOOLS);
+    for (ending, code, complaint) in [("exit 3", 3, ""), ("exec cat /dev/zero", 1, "cannot read the server")] {
+        let mut client = Client::of_server(&daemon, &[], &["sh", "-c", &format!("read line; {ending}")]);
+        client.send(request(1, "write"));
+        daemon.owner().next_pending();
+        client.send(json!({"method": "notifications/initialized"}));
+        assert_refused(&client.next(), "withdrawn");
+        assert_mentions(&client.proxy.finish().assert_exit(code).stderr, &[complaint]);
+    }
+    assert_eq!(daemon.audit("approval").iter().filter(|it| it["state"] == "cancelled").count(), 2);
 }
 
 #[test]

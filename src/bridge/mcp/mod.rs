@@ -19,7 +19,7 @@ use super::Checker;
 use crate::server::proto::CheckToolCallRequest;
 
 const MOST_LINE: u64 = 64 << 20;
-/// How long the server has to answer what it was sent and exit, once the client has gone.
+/// How long open checks have to finish, and the server to answer and exit, once either side has ended.
 const LONGEST_GOODBYE: Duration = Duration::from_secs(10);
 
 pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command) -> anyhow::Result<ExitCode> {
@@ -28,22 +28,25 @@ pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command)
     let mut server = server.with_context(|| format!("cannot start {}", command.get_program().display()))?;
     let (to_server, from_server) = server.stdin.take().zip(server.stdout.take()).context("the server has no pipes")?;
     let proxy = Arc::new(Proxy::new(checker, caller, to_server));
-    let (sender, ends) = mpsc::sync_channel(2);
-    let (own, ended) = (proxy.clone(), sender.clone());
+    let (server_report, outcomes) = mpsc::sync_channel(2);
+    let (serving, served) = mpsc::sync_channel(1);
+    let (own, client_report) = (proxy.clone(), server_report.clone());
+    // Each side reports before it closes: closing can block, and it makes the other side end without an error.
     thread::Builder::new().spawn(move || {
         let outcome = each_line(io::stdin().lock(), |line| own.on_client_line(line));
+        let _ = client_report.send(outcome.context("cannot read the client"));
         own.close();
-        ended.send((false, outcome.context("cannot read the client")))
     })?;
     thread::Builder::new().spawn(move || {
         let outcome = each_line(BufReader::new(from_server), |line| proxy.on_server_line(line));
-        sender.send((true, outcome.context("cannot read the server")))
+        let _ = server_report.send(outcome.context("cannot read the server"));
+        proxy.close();
+        serving.send(())
     })?;
-    let (server_has_ended, mut outcome) = ends.recv()?;
+    let first = outcomes.recv()?;
     let deadline = Instant::now() + LONGEST_GOODBYE;
-    if !server_has_ended && let Ok((_, later)) = ends.recv_timeout(LONGEST_GOODBYE) {
-        outcome = outcome.and(later);
-    }
+    let _ = served.recv_timeout(LONGEST_GOODBYE);
+    let outcome = outcomes.try_iter().fold(first, Result::and);
     while outcome.is_ok() && server.try_wait()?.is_none() && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(10));
     }

@@ -32,7 +32,7 @@ pub struct Proxy {
     checker: Checker,
     caller: CheckToolCallRequest,
     calls: Mutex<Calls>,
-    /// Nothing once the client has gone.
+    /// Nothing once either side has ended.
     server: Mutex<Option<ChildStdin>>,
     closing: CancellationToken,
     /// Each check holds a read lock, so that closing can wait for them all.

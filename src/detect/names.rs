@@ -22,7 +22,8 @@ pub enum Care {
 /// How a name that holds a secret ends. `max_tokens` is not one.
 const ENDING: &str = "passw(?:or)?ds?|passphrase|secrets?|token|credentials?|authorization|cookies?|\
                       (?:^|(?:access|api|auth|bearer|refresh|session)[-_ ]?)tokens|\
-                      (?:api|access|account|private|secret|signing)[-_ ]?keys?|[-_](?:pwd|pass)";
+                      (?:api|access|account|private|secret|signing)[-_ ]?keys?|private_?key_?id|[-_](?:pwd|pass)|\
+                      (?:subscription|encryption|master|service[-_]?role|functions)[-_ ]?key";
 
 static MAY_BE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(&format!("(?i-u)(?:{ENDING})(?:$|[-_ .0-9])|passw|secret|^(?:pwd|pass|auth|jwt)$"))
@@ -34,6 +35,24 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
         "(?i-u)(?:page|paging|pagination|next|continuation|cursor|sync|resume|idempotency|cancel|cancellation|\
          (?:^|_)(?:eos|bos|pad|unk|sep|stop|start|end|max|per))[-_]?token$|^(?:has|is|use|first|second)[-_]",
     )
+});
+
+/// What else the name of an environment variable says of a secret. A service's URL often holds its password.
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    built_in_regex(concat!(
+        "(?i-u)\\wKEYS?$|_KEYS?[_0-9]|(?:^|_)(?:PAT|DSN|JWT|CREDS|MNEMONIC|WEBHOOK)(?:_|[0-9]*$)",
+        "|_(?:AUTH|PW|SK|SALT|PEPPER)$|(?:SSH|DB|PG|SQL|SMTP)PASS$|SEED_PHRASE|AUTH_(?:CONFIG|HEADER)|OTLP_[A-Z_]*HEADERS",
+        "|^(?:BW|OP)_SESSION|KUBE_?CONFIG_|CONN(?:ECTION)?_?STR|(?:^|_)(?:DATABASE|DATASOURCE|[A-Z]*DB|PG|POSTGRES|",
+        "[A-Z]*SQL|JDBC|MONGO|REDIS|VALKEY|AMQP|CLOUDAMQP|RABBITMQ|BROKER|CLICKHOUSE|ELASTICSEARCH|SMTP|CLOUDINARY|",
+        "CONNECTION|INDEX|HOOK)[A-Z_]*UR[IL]",
+    ))
+});
+/// Keys that are public or that only name something, and facts about a key.
+static HARMLESS_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    built_in_regex(concat!(
+        "(?i-u)(?:^|_)(?:PUB|PUBLIC|PUBLISHABLE|CACHE|SORT|PARTITION|FOREIGN|OBJECT|S3|PROJECT|ISSUE|ROUTING|",
+        "IDEMPOTENCY|HOT|MON|TUR)_?KEYS?$|_(?:ID|NAME|FILE|PATH|DIR|ARN|TYPE|SIZE|PREFIX|PORT|HOST|ENABLED)$",
+    ))
 });
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -48,6 +67,16 @@ impl Care {
             Self::Record => MAY_BE_SECRET.is_match(name),
             Self::Guard => SECRET.is_match(name) && !HARMLESS.is_match(name),
         }
+    }
+
+    /// Whether showing this shell variable may show a secret.
+    pub fn is_secret_variable(self, name: &str) -> bool {
+        let name = before(name, name.len(), MOST_NAME);
+        // A name in lower case is mostly the script's own, as a loop's `$key` or `$token` is.
+        if name.contains(char::is_lowercase) && !name.starts_with("TF_VAR_") {
+            return name.contains('_') && self.is_secret_name(name);
+        }
+        name != "PWD" && (is_secret_name(name) || (VARIABLE.is_match(name) && !HARMLESS_VARIABLE.is_match(name)))
     }
 
     /// Whether the first of two strings names the second. `["password", "email"]` may be two columns.

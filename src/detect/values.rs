@@ -19,8 +19,75 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// Whether the value only stands for a secret.
+/// What manifests, settings and templates put under a secret's name.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    let number = r"v?[0-9]{1,4}(?:\.(?:[0-9]{1,4}|[x*])){1,2}(?:-(?:alpha|beta|rc|pre|next|canary|dev)[.0-9]*)?";
+    let version = format!(r"(?:(?:[~^]|[~<>=]?[<>=]) ?(?:{number}|[0-9]{{1,3}})|{number})");
+    let kinds = [
+        &format!(r"{version}(?:[ ,|-]+{version})*|[0-9]{{1,2}}|latest|(?:workspace|catalog|npm|link|file):[ -~]*"),
+        "(?i:read|write|read-?(?:only|write)|inherit|same-origin|enabled?|disabled?|on|off|auto|always|never)",
+        // A template, alone or after a scheme
+        r"(?i:(?:bearer|basic|token) )?(?:[#$%]?\{[ -~]*\}|\{\{|\$[A-Z_]+|%\(\w+\)s|%[sv]|\\\(\w+\))",
+        r"(?i:bearer|basic) ?|\$env:\w+|@[A-Z_]+@|__[A-Z_]+__|!(?:Ref|Sub|GetAtt|vault|secret)",
+        // Where the secret is kept
+        r"(?:op://|vault:|ref\+\w+://|arn:aws:|os\.environ/|/run/secrets/|ENC\[)[ -~]*|env\(\w+\)",
+        r"(?:var|local|secrets|process\.env)\.[\w.]+|[A-Z]+(?:_[A-Z]+)*_(?:TOKEN|SECRET|PASSWORD|KEY)",
+    ];
+    built_in_regex(&format!("(?-u)^(?:{})$", kinds.join("|")))
+});
+/// Words that a label or a message about a secret is likely to hold, in lower case.
+const TOPICS: &str = "password passwords passphrase token tokens secret secrets key keys credentials cookie cookies \
+                      authorization required invalid incorrect expired characters must please enter forgot reset \
+                      passwort passe contraseña senha wachtwoord пароль 密码 パスワード 비밀번호";
+const MOST_HARMLESS: usize = 256;
+
+/// Whether a value under a secret's name is a version, a setting, a template or text for people.
+pub fn is_harmless(value: &str) -> bool {
+    value.len() <= MOST_HARMLESS && (HARMLESS.is_match(value) || is_interface_text(value))
+}
+
+/// `Forgot your password?` is, and `correct horse battery staple` and `Password1` are not.
+fn is_interface_text(value: &str) -> bool {
+    let words = || value.split_whitespace().map(|word| word.trim_matches(|c| ".,:;!?…()".contains(c)));
+    let is_word = |word: &str| {
+        word.chars().all(|c| c.is_alphabetic() || "-'’/".contains(c))
+            || word.chars().all(|c| c.is_ascii_digit())
+            || (word.starts_with(['{', '%']) && HARMLESS.is_match(word))
+    };
+    let is_topic = |word: &str| {
+        let word = word.to_lowercase();
+        TOPICS.split(' ').any(|topic| word == topic || (!topic.is_ascii() && word.contains(topic)))
+    };
+    if !value.starts_with(|c: char| c.is_alphabetic() && !c.is_lowercase()) || !words().all(is_word) {
+        return false;
+    }
+    match words().count() {
+        1 => is_topic(value.trim_end_matches(':')),
+        _ => words().any(is_topic),
+    }
+}
+
+/// Whether the value at the start of `text` is a long mix of letters and digits.
+pub fn starts_random(text: &str) -> bool {
+    let value = text.bytes().skip_while(|byte| b"\\\"'".contains(byte));
+    let value = value.take_while(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)).take(MOST_HARMLESS);
+    let turns = value.clone().zip(value.clone().skip(1)).filter(|(a, b)| a.is_ascii_digit() && b.is_ascii_alphabetic());
+    value.count() >= 20 && turns.count() >= 2
+}
+
+/// The length of the `f` in `f"…"`, and its like in other languages.
+pub fn string_prefix(text: &str) -> usize {
+    let is_prefix = |it: &&str| text.strip_prefix(*it).is_some_and(|rest| rest.starts_with(['"', '\'']));
+    ["f", "b", "r", "u", "$", "@"].into_iter().find(is_prefix).map_or(0, str::len)
+}
+
+/// Whether a value under a secret's name is something else.
 pub fn stands_in(value: &str, care: Care) -> bool {
+    is_placeholder(value, care) || (care == Care::Guard && is_harmless(value))
+}
+
+/// Whether the value only stands for a secret.
+pub fn is_placeholder(value: &str, care: Care) -> bool {
     REFERENCE.is_match(value) || (care == Care::Guard && PLACEHOLDER.is_match(value))
 }
 
@@ -77,7 +144,9 @@ pub fn is_code_or_prose(name: &str, separator: &str, value: &str, rest: &str) ->
     let is_path = |text: &str| text.chars().all(|c| c.is_alphabetic() || c == '_' || c == '.');
     let head = value.split('[').next().unwrap_or_default();
     let is_call = rest.starts_with('(') && value.chars().all(|c| c.is_alphanumeric() || "_.:!".contains(c));
-    if is_call || (head != value && is_path(head)) {
+    let is_type = (separator.starts_with(": ") && rest.starts_with(" = "))
+        || (value.contains("::") && value.split("::").all(is_path));
+    if is_call || is_type || (head != value && is_path(head.trim_end_matches('!'))) {
         return true;
     }
     let ends_line = rest.is_empty() || rest.starts_with(['\n', '\r', '"', '\'']);

@@ -131,6 +131,84 @@ fn secrets() {
     );
 }
 
+const LETTERS: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+
+/// Fills in each `<KIND LENGTH>` of a shape: `a` is letters and digits, `h` hex, `b` base64 and `u` its form for URLs.
+fn made_up(shape: &str, random: &mut fastrand::Rng) -> String {
+    let mut fill = |hole: &str| {
+        let (kind, length) = hole.split_at(1);
+        let alphabet = match kind {
+            "a" => LETTERS.into(),
+            "h" => "0123456789abcdef".into(),
+            "b" => format!("{LETTERS}+/"),
+            _ => format!("{LETTERS}-_"),
+        };
+        (0..length.parse().unwrap()).map(|_| char::from(*random.choice(alphabet.as_bytes()).unwrap())).collect()
+    };
+    shape.split(['<', '>']).enumerate().map(|(n, it)| if n % 2 == 1 { fill(it) } else { it.to_owned() }).collect()
+}
+
+#[test]
+fn webhook_secrets_in_standard_base64_are_masked_whole() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let row = "⟦whsec_<b43>=⟧ and \"⟦whsec_<b32>⟧\", ⟦whsec_<b86>==⟧. ".repeat(20) + "end\n";
+    assert_finds("secret", &made_up(&row.repeat(60), &mut random));
+}
+
+#[test]
+fn providers_keys_are_masked_whole_by_a_guard_and_in_the_log() {
+    let shapes = r#"⟦sbp_<h40>⟧ ⟦sbp_v0_<h40>⟧ ⟦sb_secret_<u31>⟧ ⟦r8_<a37>⟧ ⟦pplx-<a48>⟧ ⟦dckr_pat_<u27>⟧ ⟦dckr_oat_<u32>⟧.
+        ⟦glrt-<u20>⟧ ⟦glrt-t1_<u30>.01.<h9>⟧. ⟦GR1348941<u20>⟧ ⟦gldt-<u20>⟧ ⟦glptt-<h40>⟧ ⟦glpat-<u40>.01.<h9>⟧
+        Ocp-Apim-Subscription-Key: ⟦<h32>⟧⏎/a?subscription-key=⟦<h32>⟧&b=1 ⟦<a3>8Q~<a34>⟧. ⟦<a52>JQQJ99<a26>⟧
+        {"type": "service_account", "private_key_id": "⟦<h40>⟧"} ⟦ya29.c.<u90>⟧. ⟦1//0<u60>⟧
+        ⟦ewogICJ0eXBlIjogInNlcnZpY2VfYWNjb3VudCIs<b90>==⟧ ⟦LS0tLS1CRUdJTiBSU0EgUFJJVkFURSBLRVkt<b90>⟧
+        ⟦lsv2_pt_<h32>_<h10>⟧ ⟦tvly-<a32>⟧ ⟦nvapi-<u64>⟧ ⟦lin_api_<a40>⟧ ⟦ntn_<a46>⟧ ⟦dapi<h32>⟧ ⟦pul-<h40>⟧
+        ⟦dp.st.dev.<a43>⟧ ⟦sntrys_<b60>=_<b43>⟧ ⟦ATATT3<u90>=<h8>⟧ ⟦pat<a14>.<h64>⟧ ⟦tskey-auth-<a12>-<a32>⟧
+        /⟦bot123456789:AA<u33>⟧/getMe https://⟦discord.com/api/webhooks/123456789012345678/<u68>⟧
+        CACHE_KEY=<h32> SORT_KEY=created_at MAILGUN_KEY=⟦<h8>1a2b<h20>⟧ RAILS_MASTER_KEY=⟦<h32>⟧
+        "#;
+    let mut random = fastrand::Rng::with_seed(7);
+    assert_finds("secret", &made_up(&shapes.repeat(20), &mut random));
+    let daemon = Daemon::start(POLICY);
+    assert_rows(&made_up(shapes, &mut random), "[SECRET]", |text| {
+        daemon.check(&call("lookup").args(json!({"text": text})));
+        daemon.audit("decision").pop().unwrap()["call"]["arguments"]["text"].as_str().unwrap().to_owned()
+    });
+}
+
+#[test]
+fn versions_settings_labels_and_templates_are_no_secrets() {
+    assert_finds(
+        "secret",
+        r##"{"jsonwebtoken": "^9.0.2", "registry-auth-token": "5.0.2", "cookie": ">=0.7 <2", "a-secret": "workspace:*"}
+        jsonwebtoken = "9"⏎cookie = "~0.18"⏎tough-cookie: 4.1.0-rc.1⏎csrf-token: latest
+        id-token: write⏎secrets: inherit⏎credentials: 'same-origin'⏎persist-credentials: false
+        "forgotPassword": "Forgot your password?", "password": "Password", "badToken": "That link has expired."
+        "password": "Mot de passe", "newPassword": "请输入密码", "shortPassword": "Use {count} characters or more"
+        {"Authorization": f"Bearer {token}"} {"Authorization": "Bearer " + token} "Authorization" => "Bearer #{token}"
+        token: ${{ secrets.TOKEN }}⏎password: {{ db_password }}⏎password: "{{ .Values.password }}"⏎secret: !Ref Secret
+        password = "%(password)s" token="op://ci/app/token" password = var.db_password2 "token": "GITHUB_TOKEN"
+        const MAX_TOKEN: u32 = 7; let token: lexer::Token; semi_token: Token![;]
+        xoxb-your-bot-token-here napi_create_threadsafe_function sk_buff_head_init_and_lock
+        password: "⟦correct horse battery staple⟧" password: "⟦Password1⟧" password: "⟦Password!⟧" password=⟦1234⟧
+        passphrase: "⟦Open the old gate.⟧" password: "⟦1.2.3-x9k⟧" password: "⟦writer⟧" password = b"⟦x1⟧"
+        {"Authorization": f"Bearer ⟦a1b2⟧"} password: "⟦Blue Horse Staple⟧""##,
+    );
+}
+
+#[test]
+fn an_argument_under_a_secrets_name_is_judged_by_its_value() {
+    assert_judged(
+        "allowed_tools = ['post']\nguard = [{ id = 'g', on = ['arguments'], detect = ['secret'] }]",
+        r#"
+        allow post {"dependencies": {"jsonwebtoken": "^9.0.2"}, "permissions": {"id-token": "write"}}
+        allow post {"forgotPassword": "Forgot your password?", "Authorization": "Bearer ${TOKEN}"}
+        deny  post {"password": "swordfish"}
+        deny  post {"Authorization": "Bearer a1b2"}
+        "#,
+    );
+}
+
 #[test]
 fn the_audit_log_masks_the_same_secrets() {
     let daemon = Daemon::start(POLICY);

@@ -7,7 +7,7 @@ use super::{
     words::{Quoting, unknown},
 };
 use crate::{
-    detect::is_secret_name,
+    detect::Care,
     operation::{
         shell::{tree::Word, variables::is_always_number},
         wild::{HOME, NUMBER, UNKNOWN},
@@ -23,7 +23,7 @@ impl Lowerer<'_> {
         } else {
             unknown(quoting, word);
             word.splits |= name == "@";
-            word.is_secret |= name != "PWD" && !name.contains(char::is_lowercase) && is_secret_name(name);
+            word.is_secret |= Care::Guard.is_secret_variable(name);
         }
     }
 
@@ -55,7 +55,7 @@ impl Lowerer<'_> {
                 Some(reference)
             }
             Expansion::Operation { reference, operator, operand, operand_word_ast, .. } => {
-                self.operator(&reference.name, operator);
+                self.operator(&reference.name, operator, word);
                 match (operand_word_ast, operand) {
                     (Some(operand), _) => word.is_secret |= self.word(operand).is_secret,
                     (None, Some(text)) => self.literal(text.slice(self.source), Quoting::Bare, &mut Word::default()),
@@ -70,7 +70,10 @@ impl Lowerer<'_> {
                 self.subscript(reference.subscript.as_deref());
                 let mut value = Word::default();
                 self.variable(&reference.name, quoting, &mut value);
-                word.is_secret |= value.is_secret;
+                // `${TOKEN:+set}` shows only whether there is one.
+                let is_replaced = matches!(expansion, Expansion::Operation { operator, .. }
+                    if matches!(**operator, ParameterOp::UseReplacement));
+                word.is_secret |= value.is_secret && !is_replaced;
             }
             None => self.unhandled(parameter.span),
         }
@@ -78,7 +81,7 @@ impl Lowerer<'_> {
         word.splits |= text.contains('@');
     }
 
-    fn operator(&mut self, name: &str, operator: &ParameterOp) {
+    fn operator(&mut self, name: &str, operator: &ParameterOp, word: &mut Word) {
         match operator {
             ParameterOp::AssignDefault => self.sets(name, UNKNOWN.into()),
             ParameterOp::RemovePrefixShort { pattern }
@@ -88,7 +91,7 @@ impl Lowerer<'_> {
             ParameterOp::ReplaceFirst { pattern, replacement_word_ast, .. }
             | ParameterOp::ReplaceAll { pattern, replacement_word_ast, .. } => {
                 self.pattern(pattern);
-                self.word(replacement_word_ast);
+                word.is_secret |= self.word(replacement_word_ast).is_secret;
             }
             _ => {}
         }

@@ -1,5 +1,7 @@
 //! The usual ways to write a secret inside text.
 
+mod keys;
+
 use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
@@ -7,7 +9,7 @@ use regex::Regex;
 use super::{
     Care, MASK,
     names::{is_count, is_name_character},
-    plain::{after, before, part, span, starts_word},
+    plain::{after, before, part, span},
     values::{self, Written},
 };
 use crate::text::built_in_regex;
@@ -18,21 +20,15 @@ const MOST_NAME: usize = 64;
 const SHORT: usize = 512;
 
 // Each starts with literal text, which the regex engine finds at several GB/s.
-const KEY_PATTERN: &str = concat!(
-    r"(?-u)(?:gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|sk-|[sr]k_live_|[sr]k_test_|whsec_|AIza|GOCSPX-",
-    r"|ya29\.|pypi-AgE|dop_v1_|shpat_|hvs\.|AGE-SECRET-KEY-)[\w-]{16,}|(?:npm_|hf_|gsk_|xai-)[A-Za-z0-9]{30,}",
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}\b|SG\.[\w-]{22}\.[\w-]{43}|hooks\.slack\.com/services/[\w/]{24,}",
-);
 const JWT_PATTERN: &str = r"(?-u)eyJ[\w-]{8,}\.[\w-]*\.[\w-]*(?:\.[\w-]+){0,2}";
 const URL_PATTERN: &str = r#"://[^ \t\r\n/:@"'`;|(<>]*:[^ \t\r\n/"'`;|(<>]+@"#;
 // These two run on lower case.
 const NAME_PATTERN: &str = concat!(
-    "pass(?:w(?:or)?ds?|phrase)?|pwd|secrets?|tokens?|credentials?|authorization|cookies?|keys?|bearer",
+    "pass(?:w(?:or)?ds?|phrase)?|pwd|secrets?|tokens?|credentials?|authorization|cookies?|key(?:s|_?id)?|bearer",
     "|signature=|sig=|auth=|jwt",
 );
 const PROGRAM_PATTERN: &str = "curl|mysql|mariadb|sshpass|redis-cli|docker login";
 
-static KEY: LazyLock<Regex> = LazyLock::new(|| built_in_regex(KEY_PATTERN));
 static JWT: LazyLock<Regex> = LazyLock::new(|| built_in_regex(JWT_PATTERN));
 static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
     let (gap, label, base64) = (r"(?:\s|\\[nr])", "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----", "[A-Za-z0-9+/=]");
@@ -46,19 +42,20 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| built_in_regex(URL_PATTERN));
 static NAME: LazyLock<Regex> = LazyLock::new(|| built_in_regex(NAME_PATTERN));
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| built_in_regex(PROGRAM_PATTERN));
-/// Matches wherever one of the above does. On a short text, one pass costs less than starting six.
+/// Matches wherever one of the above does. On a short text, one pass costs less than starting five.
 static ANY: LazyLock<Regex> = LazyLock::new(|| {
     let words = format!("(?i-u:{NAME_PATTERN}|{PROGRAM_PATTERN})");
-    built_in_regex(&format!("(?:{KEY_PATTERN})|(?:{JWT_PATTERN})|-----BEGIN |{URL_PATTERN}|{words}"))
+    built_in_regex(&format!("(?:{JWT_PATTERN})|-----BEGIN |{URL_PATTERN}|{words}"))
 });
 
 /// In order, and none overlaps another.
 pub fn find(text: &str, care: Care) -> Vec<Range<usize>> {
-    if text.len() <= SHORT && !ANY.is_match(text) {
-        return Vec::new();
+    let found = keys::find(text);
+    if found.is_empty() && text.len() <= SHORT && !ANY.is_match(text) {
+        return found;
     }
     let lower = text.to_ascii_lowercase();
-    let mut search = Search { text, care, found: Vec::new() };
+    let mut search = Search { text, care, found };
     search.formats();
     let mut at = 0;
     while let Some(word) = NAME.find_at(&lower, at) {
@@ -91,15 +88,6 @@ struct Search<'a> {
 impl Search<'_> {
     fn formats(&mut self) {
         let text = self.text;
-        let mut at = 0;
-        while let Some(key) = KEY.find_at(text, at) {
-            // `sk-` also starts ordinary names, and ends `task-`.
-            let is_random =
-                !key.as_str().starts_with("sk-") || key.as_str().contains(|c: char| !c.is_lowercase() && c != '-');
-            let is_key = starts_word(text, key.start()) && is_random;
-            self.found.extend(is_key.then(|| key.range()));
-            at = if is_key || key.len() > 4 * MOST_REREAD { key.end() } else { key.start() + 1 };
-        }
         self.found.extend(JWT.find_iter(text).chain(PRIVATE_KEY.find_iter(text)).map(|found| found.range()));
         for login in URL_PASSWORD.find_iter(text) {
             let user = span(after(login.as_str(), 1), |c| c != ':');
@@ -111,7 +99,7 @@ impl Search<'_> {
     fn keep(&mut self, range: Range<usize>) -> usize {
         let value = part(self.text, range.clone());
         let is_variable = value.starts_with("${") && value.ends_with('}');
-        if is_variable || values::stands_in(value, self.care) {
+        if is_variable || values::is_placeholder(value, self.care) {
             return resume(&range);
         }
         self.found.push(range.clone());
@@ -146,7 +134,13 @@ impl Search<'_> {
             || (self.care == Care::Record && name != "PWD" && self.care.is_secret_name(name));
         // `/etc/passwd: ` starts a message about a file.
         let is_file = lead.ends_with('/') && separator.starts_with(':') && name == "passwd";
-        ((is_named || is_spaced_key || is_login) && !is_file)
+        // `STRIPE_KEY` and `SORT_KEY` are told apart by their values.
+        let is_random_key = || {
+            ending == "key"
+                && Care::Guard.is_secret_variable(name)
+                && values::starts_random(after(rest, separator.len()))
+        };
+        ((is_named || is_spaced_key || is_login || is_random_key()) && !is_file)
             .then(|| self.value(name, separator, end + separator.len()))
     }
 
@@ -176,6 +170,8 @@ impl Search<'_> {
         if let Some(list) = after(text, start).strip_prefix('[') {
             return if is_mask(list) { start } else { self.list(start + 1) };
         }
+        // In a shell's `TOKEN=f"…"`, the letter is part of the value.
+        let start = if separator == "=" { start } else { start + values::string_prefix(after(text, start)) };
         let Written { mut range, is_quoted } = values::read(text, start);
         let first_word = part(text, range.clone()).split(' ').next().unwrap_or_default();
         let has_scheme =
@@ -190,7 +186,8 @@ impl Search<'_> {
         let (value, rest) = (part(text, range.clone()), after(text, range.end));
         let is_code = !is_quoted && !has_scheme && values::is_code_or_prose(name, separator, value, rest);
         let opens_object = !is_quoted && value == "{";
-        if is_count(name, value) || opens_object || (is_code && (self.care == Care::Guard || rest.starts_with('('))) {
+        let is_harmless = self.care == Care::Guard && (is_code || values::is_harmless(value));
+        if is_count(name, value) || opens_object || is_harmless || (is_code && rest.starts_with('(')) {
             return resume(&range);
         }
         let mut end = self.keep(range.clone());

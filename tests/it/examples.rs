@@ -24,6 +24,10 @@ fn the_starter_policy_builds_on_the_recommended_one() {
         allow Bash {"command": "git status"}
         ask   Read {"file_path": ".env"}
         deny  deploy {"script": "rm -rf /"}
+        allow get_order
+        ask   get_secret
+        allow Bash {"command": "grep -n 'DROP TABLE' schema.sql"}
+        deny  run_sql {"query": "drop/**/table orders"}
         "#,
     );
 }

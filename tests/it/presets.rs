@@ -104,6 +104,149 @@ fn secrets_asks_before_keys_and_the_environment() {
     }
 }
 
+/// A row for each of `items`, which white space separates. In one, `␣` is a space.
+fn rows(start: &str, items: &str) -> String {
+    items.split_whitespace().map(|item| format!("{start} {}\n", item.replace('␣', "\\ "))).collect()
+}
+
+#[test]
+fn secrets_asks_before_a_variable_that_holds_one_is_shown() {
+    let secret = "$STRIPE_KEY ${OPENAI_KEY} $STRIPE_KEY_LIVE $GH_PAT $DATABASE_URL $TEST_DB_URL $MONGODB_URI $REDIS_URL
+        $SLACK_WEBHOOK_URL $SENTRY_DSN $AZURE_STORAGE_CONNECTION_STRING $DOCKER_AUTH_CONFIG $SSHPASS $github_token
+        $TF_VAR_stripe_key ${GH_PAT:0:8} ${GH_PAT:-none} ${a/b/$GH_PAT} ${a:+$GH_PAT}";
+    let plain = "$key $token $sort_key $PATH $PWD $PYTHONPATH $PATTERN $BASE_URL $CACHE_KEY $SSH_PUBLIC_KEY
+        $SSH_KEY_PATH $SSH_AUTH_SOCK $KUBECONFIG $DATABASE_NAME ${#GH_PAT} ${GH_PAT:+set}";
+    assert_commands(RECOMMENDED, &(rows("ask echo", secret) + &rows("allow echo", plain)));
+}
+
+#[test]
+fn secrets_asks_before_a_command_prints_one() {
+    assert_commands(
+        at_full_autonomy("secrets"),
+        r#"
+        ask gh auth status --show-token
+        ask git credential fill
+        ask git config --get github.token
+        ask aws --profile prod secretsmanager get-secret-value --secret-id a
+        ask aws ssm get-parameters-by-path --path /a --with-decryption
+        ask gcloud auth application-default print-access-token
+        ask gcloud beta secrets versions access latest --secret a
+        ask az storage account keys list -n a
+        ask kubectl -n prod get secret db -o yaml
+        ask kubectl get pods,secrets -ojson
+        ask kubectl config view --raw
+        ask terraform output -raw password
+        ask vault kv get secret/a
+        ask security find-generic-password -s a -w
+        ask sops -d a.enc
+        allow gh auth status; git config --get user.name; git config --list; npm config get registry
+        allow kubectl get secrets; kubectl get pods -o yaml; kubectl config view; terraform output
+        allow aws sts get-caller-identity; gcloud secrets list; az group list; vault status
+        allow git commit -m 'Read the token'; pytest -k pass tests/a.py
+    "#,
+    );
+}
+
+#[test]
+fn destructive_asks_before_git_discards_work_or_skips_hooks() {
+    assert_commands(
+        at_full_autonomy("destructive"),
+        r#"
+        ask git checkout -- notes
+        ask git -C lib checkout HEAD~2 notes
+        ask git checkout docs/a.md
+        ask git checkout docs/
+        ask git checkout '*'
+        ask git checkout Makefile
+        ask git checkout --theirs notes
+        ask git checkout -B main origin/main
+        ask git switch -C main
+        ask git restore notes
+        ask git restore --source=HEAD~2 :/
+        ask git restore --staged --worktree notes
+        ask git restore -SW notes
+        ask git restore --staged notes --work
+        ask git restore --staged --no-staged notes
+        ask git restore -- --staged notes
+        ask git reset --merge
+        ask git reset --keep HEAD~1
+        ask git rebase --skip
+        ask git rm -f notes
+        ask git checkout-index -af
+        ask git read-tree --reset -u HEAD
+        ask git diff | git apply -R
+        ask git branch -f main HEAD~3
+        ask git gc --prune=now
+        ask git submodule update --force
+        ask git commit --no-verify -m a
+        ask git commit -anm a
+        ask git commit -m a --no-veri
+        ask git push --no-verify
+        ask git -c core.hookspath=/dev/null commit -m a
+        ask git config core.hooksPath /dev/null
+        ask rm .git/hooks/pre-commit
+        allow git checkout main; git checkout -q fix/a; git -C lib checkout v1.2.3; git checkout 2.x; git checkout -
+        allow git checkout -b fix/a; git checkout -b fix/a origin/main; git checkout --track origin/a; git switch -c a
+        allow git restore --staged notes; git restore -S a b; git -C lib restore a --staged
+        allow git reset; git reset HEAD notes; git reset --soft HEAD~1; git rm --cached notes; git rebase --continue
+        allow git commit -am 'Drop -n and --no-verify'; git commit --amend --no-edit; git push -n; git merge -n a
+        allow git config --get core.hooksPath; git branch -d old; git tag v1; git gc; git fetch --prune; git stash
+    "#,
+    );
+}
+
+#[test]
+fn destructive_asks_before_a_database_is_reset() {
+    assert_commands(
+        at_full_autonomy("destructive"),
+        r#"
+        ask prisma migrate reset --force
+        ask npx -y prisma@latest migrate reset
+        ask pnpm prisma db push --force-reset
+        ask bun prisma migrate reset
+        ask bunx drizzle-kit push --force
+        ask npm run db:reset
+        ask yarn sequelize-cli db:migrate:undo:all
+        ask npx supabase db reset
+        ask python3 src/manage.py flush --no-input
+        ask ./manage.py migrate shop zero
+        ask uv run python manage.py flush
+        ask python -m django flush
+        ask python3.12 -m alembic downgrade base
+        ask poetry run alembic -c a.ini downgrade -1
+        ask bin/rails db:reset
+        ask bundle exec rake db:create db:schema:load
+        ask docker compose exec web rails db:drop
+        ask php artisan migrate:fresh --seed
+        ask ./vendor/bin/sail artisan db:wipe
+        ask php bin/console doctrine:database:drop --force
+        ask flyway -url=jdbc:h2:a clean
+        ask ./gradlew flywayClean
+        ask dotnet ef database drop
+        ask mix ecto.reset
+        ask cargo sqlx database reset
+        ask goose postgres dsn reset
+        ask migrate -path db -database dsn down
+        allow npx prisma migrate dev; prisma db push; drizzle-kit push; supabase db diff; npm run db:migrate
+        allow python manage.py migrate; python manage.py test; alembic upgrade head; alembic history; python a.py flush
+        allow rails db:migrate; rake test; php artisan migrate; php artisan migrate:status; php artisan make:resource A
+        allow flyway migrate; mvn clean; ./gradlew clean; mix ecto.migrate; dotnet ef database update
+    "#,
+    );
+}
+
+#[test]
+fn workspace_leaves_out_what_chooses_a_program() {
+    let choosing = "rust-toolchain rust-toolchain.toml api/.cargo/config.toml .tool-versions mise.toml .mise.local.toml
+        .config/mise/config.toml .python-version .nvmrc .yarnrc.yml .pnpmfile.cjs bunfig.toml .bundle/config uv.toml
+        go.work .mvn/jvm.config .venv/bin/python venv/lib/python3.12/site-packages/a.pth sitecustomize.py
+        node_modules/.bin/tsc .gitattributes vendor/a/HEAD";
+    let plain =
+        "Cargo.toml package.json pyproject.toml go.mod .gitignore src/config.toml src/version.py src/bin/a.rs VERSION";
+    let table = rows("ask echo >", choosing) + &rows("allow echo >", plain);
+    assert_commands("include = ['preset:recommended', 'preset:workspace']", &table);
+}
+
 #[test]
 fn workspace_leaves_out_what_runs_later() {
     assert_commands(

@@ -14,7 +14,7 @@ pub use argument_path::{ArgumentPath, Found};
 pub use edit::Edit;
 pub use field::{Choice, Field, FieldType, check_fields, check_values};
 pub use json::{Arguments, JsonError, canonical, parse_object, parse_value};
-pub use number::compare_numbers;
+pub use number::{compare_numbers, plain_decimal};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use strum::{Display, EnumString, VariantNames};

@@ -10,6 +10,19 @@ pub fn compare_numbers(left: &Number, right: &Number) -> Ordering {
     left.sign.cmp(&right.sign).then(if left.sign == Ordering::Less { by_size.reverse() } else { by_size })
 }
 
+/// The number in text such as `"250.00"`: a sign, digits and a point, with no exponent and no grouping.
+pub fn plain_decimal(text: &str) -> Option<Number> {
+    let text = text.trim();
+    let (sign, digits) =
+        text.strip_prefix('-').map_or(("", text.strip_prefix('+').unwrap_or(text)), |rest| ("-", rest));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let mut all = whole.bytes().chain(fraction.bytes()).peekable();
+    all.peek()?;
+    all.all(|byte| byte.is_ascii_digit()).then_some(())?;
+    let whole = whole.trim_start_matches('0');
+    format!("{sign}{}.{fraction}0", if whole.is_empty() { "0" } else { whole }).parse().ok()
+}
+
 /// `0.DIGITS × 10^exponent`, with no zero at either end of the digits.
 struct Decimal {
     sign: Ordering,

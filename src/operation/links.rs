@@ -7,7 +7,7 @@ use crate::{call::Link, text::quoted};
 
 /// The paths for the client to resolve.
 pub fn wanted(folders: &Folders, operations: &[Operation]) -> Vec<String> {
-    let touched = files(operations).flat_map(|(_, path, _)| path.folders_left().chain([path.text()]));
+    let touched = files(operations).flat_map(|(_, path)| path.folders_left().chain([path.text()]));
     let mut texts: BTreeSet<_> = touched.collect();
     if !texts.is_empty() {
         texts.extend([folders.workspace.text(), folders.home.text()]);
@@ -26,7 +26,7 @@ pub fn follow(links: &[Link], folders: &Folders, operations: &mut Vec<Operation>
     links.iter().for_each(|link| known.targets.entry(&link.path).or_default().push(&link.target));
     let unreadable = |why| Operation { action: Action::Unreadable(why), standing: Standing::Own };
     let mut added = Vec::new();
-    for (access, path, standing) in files(operations) {
+    for (Operation { action, standing }, path) in files(operations) {
         for left in path.folders_left() {
             if known.of(left).first().is_some_and(|target| known.by_folder(target).as_deref() != Some(left)) {
                 added.push(unreadable(format!("`..` leaves {}, which is behind a link", quoted(&wild::shown(left)))));
@@ -38,11 +38,19 @@ pub fn follow(links: &[Link], folders: &Folders, operations: &mut Vec<Operation>
                 continue;
             }
             // Deleting a link usually leaves its target alone.
-            let may_stay = access == Access::Delete && target.rsplit('/').next() != Some(&wild::shown(path.name()));
-            let standing = if may_stay { Standing::Suspected } else { standing };
+            let may_stay = matches!(action, Action::File(Access::Delete, _))
+                && target.rsplit('/').next() != Some(&wild::shown(path.name()));
+            let standing = if may_stay { Standing::Suspected } else { *standing };
             let mut add = |text: &str, standing| {
                 let real = with_holes_of(path, text);
-                added.extend((real != *path).then_some(Operation { action: Action::File(access, real), standing }));
+                match action {
+                    _ if real == *path => {}
+                    Action::File(access, _) => added.push(Operation { action: Action::File(*access, real), standing }),
+                    Action::Search { name, .. } => {
+                        added.push(Operation { action: Action::Search { folder: real, name: name.clone() }, standing });
+                    }
+                    _ => {}
+                }
             };
             let by_folder = known.by_folder(target);
             by_folder.iter().for_each(|text| add(text, standing));
@@ -56,9 +64,9 @@ pub fn follow(links: &[Link], folders: &Folders, operations: &mut Vec<Operation>
     operations.append(&mut added);
 }
 
-fn files(operations: &[Operation]) -> impl Iterator<Item = (Access, &Path, Standing)> {
+fn files(operations: &[Operation]) -> impl Iterator<Item = (&Operation, &Path)> {
     operations.iter().filter_map(|operation| match &operation.action {
-        Action::File(access, path) => Some((*access, path, operation.standing)),
+        Action::File(_, path) | Action::Search { folder: path, .. } => Some((operation, path)),
         _ => None,
     })
 }

@@ -4,17 +4,18 @@ mod host;
 pub mod links;
 mod patch;
 mod path;
+mod search;
 mod shell;
 mod sql;
 mod typed;
 pub mod wild;
 
-use std::fmt;
+use std::{fmt, rc::Rc};
 
 pub use host::Host;
 pub use path::{Folders, Path, UNKNOWN_CWD};
 pub use shell::{Command, Flag, Word, program_name};
-pub use sql::SqlKind;
+pub use sql::{SqlKind, Tables};
 pub use typed::{ArgumentKind, TypedArgument, read_call};
 
 use crate::text::quoted;
@@ -39,11 +40,18 @@ pub enum Action {
     Call,
     Run(Box<Command>),
     File(Access, Path),
+    /// A read of the files that `name` matches, at any depth below a folder.
+    Search {
+        folder: Path,
+        name: String,
+    },
     Contact(Host),
     Sql {
         kind: SqlKind,
         unbounded: bool,
         detail: String,
+        /// All that the outermost statement touches.
+        tables: Rc<Tables>,
     },
     /// Why it cannot be read.
     Unreadable(String),
@@ -115,15 +123,25 @@ impl Action {
                 let known = (!path.is_unknown()).then(|| quoted(&path.to_string()));
                 (does, may, known.unwrap_or_else(|| "a path that is not known yet".into()))
             }
+            Self::Search { folder, .. } => {
+                ("reads", "read", format!("the files below {}", quoted(&folder.to_string())))
+            }
             Self::Contact(Host::Unknown) => ("contacts", "contact", "a host that is not known yet".into()),
             Self::Contact(host) => ("contacts", "contact", quoted(&host.to_string())),
-            Self::Sql { kind, unbounded, detail } => {
+            Self::Sql { kind, unbounded, detail, .. } => {
                 let reach = if *unbounded { " of every row" } else { "" };
                 let detail = if detail.is_empty() { String::new() } else { format!(": {}", quoted(detail)) };
                 ("sends", "send", format!("SQL `{kind}`{reach}{detail}"))
             }
             Self::Unreadable(why) => ("cannot be read:", "not be readable:", why.clone()),
         }
+    }
+}
+
+impl Operation {
+    /// Whether it is worth showing only when a rule meets it. The folder of a search may be a plain file.
+    pub fn is_guess(&self) -> bool {
+        self.standing == Standing::Suspected || matches!(self.action, Action::Search { .. })
     }
 }
 

@@ -27,12 +27,15 @@ pub fn changes(patch: &str) -> Result<Vec<Change<'_>>, &'static str> {
         }
         let is_between_hunks = !hunk.takes(whole) && !is_enveloped;
         let whole = if is_between_hunks { unindented(whole) } else { whole };
-        let line = whole.trim();
+        let line = whole.trim_matches(|character: char| character.is_whitespace() || character.is_control());
         let neighbour =
             |step| number.checked_add_signed(step).and_then(|at| lines.get(at)).map_or("", |line| line.trim());
         if let Some((verb, name)) = line.strip_prefix("***").and_then(|rest| rest.split_once(':')) {
             let name = name.trim();
-            match verb.trim().to_ascii_lowercase().as_str() {
+            let verb = verb.split_whitespace().collect::<Vec<_>>().join(" ").to_ascii_lowercase();
+            // An indented line may be text that the patch leaves as it is, such as `*** Note: …`.
+            let is_header = whole.starts_with("***") || [" file", " to", " from"].iter().any(|end| verb.ends_with(end));
+            match verb.as_str() {
                 "add file" => changes.add(Access::Write, name),
                 "update file" => changes.add(Access::Write, updated.insert(name)),
                 "delete file" => changes.add(Access::Delete, name),
@@ -40,7 +43,7 @@ pub fn changes(patch: &str) -> Result<Vec<Change<'_>>, &'static str> {
                     changes.add(Access::Write, name);
                     changes.move_away(updated.ok_or("it moves a file that it does not name")?);
                 }
-                _ if whole.starts_with("***") => return Err("it has a `***` header of an unknown kind"),
+                _ if is_header => return Err("it has a `***` header of an unknown kind"),
                 _ => {}
             }
         } else if is_between_hunks && line.starts_with("*** ") && !is_envelope(line) {

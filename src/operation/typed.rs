@@ -1,32 +1,53 @@
 //! Reads a call's typed arguments into operations.
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
-use strum::{EnumString, VariantNames};
+use strum::{Display, EnumString, VariantNames};
 
 use super::{
     Access, Action, Folders, Limits, Operation, Operations, Path, Standing,
     host::{self, Host, Target},
     patch,
-    path::LONGEST,
+    search::Search,
     shell, sql,
-    wild::{self, ONE, UNKNOWN},
+    wild::{self, UNKNOWN},
 };
 use crate::{
     call::{ArgumentPath, Arguments, Found},
     text::quoted,
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, VariantNames)]
+/// A tool may decode a path once when it checks it, and once more when it opens it.
+const MOST_DECODINGS: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum ArgumentKind {
     Shell,
+    Shlex,
     Read,
+    Search,
     Write,
     Delete,
     Url,
     Sql,
     Patch,
     Cwd,
+    Env,
+    Filter,
+    Hidden,
+}
+
+impl ArgumentKind {
+    /// Whether it only changes what the other arguments mean. Such an argument is read first.
+    fn is_setting(self) -> bool {
+        matches!(self, Self::Cwd | Self::Env | Self::Filter | Self::Hidden)
+    }
+
+    /// Whether a call needs one such argument. What a tool reads does not show what else it does.
+    fn is_action(self) -> bool {
+        !self.is_setting() && !matches!(self, Self::Read | Self::Search)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,35 +63,45 @@ pub fn read_call(
     folders: &Folders,
     limits: Limits,
 ) -> Vec<Operation> {
-    let mut reader = Reader { operations: Operations::new(), folders, cwd: None, limits };
-    // What a tool reads does not show what else it does.
-    let acts = typed.iter().any(|(argument, standing)| *standing == Standing::Own && is_action(argument));
+    let mut reader = Reader::new(folders, limits);
+    let actions =
+        || typed.iter().filter(|(argument, standing)| *standing == Standing::Own && argument.kind.is_action());
+    let acts = actions().next().is_some();
     let mut is_present = false;
-    let (folder_arguments, others) = (typed.iter(), typed.iter());
-    let is_folder = |(argument, _): &&(&TypedArgument, Standing)| argument.kind == ArgumentKind::Cwd;
-    for (argument, standing) in folder_arguments.filter(is_folder).chain(others.filter(|typed| !is_folder(typed))) {
-        // A file that is moved is read on the way, and the allow to move it covers that.
-        let is_moved = |(other, firmness): &(&TypedArgument, Standing)| {
-            other.kind == ArgumentKind::Delete && other.path == argument.path && *firmness == Standing::Own
+    let settings = typed.iter().filter(|(argument, _)| argument.kind.is_setting());
+    for (argument, standing) in settings.chain(typed.iter().filter(|(argument, _)| !argument.kind.is_setting())) {
+        let is_also = |kind| {
+            typed
+                .iter()
+                .any(|(other, firmness)| other.kind == kind && other.path == argument.path && firmness <= standing)
         };
-        let is_implied = argument.kind == ArgumentKind::Read && typed.iter().any(is_moved);
-        reader.operations.firmest = if is_implied { Standing::Implied } else { *standing };
+        if argument.kind == ArgumentKind::Shell && is_also(ArgumentKind::Shlex) {
+            continue;
+        }
+        // A file that is moved is read on the way, and the allow to move it covers that.
+        let is_moved =
+            matches!(argument.kind, ArgumentKind::Read | ArgumentKind::Search) && is_also(ArgumentKind::Delete);
+        reader.operations.firmest = if is_moved { Standing::Implied } else { *standing };
         argument.path.visit(arguments, &mut |found| match found {
             Found::Value { value: Value::Null, .. } | Found::Absent | Found::OnlyInOtherCase | Found::Nothing => {}
             Found::Value { value, exact } => {
                 let counts =
                     exact && *standing == Standing::Own && value.as_array().is_none_or(|list| !list.is_empty());
-                is_present |= counts && argument.kind != ArgumentKind::Cwd && (is_action(argument) || !acts);
+                is_present |= counts && !argument.kind.is_setting() && (argument.kind.is_action() || !acts);
+                reader.has_searched |= counts && argument.kind == ArgumentKind::Search;
                 reader.value(argument, value, exact && *standing == Standing::Own);
             }
             Found::Blocked => reader.wrong_type(argument),
         });
     }
+    reader.operations.firmest = Standing::Own;
+    if !reader.has_searched && typed.iter().any(|(argument, _)| argument.kind == ArgumentKind::Search) {
+        reader.search_own_folder();
+    }
     let mut operations = reader.operations;
-    operations.firmest = Standing::Own;
     if !is_present && acts {
-        let needed = typed.iter().filter(|(argument, standing)| *standing == Standing::Own && is_action(argument));
-        let names: Vec<_> = needed.map(|(argument, _)| format!("`{}`", argument.path)).collect();
+        let mut names: Vec<_> = actions().map(|(argument, _)| format!("`{}`", argument.path)).collect();
+        names.dedup();
         operations.unreadable(format!("it has no argument {}", names.join(" or ")));
     } else if !is_present || !operations.all.iter().any(|operation| operation.standing == Standing::Own) {
         operations.all.push(Operation { action: Action::Call, standing: Standing::Own });
@@ -78,33 +109,22 @@ pub fn read_call(
     operations.all
 }
 
-fn is_action(argument: &TypedArgument) -> bool {
-    !matches!(argument.kind, ArgumentKind::Read | ArgumentKind::Cwd)
-}
-
-/// What the braces and brackets of a glob may stand for, unless that is too much.
-fn choices(glob: &str) -> Option<Vec<String>> {
-    const MOST_STEPS: usize = 128;
-    let (mut open, mut done) = (vec![glob.to_owned()], Vec::new());
-    for _ in 0..MOST_STEPS {
-        let Some(text) = open.pop() else { return Some(done) };
-        let group = |start, end| {
-            let (before, rest) = text.rsplit_once(start)?;
-            rest.split_once(end).map(|(inside, after)| (before, inside, after))
-        };
-        if text.len() > LONGEST {
-            return None;
-        } else if let Some((before, inside, after)) = group('{', '}') {
-            open.extend(inside.split(',').map(|choice| format!("{before}{choice}{after}")));
-        } else if let Some((before, inside, after)) = group('[', ']') {
-            // `ONE` does not stand for a leading dot.
-            let dot = inside.contains(['.', '!', '^', '-']).then_some('.');
-            open.extend([ONE].into_iter().chain(dot).map(|choice| format!("{before}{choice}{after}")));
-        } else {
-            done.push(text);
+/// The text as it is, and what a tool makes of it that drops a leading `@` or decodes `%2e`, as Gemini CLI does.
+fn spellings(text: &str) -> Vec<String> {
+    let mut spellings = vec![text.to_owned()];
+    if let Some(rest) = text.strip_prefix('@').filter(|rest| !rest.is_empty()) {
+        spellings.push(rest.to_owned());
+        // The slashes after the `@` may be dropped with it.
+        spellings.extend(rest.strip_prefix('/').map(|rest| rest.trim_start_matches('/').to_owned()));
+    }
+    if text.contains('%') {
+        let decode = |text: &String| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
+        for _ in 0..MOST_DECODINGS {
+            let new: Vec<_> = spellings.iter().filter_map(decode).filter(|it| !spellings.contains(it)).collect();
+            spellings.extend(new);
         }
     }
-    None
+    spellings
 }
 
 struct Reader<'a> {
@@ -112,41 +132,100 @@ struct Reader<'a> {
     folders: &'a Folders,
     /// From a `cwd` argument.
     cwd: Option<Path>,
+    /// From an `env` argument.
+    environment: Vec<(String, String)>,
+    /// From `filter` and `hidden` arguments.
+    search: Search,
+    has_searched: bool,
     limits: Limits,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(folders: &'a Folders, limits: Limits) -> Self {
+        let (cwd, environment, search, has_searched) = Default::default();
+        Self { operations: Operations::new(), folders, cwd, environment, search, has_searched, limits }
+    }
+
+    fn cwd(&self) -> &Path {
+        self.cwd.as_ref().unwrap_or(&self.folders.cwd)
+    }
+
     fn value(&mut self, argument: &TypedArgument, value: &Value, is_certain: bool) {
+        match argument.kind {
+            ArgumentKind::Env => self.variables(argument, value),
+            ArgumentKind::Hidden => self.search.reads_hidden |= *value != Value::Bool(false),
+            _ => self.texts(argument, value, is_certain),
+        }
+    }
+
+    fn variables(&mut self, argument: &TypedArgument, value: &Value) {
+        let Some(variables) = value.as_object() else {
+            return self.operations.unreadable(format!("`{}` is not a table of variables", argument.path));
+        };
+        for (name, value) in variables {
+            self.environment.push((name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+        }
+    }
+
+    fn texts(&mut self, argument: &TypedArgument, value: &Value, is_certain: bool) {
         let texts = match value {
             Value::Array(items) => items.iter().map(Value::as_str).collect(),
             _ => value.as_str().map(|text| vec![text]),
         };
         let Some(texts) = texts else { return self.wrong_type(argument) };
-        let is_bounded = matches!(argument.kind, ArgumentKind::Shell | ArgumentKind::Sql);
-        if is_bounded && texts.iter().map(|text| text.len()).sum::<usize>() > self.limits.bytes {
+        let is_command = matches!(argument.kind, ArgumentKind::Shell | ArgumentKind::Shlex);
+        let is_bounded = is_command || argument.kind == ArgumentKind::Sql;
+        let variables = self.environment.iter().filter(|_| is_command).map(|(name, value)| name.len() + value.len());
+        if is_bounded && texts.iter().map(|text| text.len()).chain(variables).sum::<usize>() > self.limits.bytes {
             let limit = bytesize::ByteSize(self.limits.bytes as u64);
             return self.operations.unreadable(format!("it is longer than the limit of {limit} (--max-command-size)"));
         }
-        if argument.kind == ArgumentKind::Shell {
+        if is_command {
             let source = match value {
+                Value::String(line) if argument.kind == ArgumentKind::Shlex => shell::Source::Shlex(line),
                 Value::String(script) => shell::Source::Script(script),
                 _ => shell::Source::Argv(&texts),
             };
             let cwd = self.cwd.as_ref().unwrap_or(&self.folders.cwd);
-            return shell::read(source, cwd, self.folders, self.limits, &mut self.operations);
+            let start =
+                shell::Start { cwd, environment: &self.environment, folders: self.folders, limits: self.limits };
+            return shell::read(source, &start, &mut self.operations);
         }
         for text in texts {
             match argument.kind {
-                ArgumentKind::Read => self.read(text),
-                ArgumentKind::Write => self.file(Access::Write, text, Standing::Own),
-                ArgumentKind::Delete => self.file(Access::Delete, text, Standing::Own),
                 ArgumentKind::Url => [text].into_iter().chain(host::further_urls(text)).for_each(|url| self.url(url)),
                 ArgumentKind::Sql => sql::read(text, self.limits, &mut self.operations),
                 ArgumentKind::Patch => self.patch(text),
-                ArgumentKind::Cwd => self.folder(text, is_certain),
-                ArgumentKind::Shell => {}
+                ArgumentKind::Filter => self.filter(text, is_certain),
+                kind => spellings(text).iter().for_each(|text| self.named_path(kind, text, is_certain)),
             }
         }
+    }
+
+    fn named_path(&mut self, kind: ArgumentKind, text: &str, is_certain: bool) {
+        match kind {
+            ArgumentKind::Write => self.file(Access::Write, text, Standing::Own),
+            ArgumentKind::Delete => self.file(Access::Delete, text, Standing::Own),
+            ArgumentKind::Cwd => self.folder(text, is_certain),
+            _ => self.read(text, kind == ArgumentKind::Search),
+        }
+    }
+
+    /// A tool may take the text for a list of globs, with spaces or commas between them.
+    fn filter(&mut self, text: &str, is_certain: bool) {
+        if wild::is_reserved(text) || !is_certain {
+            self.search.open_filter();
+        }
+        for word in text.split_whitespace() {
+            let globs = if word.contains('{') { vec![word] } else { word.split(',').collect() };
+            globs.into_iter().filter(|glob| !glob.is_empty()).for_each(|glob| self.search.filter(glob));
+        }
+    }
+
+    /// A search with no folder starts where the tool runs.
+    fn search_own_folder(&mut self) {
+        let folder = self.cwd().clone();
+        self.search.add_below(&folder, self.folders, Standing::Implied, &mut self.operations);
     }
 
     fn wrong_type(&mut self, argument: &TypedArgument) {
@@ -178,7 +257,7 @@ impl Reader<'_> {
         } else if text.contains(['*', '?']) {
             text = wild::of_pattern(&text);
         }
-        self.folders.resolve(self.cwd.as_ref().unwrap_or(&self.folders.cwd), &text, true)
+        self.folders.resolve(self.cwd(), &text, true)
     }
 
     fn file(&mut self, access: Access, text: &str, standing: Standing) {
@@ -187,15 +266,19 @@ impl Reader<'_> {
     }
 
     /// A search tool may take the text for a glob, where another reads a file such as `[id].tsx`.
-    fn read(&mut self, text: &str) {
-        self.file(Access::Read, text, Standing::Own);
-        if !text.contains(['{', '[']) {
-            return;
+    fn read(&mut self, text: &str, is_search: bool) {
+        let mut paths = vec![(self.path(text), Standing::Own)];
+        if text.contains(['{', '[']) {
+            for choice in wild::choices(text).unwrap_or_else(|| vec![UNKNOWN.into()]) {
+                let choice = if choice.contains(['*', '?']) { wild::of_pattern(&choice) } else { choice };
+                paths.push((self.folders.resolve(self.cwd(), &choice, true), Standing::Suspected));
+            }
         }
-        for choice in choices(text).unwrap_or_else(|| vec![UNKNOWN.into()]) {
-            let choice = if choice.contains(['*', '?']) { wild::of_pattern(&choice) } else { choice };
-            let path = self.folders.resolve(self.cwd.as_ref().unwrap_or(&self.folders.cwd), &choice, true);
-            self.operations.add(Action::File(Access::Read, path), Standing::Suspected);
+        for (path, standing) in paths {
+            self.operations.add(Action::File(Access::Read, path.clone()), standing);
+            if is_search {
+                self.search.add_below(&path, self.folders, standing.max(Standing::Implied), &mut self.operations);
+            }
         }
     }
 

@@ -1,6 +1,8 @@
 //! Text with holes in it. Each hole is a Unicode noncharacter, so words and paths stay plain strings, and a hole
 //! keeps its meaning when a word is parsed again as a script.
 
+use super::path::LONGEST;
+
 /// Any text at all, such as a variable's value.
 pub const UNKNOWN: char = '\u{fdd0}';
 /// A shell's `*`: any part of one name, but not its leading dot.
@@ -51,7 +53,7 @@ pub fn shown(text: &str) -> String {
     shown
 }
 
-fn is_source_ending(ending: &str) -> bool {
+pub fn is_source_ending(ending: &str) -> bool {
     let endings = "c cc cpp cs css cxx dart ex exs go h hpp hs htm html java js jsx kt lua md mjs php pl proto py rb rs rst \
                    scala scss sh sql svelte swift ts tsx vue zig";
     endings.split(' ').any(|source| source == ending)
@@ -76,4 +78,29 @@ pub fn of_pattern(pattern: &str) -> String {
         None => name.replace(['*', '?'], &NAME.to_string()),
     };
     pattern.replace([STAR, ONE], "*").split('/').map(name).collect::<Vec<_>>().join("/")
+}
+
+/// What the braces and brackets of a glob may stand for, unless that is too much.
+pub fn choices(glob: &str) -> Option<Vec<String>> {
+    const MOST_STEPS: usize = 128;
+    let (mut open, mut done) = (vec![glob.to_owned()], Vec::new());
+    for _ in 0..MOST_STEPS {
+        let Some(text) = open.pop() else { return Some(done) };
+        let group = |start, end| {
+            let (before, rest) = text.rsplit_once(start)?;
+            rest.split_once(end).map(|(inside, after)| (before, inside, after))
+        };
+        if text.len() > LONGEST {
+            return None;
+        } else if let Some((before, inside, after)) = group('{', '}') {
+            open.extend(inside.split(',').map(|choice| format!("{before}{choice}{after}")));
+        } else if let Some((before, inside, after)) = group('[', ']') {
+            // `ONE` does not stand for a leading dot.
+            let dot = inside.contains(['.', '!', '^', '-']).then_some('.');
+            open.extend([ONE].into_iter().chain(dot).map(|choice| format!("{before}{choice}{after}")));
+        } else {
+            done.push(text);
+        }
+    }
+    None
 }

@@ -7,7 +7,7 @@ use super::{
     finding::{Finding, Source},
     judge::Reading,
 };
-use crate::{call::Call, operation::Standing};
+use crate::call::Call;
 
 #[derive(Serialize)]
 pub struct Step {
@@ -59,7 +59,7 @@ impl Policy {
             Vec::from_iter(Some(step(None, "holds blocked text".into())).filter(|step| step.effect.is_some()));
         for (position, operation) in reading.operations.iter().enumerate() {
             let step = step(Some(position), operation.to_string());
-            steps.extend((step.effect.is_some() || operation.standing != Standing::Suspected).then_some(step));
+            steps.extend((step.effect.is_some() || !operation.is_guess()).then_some(step));
         }
         steps
     }

@@ -119,13 +119,16 @@ impl<'a> Finding<'a> {
             }
             (Source::Rule(rule), _) => (format!("Rule `{}` {verb} this call to {tool}.", rule.id), rule),
             (Source::PossibleRule(rule), _) => {
-                let unclear =
-                    rule.matchers.arguments.iter().find(|it| it.fit(subject, rule.matchers.side) == Fit::Maybe);
+                let unclear = rule.matchers.fit_arguments(subject).find(|(_, fit)| *fit == Fit::Maybe);
+                let unclear = unclear.map(|(argument, _)| argument);
                 let why = match (unclear, operation) {
                     (Some(argument), _) if argument.path.enters(subject.open) => {
                         format!("`{}` is not known yet", argument.path)
                     }
                     (None, None) if !subject.open.is_empty() => "an argument is not known yet".to_owned(),
+                    (Some(argument), _) if argument.is_absent(&subject.call.arguments) => {
+                        format!("`{}` is absent, so the tool would choose it", argument.path)
+                    }
                     (Some(argument), _) => format!("`{}` is not a value that it can compare", argument.path),
                     (None, operation) => {
                         operation.map(|operation| format!("this call {operation}")).unwrap_or_default()

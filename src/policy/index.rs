@@ -90,7 +90,7 @@ impl Rules {
                 (&mut rules.for_operations, true),
                 (&mut rules.for_paths, operations.has_paths()),
                 (&mut rules.for_hosts, !operations.hosts.is_empty()),
-                (&mut rules.for_sql, operations.unbounded || !operations.sql.is_empty()),
+                (&mut rules.for_sql, operations.has_statements()),
             ];
             concerns.into_iter().filter(|(_, applies)| *applies).for_each(|(index, _)| file(index));
         }
@@ -128,7 +128,7 @@ impl Rules {
         let index = match action {
             Action::Call => None,
             Action::Run(command) => Some((&self.by_program, command.name.as_str())),
-            Action::File(..) => Some((&self.for_paths, name.key())),
+            Action::File(..) | Action::Search { .. } => Some((&self.for_paths, name.key())),
             Action::Contact(_) => Some((&self.for_hosts, name.key())),
             Action::Sql { .. } => Some((&self.for_sql, name.key())),
             Action::Unreadable(_) => Some((&self.for_operations, name.key())),

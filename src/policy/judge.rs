@@ -220,9 +220,7 @@ impl Reading<'_> {
 
     fn describe(&self) -> Vec<String> {
         const MOST_SHOWN: usize = 200;
-        let is_telling = |operation: &&Operation| {
-            operation.standing != Standing::Suspected && !matches!(operation.action, Action::Call)
-        };
+        let is_telling = |operation: &&Operation| !operation.is_guess() && !matches!(operation.action, Action::Call);
         let mut telling = self.operations.iter().filter(is_telling);
         let mut lines = Vec::new();
         for line in telling.by_ref().take(MOST_SHOWN).map(ToString::to_string) {

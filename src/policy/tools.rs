@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     call::{Field, Risk},
-    operation::{Standing, TypedArgument},
+    operation::{ArgumentKind, Standing, TypedArgument},
 };
 
 pub struct ToolEntry {
@@ -57,6 +57,12 @@ impl Tools {
 
     pub fn entries(&self) -> &[ToolEntry] {
         &self.entries
+    }
+
+    /// The kinds of argument that a tool may have, if a strict rule matches it by this name with no wildcard.
+    pub fn kinds_of(&self, tool: &ToolPattern) -> impl Iterator<Item = ArgumentKind> {
+        let entries = self.entries.iter().filter(|entry| entry.pattern.may_name(tool));
+        entries.flat_map(|entry| &entry.arguments).map(|argument| argument.kind)
     }
 
     /// An entry that matches only loosely never helps to allow.

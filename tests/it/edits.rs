@@ -24,7 +24,7 @@ fn the_agent_gets_the_whole_changed_arguments_once() {
         (r#"{"kg": 5}"#, r#"{"kg": 5, "to": {"port": "north", "bay": 4}}"#),
         (r#"{"to": {"bay": null, "dock": [1]}}"#, r#"{"kg": 12, "to": {"port": "north", "dock": [1]}}"#),
         (r#"{"to": null, "id": 12345678901234567890123}"#, r#"{"kg": 12, "id": 12345678901234567890123}"#),
-        (r#"{"to": null, "kg": null}"#, "{}"),
+        (r#"{"to": null, "kg": 0}"#, r#"{"kg": 0}"#),
     ] {
         let id = daemon.ask(&shipment(12));
         let approval = owner.cast(yes(&id).values(patch));

@@ -55,6 +55,7 @@ mod review_service;
 mod rewrites;
 mod routes;
 mod rules;
+mod searches;
 mod shadow;
 mod shell_rules;
 mod sidecar;

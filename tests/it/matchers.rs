@@ -96,10 +96,42 @@ fn a_value_of_the_wrong_type_is_never_allowed() {
 fn a_matcher_that_plainly_fails_outweighs_one_that_cannot_be_told() {
     assert_judged(
         deny_when("tools = ['ship']\nargs.kg = { gt = 20 }\nargs.by = { equals = 'air' }"),
-        r#"ask  ship {"kg": "30", "by": "air"}
+        r#"ask  ship {"kg": "30 kg", "by": "air"}
         allow   ship {"kg": "30", "by": "sea"}
         allow   sort {"kg": "30", "by": "air"}"#,
     );
+}
+
+#[test]
+fn an_absent_number_asks_where_a_strict_rule_names_the_tool() {
+    assert_judged(
+        deny_when("tools = ['ship', 'post_*']\nargs.kg = { gt = 20 }"),
+        r#"ask:unreadable ship
+        ask    ship {"KG": 1}
+        ask    yard/ship {"grams": 90000}
+        allow  ship {"kg": 1}
+        allow  post_letter"#,
+    );
+    assert_judged(deny_when("tools = ['ship']\nargs.kg = { exists = true, gt = 20 }"), "allow ship");
+    assert_judged(deny_when("tools = ['ship']\nargs.'crates.*.kg' = { gt = 20 }"), r#"ask ship {"crates": [{}]}"#);
+    assert_judged(allow_when("tools = ['ship']\nunless.args.kg = { gt = 20 }"), "ask ship\nallow ship {\"kg\": 1}");
+    let capping = "tools.ship = 'low'\nrewrite = [{ id = 'cap', tools = ['ship'], args.kg.gt = 20, set.kg = 20 }]";
+    assert_eq!(eval(&capping.into(), &[json!({"tool": "ship"})])[0].get("arguments"), None);
+}
+
+#[test]
+fn decimal_text_that_meets_a_strict_rule_gets_its_effect() {
+    assert_judged(
+        deny_when("args.kg = { gt = 20, lt = 90 }"),
+        r#"deny t {"kg": "30"}
+        deny  t {"kg": " +030.50 "}
+        deny  t {"kg": "20.000000000000000000001"}
+        ask   t {"kg": "20"}
+        ask   t {"kg": "3,0"}
+        ask   t {"kg": "."}"#,
+    );
+    assert_judged(deny_when("args.bay = { one_of = [7, 8] }"), r#"deny t {"bay": "7.0"}"#);
+    assert_judged(allow_when("args.kg = { lt = 20 }"), r#"ask t {"kg": "3"}"#);
 }
 
 #[test]
@@ -172,7 +204,7 @@ fn a_star_needs_one_element_to_deny_and_all_to_allow() {
         deny_when("args.'crates.*.kg' = { gt = 20 }"),
         r#"deny  t {"crates": [{"kg": 1}, {"kg": 21}]}
         deny   t {"crates": [{"kg": "?"}, {"kg": 21}]}
-        ask    t {"crates": [{"kg": 1}, {"kg": "21"}]}
+        ask    t {"crates": [{"kg": 1}, {"kg": "21 kg"}]}
         allow  t {"crates": [{"kg": 1}, {"kg": 20}]}
         allow  t {"crates": []}"#,
     );

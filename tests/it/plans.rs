@@ -112,7 +112,7 @@ fn an_open_argument_takes_any_value_that_needs_no_further_look() {
     daemon.agree_on(&leaving_open("kg", &call("ship").args(json!({"to": "north"}))));
     for (arguments, verdict) in [
         (json!({"to": "north", "kg": 500}), Verdict::Deny),
-        (json!({"to": "north", "kg": "500"}), Verdict::Pending),
+        (json!({"to": "north", "kg": "500 kg"}), Verdict::Pending),
         (json!({"to": "south", "kg": 5}), Verdict::Pending),
         (json!({"to": "north", "kg": 5, "rush": true}), Verdict::Pending),
         (json!({"to": "north", "kg": 5}), Verdict::Allow),

@@ -192,3 +192,33 @@ fn slips_of_the_keyboard_are_named() {
         ("max_actions = 1\nmax_actions = 2", "`max_actions` is already written"),
     ]);
 }
+
+#[test]
+fn a_restriction_that_can_never_match_is_refused() {
+    let rule = |rest: &str| format!("tools.save.args.path = 'write'\n[[rule]]\nid = 'r'\n{rest}");
+    assert_refused(&[
+        ("[agents.'support-?']\nmax_actions = 1", "not as a pattern"),
+        (&rule("effect = 'deny'\ntools = ['kubectl']\nrun = ['kubectl delete']"), "`kubectl`, which has no `shell`"),
+        (&rule("effect = 'ask'\ntools = ['save', 'fetch']\nwrite = ['/etc/**']"), "`fetch`, which has no `write`"),
+        (&rule("effect = 'deny'\ntools = ['save']\nsql = ['drop']"), "no `sql` argument"),
+        (&rule("effect = 'allow'\ntools = ['save']\nunless.hosts = ['*']"), "no `url` argument"),
+        ("limit = [{ id = 'l', max = 1, tools = ['sh'], run = ['rm'] }]", "no `shell` argument"),
+        (&rule("effect = 'deny'\nargs.a = { without = { one_of = ['b'] } }"), "`without` is not a condition"),
+        (&rule("effect = 'deny'\nargs.a.not.one_of = ['b']"), "`not` is not a condition"),
+    ]);
+    for accepted in [
+        rule("effect = 'deny'\ntools = ['save', 'other_*']\nrun = ['rm']\nwrite = ['/etc/**']"),
+        rule("effect = 'deny'\nargs.'a.not' = { equals = 1 }\nargs.b.c = { equals = 1 }"),
+        rule("effect = 'deny'\nargs = { a.b = { equals = 1 } }"),
+        "tools.'box/sh*'.args.line = 'shell'\nrule = [{ id = 'r', effect = 'deny', tools = ['shell'], run = ['rm'] }]"
+            .into(),
+    ] {
+        Sandbox::with_policy(&accepted).validate().assert_exit(0);
+    }
+}
+
+#[test]
+fn only_the_root_file_may_choose_shadow_mode() {
+    let sandbox = Sandbox::with_policy("include = ['team.toml']").file("team.toml", "mode = 'shadow'");
+    assert_mentions(&sandbox.validate().assert_exit(1).stderr, &["team.toml:1", "only the root file"]);
+}

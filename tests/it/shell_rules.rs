@@ -223,3 +223,63 @@ fn words_that_may_be_a_command_are_never_allowed() {
     "#,
     );
 }
+
+#[test]
+fn an_allow_holds_for_every_occurrence_and_alias_of_a_flag() {
+    let patterns =
+        "run = ['kubectl scale|exec --context=staging', 'kubectl rollout -n dev', 'ship --env=test', 'sync --dry-run']";
+    let table = "
+        allow kubectl scale deploy/a --context=staging
+        allow kubectl --context staging scale deploy/a --context=staging
+        allow kubectl rollout restart deploy/a -n dev
+        allow kubectl rollout restart deploy/a --namespace=dev --no-headers
+        allow kubectl -ndev rollout restart deploy/a
+        allow ship --env test a; ship a --verbose --env=test
+        allow sync --dry-run a b
+        ask kubectl scale deploy/a --context=staging --context=prod
+        ask kubectl --context prod scale deploy/a --context=staging
+        ask kubectl scale deploy/a --context=staging --cluster=prod
+        ask kubectl scale deploy/a --context=staging $MORE
+        ask kubectl exec pod -- true --context=staging
+        ask kubectl rollout restart deploy/a -n dev --namespace prod
+        ask kubectl rollout restart deploy/a -n=dev -nprod
+        ask kubectl rollout restart deploy -n dev -A
+        ask ship --env=test --env live
+        ask ship --env=test --en=live
+        ask ship --env=test -env=live
+        ask ship --env=test -e live
+        ask ship --env=test --no-env
+        ask sync --dry-run --no-dry-run a b
+        ask sync --dry-run --dry-run=false a b";
+    assert_commands(
+        closed(&format!("{}{}", rule("allow", patterns), "[[rule]]\nid = 't'\neffect = 'allow'\nrun = ['true']")),
+        table,
+    );
+    assert_commands(open(&rule("ask", &format!("run = ['kubectl', 'ship', 'sync']\nunless.{patterns}"))), table);
+    assert_commands(open(&rule("deny", "run = ['kubectl -n=prod']")), "deny kubectl get pods --namespace prod");
+}
+
+#[test]
+fn what_cannot_be_read_is_not_taken_to_do_nothing() {
+    let padded = format!("ask wrapper '{}halt'", "true; ".repeat(100));
+    assert_commands(forbidding(), &padded);
+    assert_commands(
+        open(&rule("deny", "write = ['./ci/**', './Makefile']")),
+        r#"
+        deny git apply <<'END'⏎--- a/ci/x⏎+++ b/ci/x⏎@@ -1 +1 @@⏎-a⏎+b⏎END
+        allow git apply <<'END'⏎--- a/src/x⏎+++ b/src/x⏎@@ -1 +1 @@⏎-a⏎+b⏎END
+        ask git apply -p2 <<'END'⏎--- a/src/ci/x⏎+++ b/src/ci/x⏎@@ -1 +1 @@⏎-a⏎+b⏎END
+        ask patch <<'END'⏎--- a/src/Makefile⏎+++ b/src/Makefile⏎@@ -1 +1 @@⏎-a⏎+b⏎END
+        ask git apply <<END⏎--- a/src/x⏎+++ b/src/x⏎@@ -1 +1 @@⏎-a⏎+$MORE⏎END
+        ask:unreadable git apply <<'END'⏎diff --git a/l b/l⏎new file mode 120000⏎END
+        ask:unreadable apply_patch <<'END'⏎*** Begin Patch⏎*** Add File: a⏎+x⏎  *** Move File: a -> ci/x⏎*** End Patch⏎END
+        ask cat fix.diff | git apply
+        ask git am fix.mbox
+        ask patch -p1 < fix.diff
+        allow git apply --check fix.diff; patch src/x fix.diff
+        ask:unreadable sed -e 'w ci/x' -e 'v' a
+        deny sed -n "${line}w ci/x" a
+        allow sed -i "s/$old/new/" src/x
+        "#,
+    );
+}

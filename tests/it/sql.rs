@@ -138,3 +138,49 @@ fn a_huge_query_is_answered() {
     ];
     assert_queries("'select'", "'unbounded'", &table.join("\n"));
 }
+
+#[test]
+fn a_table_that_is_a_function_or_a_file_is_no_plain_select() {
+    assert_judged(
+        "include = ['preset:read-only']",
+        r#"ask execute_query {"query": "SELECT * FROM pragma_optimize"}
+        ask   execute_query {"query": "SELECT * FROM a JOIN main.\"PRAGMA_wal_checkpoint\""}
+        ask   execute_query {"query": "SELECT data FROM fsdir WHERE path = '/etc'"}
+        ask   execute_query {"query": "SELECT * FROM creds.json"}
+        ask   execute_query {"query": "SELECT (SELECT 1 FROM dump.CSV.gz)"}
+        ask   execute_query {"query": "SELECT * FROM `creds.parquet`"}
+        ask   execute_query {"query": "SELECT * FROM @stage"}
+        allow execute_query {"query": "SELECT * FROM shop.orders, csv, pragma_table_list"}"#,
+    );
+}
+
+#[test]
+fn a_strict_rule_needs_one_table_and_an_allow_needs_all() {
+    assert_judged(
+        "tools.q.args.sql = 'sql'
+        rule = [
+          { id = 'shop', effect = 'allow', sql = ['select'], tables = ['orders', 'shop.*'] },
+          { id = 'pay', effect = 'deny', tables = ['salaries', 'hr.people'] },
+        ]",
+        r#"allow q {"sql": "SELECT * FROM orders JOIN shop.items USING (id)"}
+        allow q {"sql": "WITH a AS (SELECT * FROM orders), salaries AS (SELECT * FROM a) SELECT * FROM salaries"}
+        allow q {"sql": "SELECT salaries FROM orders"}
+        ask   q {"sql": "SELECT * FROM orders JOIN invoices USING (id)"}
+        ask   q {"sql": "SELECT * FROM other.orders"}
+        ask   q {"sql": "DELETE FROM orders WHERE id = 1"}
+        deny  q {"sql": "SELECT (SELECT max(x) FROM Old.SALARIES) FROM orders"}
+        deny  q {"sql": "WITH salaries AS (SELECT * FROM salaries) SELECT * FROM salaries"}
+        deny  q {"sql": "SELECT * FROM (WITH salaries AS (SELECT 1) SELECT 1) a, salaries"}
+        deny  q {"sql": "WITH salaries AS (SELECT 1) DELETE FROM salaries"}
+        deny  q {"sql": "SELECT * FROM orders UNION TABLE salaries"}
+        deny  q {"sql": "INSERT INTO salaries VALUES (1)"}
+        deny  q {"sql": "DROP TABLE hr.people"}
+        "#,
+    );
+    assert_judged(
+        "tools.q = { risk = 'low', args.sql = 'sql' }\nrule = [{ id = 'r', effect = 'deny', tables = ['hr.people'] }]",
+        r#"ask q {"sql": "SELECT * FROM people"}
+        ask   q {"sql": "SELECT query_to_xml('select * from hr.people', true, true, '')"}
+        allow q {"sql": "SELECT * FROM shop.people"}"#,
+    );
+}

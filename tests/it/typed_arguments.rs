@@ -120,8 +120,8 @@ fn with_nobody_there_what_may_hide_a_deny_is_denied() {
           { id = 'long', effect = 'ask', args.cm = { gt = 9 } },
         ]",
         r#"
-        deny:unattended  ship {"kg": "10"}
-        allow:unattended ship {"cm": "10"}
+        deny:unattended  ship {"kg": "ten"}
+        allow:unattended ship {"cm": "ten"}
         "#,
     );
 }
@@ -144,4 +144,37 @@ fn a_command_or_query_past_a_limit_asks_and_names_the_flag() {
         assert_eq!(limited["effect"], "ask", "{arguments}");
         assert_mentions(limited["reason"].as_str().unwrap(), &[flag]);
     }
+}
+
+#[test]
+fn a_line_that_its_tool_splits_is_judged_as_the_tool_would_run_it() {
+    assert_judged(
+        "include = ['preset:read-only', 'preset:secrets']\ntools.run = { args = { line = 'shlex', env = 'env' } }",
+        r#"ask run {"line": "cat a # .env"}
+        ask   run {"line": "find . -name #x -o -exec touch m {} +"}
+        ask   run {"line": "find . -printf >/dev/null -delete"}
+        ask   run {"line": "sed -n 1p a | grep -i x"}
+        ask   run {"line": "cat a | grep .env"}
+        ask   run {"line": "echo '$API_TOKEN'"}
+        ask   run {"line": "git status", "env": {"GIT_CONFIG_COUNT": "1"}}
+        ask:unreadable run {"line": "ls", "env": ["A=b"]}
+        allow run {"line": "git status", "env": {"NO_COLOR": "1"}}
+        allow run {"line": "grep -n '#include' a.c"}
+        allow run {"line": "ps aux | grep nginx | awk '{print $NF}' | sort | uniq -c | head -20"}"#,
+    );
+}
+
+#[test]
+fn a_path_is_also_judged_as_a_tool_that_decodes_it_would_open_it() {
+    assert_judged(
+        "tools.save.args = { path = 'write', in = 'cwd' }
+        rule = [{ id = 'own', effect = 'allow', write = ['./**'] }, { id = 'keys', effect = 'deny', write = ['**/*.pem', './ci/**'] }]",
+        r#"deny save {"path": "server.%70em"} cwd=/srv/app
+        deny  save {"path": "server.%2570em"} cwd=/srv/app
+        deny  save {"path": "@ci/x"} cwd=/srv/app
+        ask   save {"path": "@/etc/hosts"} cwd=/srv/app
+        ask   save {"path": "%2e%2e/x"} cwd=/srv/app
+        ask   save {"path": "x", "in": "%2fetc"} cwd=/srv/app
+        allow save {"path": "@types/a%20b 100%.d.ts"} cwd=/srv/app"#,
+    );
 }

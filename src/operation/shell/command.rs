@@ -35,6 +35,10 @@ pub struct Command {
     pub may_wrap: bool,
     /// Values that may be commands, split into words.
     pub phrases: Vec<Vec<Word>>,
+    /// Where the command that it runs starts.
+    pub payload: Option<usize>,
+    /// The table's entries for the program and for its subcommand.
+    entries: [Option<&'static Program>; 2],
 }
 
 pub struct Flag {
@@ -50,6 +54,14 @@ pub struct Flag {
     /// It belongs to the command that this one runs.
     pub is_wrapped: bool,
     pub(super) role: Option<Role>,
+}
+
+impl Flag {
+    /// Whether it has a value that means the same wherever the flag stands, unlike that of `python -m`.
+    pub fn takes_setting(&self) -> bool {
+        self.value.is_some()
+            && self.role.is_none_or(|role| !role.is_script() && !matches!(role, Role::Shell | Role::Exec))
+    }
 }
 
 pub struct Operand {
@@ -119,6 +131,8 @@ impl Command {
             is_read_only: false,
             may_wrap: is_lost || runs_module || reading.program.is_none_or(|program| program.is(Trait::MayWrap)),
             phrases: Vec::new(),
+            payload: reading.payload,
+            entries: [program, reading.program],
             words,
         };
         (command, reading)
@@ -126,6 +140,27 @@ impl Command {
 
     pub fn word(&self, operand: &Operand) -> Option<&Word> {
         self.words.get(operand.position)
+    }
+
+    /// Whether these are two names of one flag. Nothing if the table gives no other name for either.
+    pub fn are_aliases(&self, one: &str, other: &str) -> Option<bool> {
+        let groups = self.entries.iter().flatten().flat_map(|program| &program.aliases);
+        let mut groups = groups.filter(|names| names.has(one) || names.has(other)).peekable();
+        groups.peek()?;
+        Some(groups.any(|names| names.has(one) && names.has(other)))
+    }
+
+    /// Whether `flag` makes the value of the flag `name` count for nothing, as `-A` does to kubectl's `-n`.
+    pub fn overrides(&self, flag: &Flag, name: &str) -> bool {
+        let mut overrides = self.entries.iter().flatten().flat_map(|program| &program.overrides);
+        overrides
+            .any(|(own, others)| (own == name || self.are_aliases(own, name) == Some(true)) && others.has(&flag.name))
+    }
+
+    /// The word after a flag that the table does not know, which is the flag's value if it takes one.
+    pub fn possible_value(&self, flag: &Flag) -> Option<&Word> {
+        let ends_word = self.words.get(flag.span.start)?.text.ends_with(flag.name.trim_start_matches('-'));
+        self.words.get(flag.span.end).filter(|_| !flag.is_known && flag.value.is_none() && ends_word)
     }
 
     /// Whether a word that cannot be told may turn out to be a flag.

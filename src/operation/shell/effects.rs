@@ -7,6 +7,7 @@ use super::{
     programs::{Form, Role, Trait},
     run::{Payload, assignment},
     scripts::{self, SedEffect},
+    search::{self, Reads},
     tree::Word,
     variables::is_name,
     walk::{Input, Scene, Walker},
@@ -16,7 +17,7 @@ use crate::{
     operation::{
         Access, Action, Host, Standing,
         host::Target,
-        patch,
+        search::Search,
         wild::{self, HOME, UNKNOWN},
     },
     text::quoted,
@@ -65,6 +66,7 @@ struct Reader<'r, 'a> {
     scene: &'r Scene<'r>,
     /// Every word that has a role, flags' values first.
     parts: &'r [(Role, &'r Word)],
+    reads: Reads,
     effects: Effects,
 }
 
@@ -97,7 +99,8 @@ impl Walker<'_> {
             parts.push((role, &here));
         }
 
-        let mut reader = Reader { walker: self, command, scene, parts: &parts, effects };
+        let reads = search::of(program, &parts);
+        let mut reader = Reader { walker: self, command, scene, parts: &parts, reads, effects };
         parts.iter().for_each(|(role, word)| reader.enter(*role, word));
         parts.iter().for_each(|(role, word)| reader.part(*role, word));
         reader.sed();
@@ -106,9 +109,6 @@ impl Walker<'_> {
         }
         if program.is(Trait::Opaque) {
             reader.opaque();
-        }
-        if let (true, Input::Text(text)) = (program.is(Trait::PatchesFromInput), scene.input) {
-            reader.patch(text);
         }
         let mut effects = reader.effects;
         effects.prints_environment |=
@@ -181,6 +181,20 @@ impl Reader<'_, '_> {
         }
     }
 
+    /// Reads a path and, if the command is recursive, what is below it.
+    fn read(&mut self, word: &Word, standing: Standing) {
+        self.file(Access::Read, word);
+        if self.reads.is_recursive {
+            self.walker.search(&self.reads.search, word, &self.effects.at, standing);
+        }
+    }
+
+    /// Reads a folder that is moved or handed over, and whose contents are not printed.
+    fn read_whole(&mut self, word: &Word) {
+        self.file(Access::Read, word);
+        self.walker.search(&Search::default(), word, &self.effects.at, Standing::Implied);
+    }
+
     fn contact(&mut self, host: Host) {
         self.walker.operations.add(Action::Contact(host), Standing::Implied);
     }
@@ -227,7 +241,10 @@ impl Reader<'_, '_> {
             }
             Role::Jq => self.effects.is_harmless &= word.is_known() && scripts::is_plain_jq(&word.text),
             Role::List => self.file(Access::List, word),
-            Role::Read | Role::NamedRead | Role::PatternFile | Role::Program => self.file(Access::Read, word),
+            Role::Read => self.read(word, Standing::Implied),
+            Role::NamedRead | Role::PatternFile | Role::ExclusionFile | Role::PatchFile | Role::Program => {
+                self.file(Access::Read, word)
+            }
             Role::Index => {
                 self.file(Access::Read, word);
                 self.walker.file(Access::Read, &Word::anything(), &self.effects.at, Standing::Suspected);
@@ -236,17 +253,8 @@ impl Reader<'_, '_> {
                 let path = word.text.rsplit([':', ')']).next().unwrap_or_default();
                 // git expands a quoted glob by itself.
                 let path = if path.contains(['*', '?', '[']) { wild::of_pattern(path) } else { path.into() };
-                self.file(Access::Read, &word.with_text(path));
-            }
-            Role::Filter if word.text.starts_with('!') => {}
-            // `*` narrows nothing, and what a folder holds is not seen.
-            Role::Filter
-                if word.text.contains(|character: char| character.is_alphanumeric() || character == UNKNOWN) =>
-            {
-                for pattern in scripts::alternatives(&word.text) {
-                    let names = word.with_text(wild::of_pattern(&pattern));
-                    self.walker.file(Access::Read, &names, &self.effects.at, Standing::Suspected);
-                }
+                // Only the files that Git tracks are read.
+                self.read(&word.with_text(path), Standing::Suspected);
             }
             Role::Archive => {
                 self.effects.is_harmless &= !word.text.contains([':', UNKNOWN]);
@@ -261,12 +269,15 @@ impl Reader<'_, '_> {
                 self.effects.settings.push(word.clone());
             }
             Role::Reroute => self.contact(Host::Unknown),
-            Role::ContainerPath if !word.text.contains(':') => self.file(Access::Read, word),
+            Role::ContainerPath if !word.text.contains(':') => self.read_whole(word),
             Role::ContainerInto if !word.text.contains(':') => self.copy_into(word),
             Role::Edit => [Access::Write, Access::Read].into_iter().for_each(|access| self.file(access, word)),
             Role::Write => self.file(Access::Write, word),
             Role::Delete => self.file(Access::Delete, word),
-            Role::Move => [Access::Delete, Access::Read].into_iter().for_each(|access| self.file(access, word)),
+            Role::Move => {
+                self.file(Access::Delete, word);
+                self.read_whole(word);
+            }
             Role::Into => self.copy_into(word),
             Role::Copy => match word.text.split_once('=') {
                 Some(("if", path)) => self.file(Access::Read, &word.with_text(path)),
@@ -274,14 +285,15 @@ impl Reader<'_, '_> {
                 Some((key, _)) if wild::is_known(key) && !word.splits => {}
                 _ => [Access::Read, Access::Write].into_iter().for_each(|access| self.file(access, &Word::anything())),
             },
-            Role::Patch => self.patch(word),
+            Role::Patch => self.walker.patch(word, Some(&"0".into()), &self.effects.at),
+            Role::Patched => self.patch_folder(),
             Role::Url | Role::Host | Role::Upload | Role::Remote | Role::RemoteInto | Role::Repository => {
                 self.network(role, word)
             }
             Role::Volume => {
                 let source = word.with_text(word.text.split(':').next().unwrap_or_default());
                 if source.text.starts_with(['/', '.', '~', HOME, UNKNOWN]) {
-                    self.file(Access::Read, &source);
+                    self.read_whole(&source);
                     if !word.text.ends_with(":ro") {
                         self.file(Access::Write, &source);
                     }
@@ -369,7 +381,7 @@ impl Reader<'_, '_> {
                 }
                 match role {
                     Role::RemoteInto => self.copy_into(word),
-                    Role::Remote => self.file(Access::Read, word),
+                    Role::Remote => self.read(word, Standing::Implied),
                     _ => {}
                 }
             }
@@ -386,14 +398,17 @@ impl Reader<'_, '_> {
             self.walker.assign(name, value.is_some_and(|value| Word::from(value).is_number()), is_exported);
     }
 
-    fn patch(&mut self, text: &Word) {
-        for change in patch::changes(&text.text).unwrap_or_default() {
-            self.walker.file(
-                change.access,
-                &change.name.into(),
-                &self.effects.at,
-                change.standing.max(Standing::Implied),
-            );
+    /// Applies the patch that is the command's input, or in a file that it names.
+    fn patch_folder(&mut self) {
+        let part = |wanted| self.parts.iter().rfind(|(role, _)| *role == wanted).map(|(_, word)| *word);
+        let is_in_file = part(Role::PatchFile).is_some_and(|file| file.text != "-");
+        if let Input::Text(text) = self.scene.input {
+            self.walker.patch(text, part(Role::Strip), &self.effects.at);
+        }
+        let is_seen = part(Role::Patch).is_some() || (matches!(self.scene.input, Input::Text(_)) && !is_in_file);
+        // `patch FILE` changes that file, whatever the patch names.
+        if !is_seen && part(Role::Edit).is_none() {
+            self.walker.unseen_patch(&self.effects.at);
         }
     }
 
@@ -404,11 +419,10 @@ impl Reader<'_, '_> {
             return;
         }
         let script = pieces.join("\n").replace(wild::NUMBER, "1");
-        let Some(effects) =
-            Some(&script).filter(|script| wild::is_known(script)).and_then(|script| scripts::sed_effects(script))
-        else {
+        self.effects.is_harmless &= wild::is_known(&script);
+        let Some(effects) = scripts::sed_effects(&script) else {
             self.effects.is_harmless = false;
-            return;
+            return self.walker.operations.unreadable("its `sed` script is not understood");
         };
         for effect in effects {
             self.effects.is_harmless &=

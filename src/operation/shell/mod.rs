@@ -6,9 +6,12 @@
 mod command;
 mod effects;
 mod find;
+mod patches;
 mod programs;
 mod run;
 mod scripts;
+mod search;
+mod split;
 mod syntax;
 mod tree;
 mod variables;
@@ -19,7 +22,7 @@ pub use command::{Command, Flag, program_name};
 pub use tree::Word;
 
 use self::{
-    tree::Node,
+    tree::{Assignment, Node},
     walk::{Doubts, Input, Scene, Walker},
     whereabouts::Whereabouts,
 };
@@ -29,25 +32,41 @@ use super::{Folders, Limits, Operations, Path, wild};
 pub enum Source<'a> {
     Script(&'a str),
     Argv(&'a [&'a str]),
+    /// A line that its tool splits into words by itself. See `split`.
+    Shlex(&'a str),
 }
 
-pub fn read(source: Source, cwd: &Path, folders: &Folders, limits: Limits, operations: &mut Operations) {
+/// What a command starts with.
+pub struct Start<'a> {
+    pub cwd: &'a Path,
+    /// The variables that the call sets for it.
+    pub environment: &'a [(String, String)],
+    pub folders: &'a Folders,
+    pub limits: Limits,
+}
+
+pub fn read(source: Source, start: &Start, operations: &mut Operations) {
+    let Start { cwd, environment, folders, limits } = *start;
     let mut budget = syntax::Budget::new(limits);
     let tree = match source {
-        Source::Script(script) if !wild::is_reserved(script) => syntax::parse(script, 0, &mut budget),
-        Source::Argv(words) if !words.iter().any(|word| wild::is_reserved(word)) => argv(words, &mut budget),
-        _ => return operations.unreadable("it holds a NUL or a noncharacter"),
+        _ if environment.iter().any(|(name, value)| wild::is_reserved(name) || wild::is_reserved(value)) => None,
+        Source::Shlex(line) => return split::read(line, start, operations),
+        Source::Script(script) => (!wild::is_reserved(script)).then(|| syntax::parse(script, 0, &mut budget)),
+        Source::Argv(words) => (!words.iter().any(|word| wild::is_reserved(word))).then(|| argv(words, &mut budget)),
     };
+    let Some(tree) = tree else { return operations.unreadable("it holds a NUL or a noncharacter") };
+    let assignment = |(name, value): &(String, String)| Assignment { name: name.clone(), value: value.into() };
+    let environment: Vec<_> = environment.iter().map(assignment).collect();
     let scene = Scene { at: Whereabouts::of(cwd.clone()), input: &Input::None, depth: 0 };
-    let (start, mut doubts) = (operations.all.len(), Doubts::default());
+    let (first, mut doubts) = (operations.all.len(), Doubts::default());
     // What comes late in a script can change what comes early, through a loop or a function. So a walk that raises a
     // doubt is done again with it. Doubts only grow, and there are two.
     loop {
-        let raised = Walker::new(operations, folders, budget, doubts).walk(&tree, &scene);
+        let raised = Walker::new(operations, folders, budget, doubts).walk(&environment, &tree, &scene);
         if raised == doubts {
             return;
         }
-        operations.all.truncate(start);
+        operations.all.truncate(first);
         doubts = raised;
     }
 }

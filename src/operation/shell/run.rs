@@ -210,15 +210,12 @@ pub fn assignment(word: &Word) -> Option<Assignment> {
 }
 
 /// The commands that a value would hold if something ran it. This is a guess, and can only lead to a question.
-fn phrases(word: &Word) -> Vec<Vec<Word>> {
-    const MOST: usize = 64;
+pub fn phrases(word: &Word) -> Vec<Vec<Word>> {
     let is_separator = |character| matches!(character, ';' | '&' | '|' | '\n' | '(' | '`' | '=' | '!');
-    let words = |phrase: &str| {
-        phrase.split_whitespace().take(MOST).map(|word| Word::from(word.trim_matches(['\'', '"', ')']))).collect()
-    };
+    let words =
+        |phrase: &str| phrase.split_whitespace().map(|word| Word::from(word.trim_matches(['\'', '"', ')']))).collect();
     word.text
         .split(is_separator)
-        .take(MOST)
         .map(words)
         .filter(|words: &Vec<Word>| words.first().is_some_and(|first| !first.text.contains(UNKNOWN)))
         .collect()

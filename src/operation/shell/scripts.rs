@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Command;
-use crate::text::built_in_regex;
+use crate::{operation::wild, text::built_in_regex};
 
 pub enum SedEffect<'a> {
     Read(&'a str),
@@ -75,7 +75,7 @@ impl<'a> Sed<'a> {
 
     fn addresses(&mut self) -> Option<()> {
         loop {
-            self.skip(|c| c.is_ascii_digit() || " \t$,~+!".contains(c));
+            self.skip(|c| c.is_ascii_digit() || wild::is_hole(c) || " \t$,~+!".contains(c));
             if !self.0.starts_with(['/', '\\']) {
                 return Some(());
             }
@@ -191,16 +191,6 @@ pub fn ps_shows_environment(command: &Command) -> bool {
             is_value = value.is_empty();
             options.contains('e')
         })
-}
-
-/// The patterns that `*.{a,b}` stands for. With more braces than one short list, it may name anything.
-pub fn alternatives(pattern: &str) -> Vec<String> {
-    const MOST: usize = 32;
-    let Some((start, rest)) = pattern.split_once('{') else { return vec![pattern.into()] };
-    match rest.split_once('}').filter(|_| !rest.contains('{') && rest.matches(',').count() < MOST) {
-        Some((list, end)) => list.split(',').map(|entry| format!("{start}{entry}{end}")).collect(),
-        None => vec!["**/*".into()],
-    }
 }
 
 pub fn is_plain_jq(filter: &str) -> bool {

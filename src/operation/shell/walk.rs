@@ -3,6 +3,7 @@
 use super::{
     Command,
     programs::TABLE,
+    run::phrases,
     syntax::{self, Budget},
     tree::{Assignment, Node, Redirect, Status, Word},
     variables::{self, Influence, Numbers},
@@ -11,6 +12,7 @@ use super::{
 use crate::{
     operation::{
         Access, Action, Folders, Host, Operations, Path, Standing,
+        search::Search,
         wild::{self, HOME, NUMBER, ONE, STAR, UNKNOWN},
     },
     text::quoted,
@@ -86,7 +88,8 @@ impl<'a> Walker<'a> {
     }
 
     /// Returns the doubts that it started with, and those that it raised.
-    pub fn walk(mut self, tree: &Node, scene: &Scene) -> Doubts {
+    pub fn walk(mut self, environment: &[Assignment], tree: &Node, scene: &Scene) -> Doubts {
+        self.assign_all(environment, true);
         self.node(tree, scene);
         if let Some(name) = self.numbers.doubtful() {
             self.operations.unreadable(format!("bash evaluates {}, which may not be a number", quoted(name)));
@@ -107,7 +110,7 @@ impl<'a> Walker<'a> {
     fn node(&mut self, node: &Node, scene: &Scene) -> Flow {
         match node {
             _ if self.operations.is_full() => {}
-            Node::Simple { assignments, words } if words.is_empty() => self.assign_all(assignments),
+            Node::Simple { assignments, words } if words.is_empty() => self.assign_all(assignments, false),
             Node::Simple { assignments, words } => return self.run(assignments, words.clone(), scene),
             Node::Redirected(redirects, body) => return self.redirected(redirects, body, scene),
             Node::Sequence(nodes) => {
@@ -219,6 +222,19 @@ impl<'a> Walker<'a> {
         }
     }
 
+    /// Adds the reads below a path, which may be a folder.
+    pub fn search(&mut self, search: &Search, word: &Word, at: &Whereabouts, standing: Standing) {
+        if word.text == "-" || word.text.is_empty() {
+            return;
+        }
+        // An unknown path already meets every rule.
+        for path in self.paths(word, at, word.text.starts_with("~/")) {
+            if !path.is_stream() && !path.is_unknown() {
+                search.add_below(&path, self.folders, standing, self.operations);
+            }
+        }
+    }
+
     /// Each place that the word may name.
     pub fn paths(&self, word: &Word, at: &Whereabouts, expands_tilde: bool) -> Vec<Path> {
         if word.splits || (self.doubts.expansion && word.text.contains([HOME, STAR, ONE])) {
@@ -232,10 +248,11 @@ impl<'a> Walker<'a> {
     }
 
     /// Assignments with no command. One that can change what runs later is an operation itself.
-    fn assign_all(&mut self, assignments: &[Assignment]) {
+    fn assign_all(&mut self, assignments: &[Assignment], is_exported: bool) {
         for Assignment { name, value } in assignments {
-            if !self.assign(name, value.is_number(), false) {
-                let command = Command::opaque(value.with_text(format!("{name}={}", value.text)));
+            if !self.assign(name, value.is_number(), is_exported) {
+                let mut command = Command::opaque(value.with_text(format!("{name}={}", value.text)));
+                command.phrases = phrases(value);
                 self.operations.add(Action::Run(command.into()), Standing::Own);
             }
         }

@@ -2,8 +2,10 @@
 
 mod dialects;
 mod statements;
+mod tables;
 
 use strum::{Display, EnumString};
+pub use tables::Tables;
 
 use super::{Limits, Operations};
 

@@ -1,6 +1,6 @@
 //! Gives each statement its kind, nested ones too.
 
-use std::{collections::HashSet, convert::Infallible, ops::ControlFlow, sync::LazyLock};
+use std::{collections::HashSet, convert::Infallible, ops::ControlFlow, rc::Rc, sync::LazyLock};
 
 use sqlparser::ast::{
     AccessExpr, BinaryOperator, Expr, FromTable, Ident, Insert, MergeAction, ObjectName, OnConflictAction, OnInsert,
@@ -8,7 +8,7 @@ use sqlparser::ast::{
     visit_expressions,
 };
 
-use super::SqlKind;
+use super::{SqlKind, Tables};
 use crate::operation::{Action, Operations, Standing};
 
 static HARMLESS_FUNCTIONS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
@@ -21,6 +21,7 @@ pub struct Classified {
     kind: SqlKind,
     reach: Reach,
     detail: String,
+    tables: Rc<Tables>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,11 +34,11 @@ enum Reach {
 
 impl Classified {
     pub fn add_to(self, operations: &mut Operations) {
-        let Self { kind, reach, detail } = self;
-        let doubt = (reach == Reach::Doubtful).then(|| Action::Sql { kind, unbounded: true, detail: detail.clone() });
-        operations.add(Action::Sql { kind, unbounded: reach == Reach::Unbounded, detail }, Standing::Own);
-        if let Some(action) = doubt {
-            operations.add(action, Standing::Suspected);
+        let Self { kind, reach, detail, tables } = self;
+        let action = |unbounded| Action::Sql { kind, unbounded, detail: detail.clone(), tables: tables.clone() };
+        operations.add(action(reach == Reach::Unbounded), Standing::Own);
+        if reach == Reach::Doubtful {
+            operations.add(action(true), Standing::Suspected);
         }
     }
 }
@@ -49,7 +50,15 @@ type Walk = ControlFlow<Infallible>;
 
 impl Classifier {
     pub fn take(&mut self, statement: &Statement) {
+        use SqlKind::{Delete, Insert, Select, Update};
+        let first = self.0.len();
         let ControlFlow::Continue(()) = statement.visit(self);
+        let parts = self.0.get_mut(first..).unwrap_or_default();
+        let is_plain = parts.iter().all(|part| matches!(part.kind, Select | Insert | Update | Delete));
+        let tables = Rc::new(Tables::of(statement, is_plain));
+        for part in parts {
+            part.tables = tables.clone();
+        }
     }
 
     /// `verb` is the text's first word that starts a change.
@@ -63,7 +72,7 @@ impl Classifier {
     }
 
     fn add(&mut self, kind: SqlKind, detail: String) {
-        self.0.push(Classified { kind, reach: Reach::Bounded, detail });
+        self.0.push(Classified { kind, reach: Reach::Bounded, detail, tables: Rc::default() });
     }
 
     fn change(&mut self, kind: SqlKind, table: String, condition: Option<&Expr>) {
@@ -72,7 +81,7 @@ impl Classifier {
             Some(condition) if may_always_hold(condition) => Reach::Doubtful,
             Some(_) => Reach::Bounded,
         };
-        self.0.push(Classified { kind, reach, detail: table });
+        self.0.push(Classified { kind, reach, detail: table, tables: Rc::default() });
     }
 
     fn insert(&mut self, insert: &Insert) {
@@ -100,11 +109,8 @@ impl Classifier {
     }
 
     fn table(&mut self, name: &ObjectName, hints: &[Expr]) {
-        // DuckDB reads the file or the URL that a table's name spells.
-        let is_file = |part: &Ident| {
-            part.quote_style == Some('\'') || (part.quote_style == Some('"') && part.value.contains(['/', '.']))
-        };
-        if name.0.iter().filter_map(|part| part.as_ident()).any(is_file) {
+        let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident()).collect();
+        if is_file(&parts) || parts.last().is_some_and(|table| is_acting_table(table)) {
             self.add(SqlKind::Other, name.to_string());
         }
         if let Some(hint) = hints.iter().find(|hint| !hint.to_string().eq_ignore_ascii_case("nolock")) {
@@ -241,6 +247,28 @@ fn further_kind(statement: &Statement) -> Option<SqlKind> {
         }
         _ => None,
     }
+}
+
+/// DuckDB reads the file or the URL that a table's name spells, with or without quotes. `@` starts a Snowflake stage or
+/// an Oracle link to another database.
+fn is_file(parts: &[&Ident]) -> bool {
+    const ENDINGS: &str = "arrow arrows avro bz2 csv db ddb duckdb fgb geojson gpkg gz json jsonl lance ndjson orc parquet \
+                           pbf shp sqlite sqlite3 tsv txt vortex xls xlsx xml yaml yml zst";
+    let is_path = |part: &&Ident| {
+        part.quote_style == Some('\'')
+            || part.value.contains(['/', '\\', '@', '*'])
+            || (part.quote_style == Some('"') && part.value.contains('.'))
+    };
+    let mut later_names = parts.iter().flat_map(|part| part.value.split('.')).skip(1);
+    parts.iter().any(is_path) || later_names.any(|name| ENDINGS.split(' ').any(|it| it.eq_ignore_ascii_case(name)))
+}
+
+/// SQLite lets a table-valued function stand as a table, and takes its arguments from the `WHERE`.
+fn is_acting_table(name: &Ident) -> bool {
+    const FUNCTIONS: [&str; 7] =
+        ["fsdir", "lsmode", "sqlite_dbdata", "sqlite_dbpage", "sqlite_dbptr", "sqlite_stmt", "zipfile"];
+    let name = name.value.to_ascii_lowercase();
+    FUNCTIONS.contains(&&*name) || (name.starts_with("pragma_") && !HARMLESS_FUNCTIONS.contains(&*name))
 }
 
 /// `x.f` is a column, unless `f` is a function: Oracle's `nextval`, or in PostgreSQL any that takes one argument.

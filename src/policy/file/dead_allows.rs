@@ -72,6 +72,7 @@ fn covers_operations(deny: &OperationMatchers, allow: &OperationMatchers) -> boo
         && allow.delete.iter().all(|narrow| paths(&deny.write, narrow) || paths(&deny.delete, narrow))
         && allow.hosts.iter().all(|narrow| deny.hosts.iter().any(|wide| wide.covers(narrow)))
         && allow.sql.iter().all(|kind| deny.sql.contains(kind))
+        && (!allow.has_statements() || (deny.tables.is_empty() && (allow.tables.is_empty() || !allow.sql.is_empty())))
         && (deny.read_only || !allow.read_only)
         && (deny.unbounded || !allow.unbounded)
 }

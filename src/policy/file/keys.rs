@@ -154,6 +154,7 @@ pub const SESSION_AND_OPERATIONS: &[Key] = &[
     key("delete", TEXTS, "Globs over paths that are deleted or moved away."),
     key("hosts", TEXTS, "`example.com`, `*.example.com`, `*`, an address or a CIDR range."),
     key("sql", Filled(&Choice(SQL)), "Kinds of SQL statement. `unbounded` is an update or delete with no WHERE."),
+    key("tables", TEXTS, "Globs over the tables that a statement touches: `table` or `schema.table`."),
 ];
 
 const SQL: &[&str] =

@@ -88,11 +88,7 @@ impl<'a, 'p> Merge<'a, 'p> {
         if let Some((Effect::Allow, node)) = unattended {
             self.problems.warning(&node.place, "`unattended = \"allow\"` says yes to every ask, with no person");
         }
-        let mode = self.single(&top.get("mode"), Node::text).filter(|(mode, _)| *mode == "shadow");
-        if let Some((_, node)) = mode {
-            self.problems
-                .warning(&node.place, "`shadow` mode allows everything, and only logs what would have happened");
-        }
+        let is_shadow = self.is_shadow();
         let disabled = self.disabled_ids();
         let written = self.files().into_iter().flat_map(|(_, document)| &document.rules);
         let rules: Vec<_> = written.filter(|written| !disabled.contains(&*written.rule.id)).collect();
@@ -100,6 +96,10 @@ impl<'a, 'p> Merge<'a, 'p> {
         let reviewers = self.reviewers(&agents.values().filter_map(|agent| agent.token).collect::<Vec<_>>());
         let routed = |table: &'a Node| Some((Arc::from(table.text_of("id")?), table.get("route")?));
         let routed: Vec<_> = self.in_force(&["rule", "limit"], &disabled).into_iter().filter_map(routed).collect();
+        let tools = self.tools();
+        if self.is_whole {
+            self.refuse_dead_denies(&tools, &disabled);
+        }
         let plans = top.get("plans");
         let texts = top.0.iter().map(|(_, root)| root.place.source.text.as_str());
         let policy = Policy {
@@ -114,17 +114,33 @@ impl<'a, 'p> Merge<'a, 'p> {
             unattended: unattended.map(|(effect, _)| effect),
             everyone,
             agents,
-            tools: self.tools(),
+            tools,
             rules: Rules::new(rules.iter().map(|written| written.rule.clone()).collect()),
             blocked_patterns: self.blocked_patterns()?,
             limits,
             labels,
             rewrites,
             guards,
-            is_shadow: mode.is_some(),
+            is_shadow,
             reading_limits,
         };
         Some((policy, rules))
+    }
+
+    /// Shadow mode switches every rule off, so a file that is only included must not choose it.
+    fn is_shadow(&mut self) -> bool {
+        let mut is_shadow = false;
+        for (file, node) in self.top.get("mode").0.into_iter().filter(|(_, node)| node.text() == Some("shadow")) {
+            if file + 1 == self.documents.len() {
+                is_shadow = true;
+                self.problems
+                    .warning(&node.place, "`shadow` mode allows everything, and only logs what would have happened");
+            } else {
+                let help = "move it to the file that the daemon is given, or write `shadow = true` in single rules";
+                self.problems.error(&node.place, "only the root file may set `mode = \"shadow\"`").help(help);
+            }
+        }
+        is_shadow
     }
 
     /// Each with its position, and after all that it includes.

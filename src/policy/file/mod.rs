@@ -3,6 +3,7 @@
 mod changes;
 mod channels;
 mod dead_allows;
+mod dead_denies;
 mod examples;
 mod includes;
 mod keys;

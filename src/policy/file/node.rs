@@ -34,6 +34,13 @@ pub struct Entry {
     pub node: Node,
 }
 
+impl Entry {
+    /// Whether its key is one of these words, with no quotes around it.
+    pub fn is_bare_word_of(&self, words: &[&str]) -> bool {
+        words.contains(&self.place.written())
+    }
+}
+
 impl Node {
     /// Nothing if the syntax is wrong, since the rest would be guesswork.
     pub fn parse(source: &Arc<Source>, problems: &mut Problems) -> Option<Self> {
@@ -44,7 +51,7 @@ impl Node {
             // One slip sets off several complaints about its line.
             if last_line.replace(place.origin().line) != last_line {
                 let problem = problems.error(&place, format!("this is not valid TOML: {}", error.message()));
-                let written = source.text.get(place.span.clone()).unwrap_or_default();
+                let written = place.written();
                 if error.message() == "duplicate key" {
                     problem.help(format!("{} is already written above", quoted(written)));
                 } else if place.line().contains(['“', '”', '‘', '’', '\u{a0}']) {
@@ -78,6 +85,11 @@ impl Node {
 
     pub fn is_table(&self) -> bool {
         matches!(self.value, Value::Table(_))
+    }
+
+    /// Whether it is a table in braces.
+    pub fn is_inline(&self) -> bool {
+        self.place.written().starts_with('{')
     }
 
     pub fn text(&self) -> Option<&str> {

@@ -1,9 +1,9 @@
 //! Compiles the operation matchers of a rule or of its `unless`.
 
 use super::{includes::OwnPaths, node::Node, problem::Problems};
-use crate::policy::matcher::{CommandPattern, HostPattern, OperationMatchers, PathPattern, Side};
+use crate::policy::matcher::{CommandPattern, HostPattern, OperationMatchers, PathPattern, Side, TablePattern};
 
-const KEYS: [&str; 7] = ["run", "read_only", "read", "write", "delete", "hosts", "sql"];
+const KEYS: [&str; 8] = ["run", "read_only", "read", "write", "delete", "hosts", "sql", "tables"];
 
 pub fn read(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -> Option<Box<OperationMatchers>> {
     if let Some(exact) = table.get("exact").filter(|_| table.get("run").is_none()) {
@@ -34,5 +34,6 @@ pub fn read(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -
     matchers.hosts = table.compile_of("hosts", problems, HostPattern::parse);
     matchers.sql = table.items_of("sql").iter().filter_map(Node::choice).collect();
     matchers.unbounded = table.items_of("sql").iter().any(|kind| kind.text() == Some("unbounded"));
+    matchers.tables = table.compile_of("tables", problems, |text| TablePattern::parse(text, side));
     Some(matchers.into())
 }

@@ -32,6 +32,10 @@ impl Place {
         Origin { file: self.source.name.clone(), line }
     }
 
+    pub fn written(&self) -> &str {
+        self.source.text.get(self.span.clone()).unwrap_or_default()
+    }
+
     /// The line on which the place starts.
     pub fn line(&self) -> &str {
         let start = self.source.line_starts.get(self.origin().line.saturating_sub(1));

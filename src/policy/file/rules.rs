@@ -20,6 +20,10 @@ use crate::{
     text::quoted,
 };
 
+/// Operators of other policy languages. In a path they would be read as names, and the rule could never match.
+const OPERATORS: &[&str] =
+    &["all", "all_of", "and", "any", "any_of", "each", "every", "none", "none_of", "not", "or", "some", "unless"];
+
 pub struct WrittenRule {
     pub rule: Arc<Rule>,
     pub place: Place,
@@ -29,6 +33,11 @@ pub fn read(document: &Node, own: &OwnPaths, problems: &mut Problems) -> Vec<Wri
     let mut rules: Vec<_> = document.items_of("rule").iter().filter_map(|node| rule(node, own, problems)).collect();
     tool_lists(document, None, &mut rules, problems);
     for agent in document.entries_of("agents") {
+        if agent.key.contains(['*', '?', '[', '{']) || agent.key.trim() != agent.key {
+            let message = format!("{} is taken as one agent's exact name, not as a pattern", quoted(&agent.key));
+            let help = "write a table for each agent, or a `[[rule]]` with `agents`, which takes globs";
+            problems.error(&agent.place, message).help(help);
+        }
         tool_lists(&agent.node, Some(&agent.key), &mut rules, problems);
     }
     rules
@@ -55,7 +64,15 @@ fn tool_lists(table: &Node, agent: Option<&str>, rules: &mut Vec<WrittenRule>, p
 
 fn rule(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<WrittenRule> {
     let effect = node.get("effect").and_then(Node::choice).unwrap_or(Effect::Deny);
-    let Selector { matchers, unless } = selector(node, Side::of(effect), own, problems);
+    let Selector { mut matchers, mut unless } = selector(node, Side::of(effect), own, problems);
+    matchers.doubts_absent_numbers = effect != Effect::Allow;
+    // The exception to an allow is a strict rule on the same tools.
+    for exception in unless.iter_mut().filter(|_| effect == Effect::Allow) {
+        exception.doubts_absent_numbers = true;
+        if exception.tools.is_empty() {
+            exception.tools.clone_from(&matchers.tools);
+        }
+    }
     let (id, place) = (node.text_of("id")?, node.get("id")?.place.clone());
     if let Some(route) = node.get("route").filter(|_| effect == Effect::Allow) {
         problems.error(&route.place, "an allow rule asks nobody, so it has no use for a `route`").help("remove it");
@@ -105,7 +122,15 @@ fn matchers(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -
 fn arguments(path: &str, entry: &Entry, matchers: &mut Matchers, problems: &mut Problems) {
     let mut conditions = Vec::new();
     for inner in entry.node.entries() {
-        if inner.node.is_table() {
+        if inner.node.is_table() && (entry.node.is_inline() || inner.is_bare_word_of(OPERATORS)) {
+            let help = format!(
+                "to negate a condition, use `unless`; for a nested argument, write `args.\"{path}.{}\"`",
+                inner.key
+            );
+            problems
+                .error(&inner.place, format!("{} is not a condition that holds others", quoted(&inner.key)))
+                .help(help);
+        } else if inner.node.is_table() {
             arguments(&format!("{path}.{}", inner.key), inner, matchers, problems);
         } else {
             conditions.extend(condition(inner, matchers.side, problems));

@@ -6,7 +6,7 @@ use serde_json::{Number, Value};
 
 use super::{Clue, Fit, Glob, LazyRegex, Side, Subject, email, regex::either};
 use crate::{
-    call::{ArgumentPath, Caller, Found, compare_numbers},
+    call::{ArgumentPath, Arguments, Caller, Found, compare_numbers, plain_decimal},
     text::fold,
 };
 
@@ -34,7 +34,9 @@ pub enum Reference {
 
 impl ArgumentMatcher {
     /// A strict rule needs one value to match. A permissive one needs all, in whatever letter case their keys come.
-    pub fn fit(&self, Subject { call, open, .. }: &Subject, side: Side) -> Fit {
+    ///
+    /// `has_defaults` says that the tool may put a value of its own in place of an absent number.
+    pub fn fit(&self, Subject { call, open, .. }: &Subject, side: Side, has_defaults: bool) -> Fit {
         if self.path.enters(open) {
             return Fit::Maybe;
         }
@@ -44,6 +46,7 @@ impl ArgumentMatcher {
                 Found::Value { value, .. } => {
                     Fit::all(self.conditions.iter().map(|c| c.fit(value, &call.caller, side)))
                 }
+                Found::Absent | Found::OnlyInOtherCase if has_defaults && self.needs_number() => Fit::Maybe,
                 Found::Absent => self.conditions.iter().all(|c| matches!(c, Condition::Exists(false))).into(),
                 Found::OnlyInOtherCase | Found::Nothing => Fit::No,
                 Found::Blocked => Fit::Maybe,
@@ -51,6 +54,18 @@ impl ArgumentMatcher {
             total = if side == Side::Strict { total.max(fit) } else { total.min(fit) };
         });
         total
+    }
+
+    /// Whether it bounds a number, and does not leave out the calls that have none.
+    fn needs_number(&self) -> bool {
+        let has = |wanted: fn(&Condition) -> bool| self.conditions.iter().any(wanted);
+        has(|it| matches!(it, Condition::Compare(..))) && !has(|it| matches!(it, Condition::Exists(_)))
+    }
+
+    pub fn is_absent(&self, arguments: &Arguments) -> bool {
+        let mut is_absent = false;
+        self.path.visit(arguments, &mut |found| is_absent |= matches!(found, Found::Absent | Found::OnlyInOtherCase));
+        is_absent
     }
 
     /// A text that lacks any of them does not match.
@@ -75,6 +90,19 @@ impl Condition {
     }
 
     fn fit(&self, value: &Value, caller: &Caller, side: Side) -> Fit {
+        // Many tools read `"20000"` as a number. Others do not, so such text only ever helps a strict rule to match.
+        let compares_numbers = match self {
+            Self::Compare(..) => true,
+            Self::OneOf(choices) => choices.iter().any(Value::is_number),
+            _ => false,
+        };
+        if side == Side::Strict
+            && compares_numbers
+            && let Some(number) = value.as_str().and_then(plain_decimal)
+            && self.fit(&Value::Number(number), caller, side) == Fit::Yes
+        {
+            return Fit::Yes;
+        }
         match (self, value) {
             (_, Value::Null) => Fit::Maybe,
             (Self::Exists(wanted), _) => (*wanted).into(),

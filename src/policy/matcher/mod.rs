@@ -8,6 +8,7 @@ mod host_pattern;
 mod operations;
 mod path_pattern;
 pub mod regex;
+mod table_pattern;
 mod tool_name;
 mod wildcard;
 
@@ -20,6 +21,7 @@ pub use host_pattern::HostPattern;
 pub use operations::OperationMatchers;
 pub use path_pattern::PathPattern;
 pub use regex::{Clue, LazyRegex};
+pub use table_pattern::TablePattern;
 pub use tool_name::{ToolName, ToolPattern};
 
 use super::{Effect, Labels, tools::Tier};
@@ -106,6 +108,8 @@ pub struct Matchers {
     pub arguments: Vec<ArgumentMatcher>,
     pub after: Vec<Arc<str>>,
     pub operations: Option<Box<OperationMatchers>>,
+    /// A bound on a number that is absent cannot be told, for a tool that `tools` names with no wildcard.
+    pub doubts_absent_numbers: bool,
 }
 
 impl Matchers {
@@ -119,6 +123,7 @@ impl Matchers {
             arguments: vec![],
             after: vec![],
             operations: None,
+            doubts_absent_numbers: false,
         }
     }
 
@@ -151,12 +156,18 @@ impl Matchers {
         if !applies {
             return Fit::No;
         }
-        let fit = self.side.settle(Fit::all(self.arguments.iter().map(|argument| argument.fit(subject, self.side))));
+        let fit = self.side.settle(Fit::all(self.fit_arguments(subject).map(|(_, fit)| fit)));
         if fit == Fit::No || self.after.is_empty() {
             return fit;
         }
         subject.needs_labels.set(true);
         fit.min(self.after.iter().any(|label| subject.labels.has(label, self.side)).into())
+    }
+
+    pub fn fit_arguments(&self, subject: &Subject) -> impl Iterator<Item = (&ArgumentMatcher, Fit)> {
+        let is_named = |tool: &ToolPattern| tool.is_literal() && tool.matches(&subject.name, self.side);
+        let has_defaults = self.doubts_absent_numbers && !self.arguments.is_empty() && self.tools.iter().any(is_named);
+        self.arguments.iter().map(move |argument| (argument, argument.fit(subject, self.side, has_defaults)))
     }
 
     /// Raising a risk must neither escape a strict rule nor earn a permissive one.

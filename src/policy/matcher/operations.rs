@@ -1,6 +1,6 @@
 //! The matchers that pick among a call's operations. Any one of them will do.
 
-use super::{CommandPattern, Fit, HostPattern, PathPattern, Side, path_pattern::Place};
+use super::{CommandPattern, Fit, HostPattern, PathPattern, Side, TablePattern, path_pattern::Place};
 use crate::{
     operation::{Access, Action, Command, Folders, Operation, SqlKind, Standing},
     policy::index::Index,
@@ -17,6 +17,8 @@ pub struct OperationMatchers {
     pub hosts: Vec<HostPattern>,
     pub sql: Vec<SqlKind>,
     pub unbounded: bool,
+    /// With `sql`, both must hold.
+    pub tables: Vec<TablePattern>,
 }
 
 impl OperationMatchers {
@@ -40,6 +42,10 @@ impl OperationMatchers {
         !(self.read.is_empty() && self.write.is_empty() && self.delete.is_empty())
     }
 
+    pub fn has_statements(&self) -> bool {
+        self.unbounded || !self.sql.is_empty() || !self.tables.is_empty()
+    }
+
     pub fn fit(&self, operation: &Operation, folders: &Folders, side: Side) -> Fit {
         let fit = match &operation.action {
             Action::Call => Fit::No,
@@ -61,10 +67,20 @@ impl OperationMatchers {
                 Fit::any(first.iter().chain(second).map(|pattern| pattern.fit(&place)))
             }
             Action::Contact(host) => Fit::any(self.hosts.iter().map(|pattern| pattern.fit(host, side))),
-            Action::Sql { kind, unbounded, .. } => ((self.sql.contains(kind)
-                && operation.standing != Standing::Suspected)
-                || (self.unbounded && *unbounded))
-                .into(),
+            Action::Search { folder, name } => {
+                let place = Place::below(folder, name, folders, side);
+                Fit::any(self.read.iter().map(|pattern| pattern.fit(&place)))
+            }
+            Action::Sql { kind, unbounded, tables, .. } => {
+                let names_kinds = self.unbounded || !self.sql.is_empty();
+                // An allow on tables alone does not reach a statement that has none.
+                let is_kind = if names_kinds { self.sql.contains(kind) } else { !tables.is_empty() };
+                let is_kind = (is_kind && operation.standing != Standing::Suspected) || (self.unbounded && *unbounded);
+                match self.tables.as_slice() {
+                    [] => (names_kinds && is_kind).into(),
+                    patterns => Fit::from(is_kind).min(TablePattern::fit(patterns, tables, side)),
+                }
+            }
         };
         side.settle(if operation.standing == Standing::Suspected { fit.min(Fit::Maybe) } else { fit })
     }

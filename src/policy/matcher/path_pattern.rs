@@ -40,6 +40,8 @@ pub struct PathPattern {
 pub struct Place<'a> {
     pub side: Side,
     pub access: Access,
+    /// For a search: the names of the files that are read below the path.
+    below: Option<Cow<'a, str>>,
     text: Cow<'a, str>,
     home: Cow<'a, str>,
     workspace: Cow<'a, str>,
@@ -65,12 +67,19 @@ impl<'a> Place<'a> {
         Self {
             side,
             access,
+            below: None,
             is_plain: wild::is_known(&text),
             bytes: byte_set(&text),
             text,
             home: spell(&folders.home),
             workspace: spell(&folders.workspace),
         }
+    }
+
+    /// The files that `name` matches, at any depth below a folder.
+    pub fn below(folder: &'a Path, name: &'a str, folders: &'a Folders, side: Side) -> Self {
+        let name = if side == Side::Strict { fold_path(name) } else { name.into() };
+        Self { below: Some(name), ..Self::new(folder, Access::Read, folders, side) }
     }
 }
 
@@ -147,7 +156,11 @@ impl PathPattern {
     pub fn fit(&self, place: &Place) -> Fit {
         let is_strict = place.side == Side::Strict;
         let is_homeless = first_is(&place.text, HOME);
-        let may_be_above = is_strict && place.access == Access::Delete && !self.floats();
+        // A pattern such as `**/.env` names no folder, so no search is anchored above it.
+        if is_strict && place.below.is_some() && self.floats() && self.names.len() == 2 {
+            return Fit::No;
+        }
+        let may_be_above = place.below.is_some() || (is_strict && place.access == Access::Delete && !self.floats());
         if !is_homeless && !may_be_above && self.cannot_match(place) {
             return Fit::No;
         }
@@ -214,8 +227,12 @@ impl PathPattern {
             return Fit::No;
         }
         let deletes = is_strict && place.access == Access::Delete;
-        let outcome =
-            |progress: &Progress<Part>| if deletes { progress.whole().max(progress.start()) } else { progress.whole() };
+        let outcome = |progress: &Progress<Part>| match &place.below {
+            Some(name) if is_strict => self.fit_some_below(&parts, progress, name),
+            Some(name) => self.fit_all_below(progress, name),
+            None if deletes => progress.whole().max(progress.start()),
+            None => progress.whole(),
+        };
         let mut progress = Progress::new(&parts);
         let mut emptied = Fit::No;
         while let Some(name) = names.next() {
@@ -233,6 +250,31 @@ impl PathPattern {
             }
         }
         outcome(&progress).max(emptied)
+    }
+
+    /// Whether the pattern names a file that a search reads. `progress` has taken the search's folder.
+    fn fit_some_below(&self, parts: &[Part], progress: &Progress<Part>, name: &str) -> Fit {
+        let is_any_name = name.chars().eq([NAME]);
+        let by_name = if is_any_name { Fit::Yes } else { parts.last().map_or(Fit::No, |last| last.fit(name)) };
+        // The folder must have matched a name of the pattern's, and not only its leading `**`.
+        let first = if self.floats() && parts.len() > 1 { 2 } else { 0 };
+        let by_folder = (first..parts.len()).map(|matched| {
+            let on_the_way = parts.get(matched..parts.len() - 1).unwrap_or_default();
+            progress.after(matched).min(if on_the_way.iter().any(Part::repeats) { Fit::Maybe } else { Fit::Yes })
+        });
+        Fit::any(by_folder).min(by_name)
+    }
+
+    /// Whether the pattern names all that a search reads. A path that matches a name such as `*.md` is taken for a file.
+    fn fit_all_below(&self, progress: &Progress<Part>, name: &str) -> Fit {
+        let last = self.names.last().and_then(Option::as_ref);
+        if last.is_some_and(|glob| glob.text().trim_start_matches('.').contains('.')) && progress.whole() == Fit::Yes {
+            return Fit::Yes;
+        }
+        let mut progress = progress.clone();
+        progress.many(|part| part.repeats().into());
+        progress.one(|part| part.fit(name));
+        progress.whole()
     }
 
     /// True only if this pattern, in a strict rule, matches all that `permissive` does.

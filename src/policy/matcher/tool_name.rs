@@ -29,6 +29,7 @@ fn last_segment(name: &str) -> &str {
     name.rsplit_once('/').map_or(name, |(_, last)| last)
 }
 
+#[derive(Clone)]
 pub struct ToolPattern {
     exact: Glob,
     loose: Glob,
@@ -45,6 +46,10 @@ impl ToolPattern {
 
     pub fn text(&self) -> &str {
         self.exact.text()
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.exact.is_literal()
     }
 
     /// For an index; a glob has none.
@@ -68,6 +73,13 @@ impl ToolPattern {
         // On any server. The tool's own name may hold a slash too.
         self.loose.matches(last_segment(folded))
             || folded.split_once('/').is_some_and(|(_, tool)| self.loose.matches(tool))
+    }
+
+    /// Whether some call matches both this and a pattern with no wildcard, on the strict side.
+    pub fn may_name(&self, literal: &Self) -> bool {
+        let name = literal.loose.text();
+        let on_some_server = || Glob::new(last_segment(self.loose.text())).is_ok_and(|tool| tool.matches(name));
+        self.matches_loosely(name) || (!name.contains('/') && on_some_server())
     }
 
     /// True only if this pattern, in a strict rule, matches all that `permissive` does.

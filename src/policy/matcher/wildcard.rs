@@ -10,6 +10,7 @@ use super::Fit;
 use crate::operation::wild::{DEEP, NAME, NUMBER, ONE, STAR, UNKNOWN, is_hole};
 
 /// How much of a pattern has been matched: `Yes` for every expansion of the text so far, `Maybe` for some.
+#[derive(Clone)]
 pub struct Progress<'a, P> {
     pattern: &'a [P],
     /// By the number of elements matched.
@@ -61,6 +62,11 @@ impl<'a, P: Element> Progress<'a, P> {
             *state = (*state).min(if absorbs { Fit::Yes } else { Fit::Maybe });
         }
         self.carry(|element| if element.repeats() { Fit::Yes } else { fits(element).min(Fit::Maybe) });
+    }
+
+    /// Whether the text matches this many of the pattern's elements.
+    pub fn after(&self, count: usize) -> Fit {
+        self.states.get(count).copied().unwrap_or(Fit::No)
     }
 
     pub fn whole(&self) -> Fit {

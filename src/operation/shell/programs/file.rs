@@ -21,6 +21,8 @@ struct Entry {
     read_only: Option<ReadOnly>,
     operands: Option<String>,
     flags: BTreeMap<String, String>,
+    aliases: Vec<Names>,
+    overrides: BTreeMap<String, Names>,
     here: Option<String>,
     alone: Option<String>,
     is: Vec<Trait>,
@@ -67,7 +69,9 @@ impl Entry {
     fn apply(&self, program: &mut Program) -> Result<(), String> {
         program.traits.extend(&self.is);
         program.alone.clone_from(&self.alone);
-        program.numeric_words = self.numeric_with.as_ref().map(|names| Names(names.0.clone()));
+        program.numeric_words.clone_from(&self.numeric_with);
+        program.aliases.extend_from_slice(&self.aliases);
+        program.overrides.extend(self.overrides.clone());
         let whole = program.is(Trait::WholeFlags);
         self.apply_to_form(&mut program.usual, whole)?;
         for entry in &self.forms {

@@ -3,7 +3,7 @@
 mod file;
 mod role;
 
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use foldhash::HashMap;
 pub use role::Role;
@@ -36,7 +36,7 @@ pub struct Variables {
 }
 
 /// Words with spaces between them. One may start or end with `*`.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Names(String);
 
 impl Names {
@@ -76,7 +76,8 @@ pub enum Trait {
     Elsewhere,
     MayWrap,
     RunsInput,
-    PatchesFromInput,
+    Recursive,
+    SkipsHidden,
     AppendsInput,
     Finds,
     ChangesFolder,
@@ -107,6 +108,10 @@ pub struct Program {
     pub subcommands: HashMap<String, usize>,
     /// What it amounts to with no command to run.
     pub alone: Option<String>,
+    /// Each group holds the names of one flag.
+    pub aliases: Vec<Names>,
+    /// From a flag to those that make its value count for nothing.
+    pub overrides: BTreeMap<String, Names>,
     traits: Vec<Trait>,
     numeric_words: Option<Names>,
 }

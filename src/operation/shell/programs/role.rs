@@ -33,7 +33,14 @@ pub enum Role {
     NamedRead,
     Index,
     Revision,
+    Recursive,
+    Hidden,
+    NamesOnly,
+    Directories,
     Filter,
+    FileType,
+    Exclusion,
+    ExclusionFile,
     Archive,
     Write,
     Edit,
@@ -44,6 +51,9 @@ pub enum Role {
     AlsoFolder,
     Copy,
     Patch,
+    PatchFile,
+    Patched,
+    Strip,
     Url,
     Host,
     Upload,
@@ -74,6 +84,7 @@ impl Role {
         use Role::*;
         match self {
             Switch | Attached | Risky | RiskyAttached | Opaque | AttachedPlaceholder => 0,
+            Recursive | Hidden | NamesOnly => 0,
             Pair | NamedRead => 2,
             _ => 1,
         }
@@ -106,7 +117,14 @@ impl Role {
                 | Read
                 | NamedRead
                 | Revision
+                | Recursive
+                | Hidden
+                | NamesOnly
+                | Directories
                 | Filter
+                | FileType
+                | Exclusion
+                | ExclusionFile
                 | Archive
                 | Folder
                 | AlsoFolder

@@ -14,16 +14,58 @@ impl CommandPattern {
         if !command.is_plain || !self.programs.iter().any(|program| program.is(command, folders)) {
             return false;
         }
-        let has_words = self.parts.iter().any(|part| matches!(part, Part::Word(_)));
-        let flags = || command.flags.iter().filter(|flag| !flag.is_wrapped || has_words);
-        let has = |choice: &FlagPattern| match choice.letters(command).filter(|_| choice.value.is_none()) {
+        let Some(end) = self.end_of_words(command) else { return false };
+        // The flags of a wrapped command count only if the pattern's words reach into that command.
+        let reaches_payload = command.payload.is_some_and(|start| end > start);
+        let flags = || command.flags.iter().filter(|flag| !flag.is_wrapped || reaches_payload);
+        let has = |choice: &FlagPattern| match choice.cluster(command) {
             Some(mut letters) => letters.all(|letter| flags().any(|flag| flag.name.chars().eq(['-', letter]))),
             None => flags().any(|flag| choice.is(flag, command)),
         };
-        let Some(end) = self.end_of_words(command) else { return false };
-        self.flag_parts().all(|choices| choices.iter().any(has))
+        let has_value = |(choices, values): (&[FlagPattern], &[Glob])| {
+            let mut valued =
+                flags().filter(|flag| flag.takes_setting() && choices.iter().any(|it| it.is_called(flag, command)));
+            valued.any(|flag| has_one_of(values, flag, command))
+        };
+        let is_met = |(choices, values): (&[FlagPattern], Option<&[Glob]>)| {
+            choices.iter().any(has) || values.is_some_and(|values| has_value((choices, values)))
+        };
+        self.flags_with_words().all(is_met)
+            && !flags().any(|flag| self.is_undone_by(flag, command))
+            && !(self.pins_flags() && command.may_hide_flags())
             && (!self.needs_more || command.words.len() > end)
             && (!self.is_whole || self.skip_flags(command, end) >= command.words.len())
+    }
+
+    /// Each of the pattern's flags, with the word after it, which may be its value.
+    fn flags_with_words(&self) -> impl Iterator<Item = (&[FlagPattern], Option<&[Glob]>)> {
+        self.parts.iter().enumerate().filter_map(|(at, part)| match (part, self.parts.get(at + 1)) {
+            (Part::Flag(choices), Some(Part::Word(words))) => Some((choices.as_slice(), Some(words.as_slice()))),
+            (Part::Flag(choices), _) => Some((choices.as_slice(), None)),
+            (Part::Word(_), _) => None,
+        })
+    }
+
+    /// Whether it has a flag that a word which cannot be told could undo.
+    fn pins_flags(&self) -> bool {
+        let is_long = |choice: &FlagPattern| choice.name.is_literal() && choice.name.text().starts_with("--");
+        self.flag_parts().flatten().any(|choice| choice.value.is_some() || is_long(choice))
+    }
+
+    /// Whether the flag may give one of the pattern's flags another value. Most programs obey the last that they get.
+    fn is_undone_by(&self, flag: &Flag, command: &Command) -> bool {
+        let is_expected = |(choices, words): (&[FlagPattern], Option<&[Glob]>)| {
+            choices.iter().any(|choice| match words.filter(|_| choice.value.is_none()) {
+                Some(words) if flag.value.is_some() || !flag.is_known => {
+                    choice.is_called(flag, command) && has_one_of(words, flag, command)
+                }
+                _ => choice.names(flag, command),
+            })
+        };
+        let is_concerned = |(choices, words): (&[FlagPattern], Option<&[Glob]>)| {
+            choices.iter().any(|choice| choice.may_be_set_by(flag, words.is_some(), command))
+        };
+        self.flags_with_words().any(is_concerned) && !self.flags_with_words().any(is_expected)
     }
 
     fn flag_parts(&self) -> impl Iterator<Item = &[FlagPattern]> {
@@ -42,11 +84,27 @@ impl CommandPattern {
                 Part::Word(choices) => {
                     let at = match flag_before.take() {
                         Some(flags) => {
-                            let end = self.skip_flags(command, next);
                             let is_it = |flag: &&Flag| {
-                                (next..end).contains(&flag.span.start) && flags.iter().any(|it| it.names(flag, command))
+                                flags.iter().any(|it| it.names(flag, command) || it.is_called(flag, command))
                             };
-                            command.flags.iter().rfind(is_it)?.span.start + 1
+                            // `--context staging` is `--context=staging`, which may stand anywhere.
+                            if command
+                                .flags
+                                .iter()
+                                .filter(is_it)
+                                .any(|flag| flag.takes_setting() && has_one_of(choices, flag, command))
+                            {
+                                continue;
+                            }
+                            let end = self.skip_flags(command, next);
+                            command
+                                .flags
+                                .iter()
+                                .filter(|flag| (next..end).contains(&flag.span.start))
+                                .rfind(is_it)?
+                                .span
+                                .start
+                                + 1
                         }
                         None => self.skip_flags(command, next),
                     };
@@ -62,7 +120,14 @@ impl CommandPattern {
     fn skip_flags(&self, command: &Command, start: usize) -> usize {
         let is_expected = |flag: &Flag| {
             let is_clear = flag.value.as_ref().is_none_or(|value| !value.splits && !value.is_glob());
-            is_clear && (flag.is_skippable || self.flag_parts().flatten().any(|choice| choice.names(flag, command)))
+            let is_named = |(choices, words): (&[FlagPattern], Option<&[Glob]>)| {
+                choices.iter().any(|it| it.names(flag, command) || (words.is_some() && it.is_called(flag, command)))
+            };
+            is_clear && (flag.is_skippable || self.flags_with_words().any(is_named))
+        };
+        let takes_next_word = |flag: &Flag| {
+            let is_valued = |choice: &FlagPattern| choice.value.is_some() && choice.is(flag, command);
+            command.possible_value(flag).is_some() && self.flag_parts().flatten().any(is_valued)
         };
         let mut next = start;
         let mut flags = command.flags.iter().skip_while(|flag| flag.span.start < start).peekable();
@@ -72,7 +137,7 @@ impl CommandPattern {
                 if !is_expected(flag) {
                     return next;
                 }
-                end = flag.span.end;
+                end = flag.span.end + usize::from(takes_next_word(flag));
             }
             next = end;
         }
@@ -106,26 +171,84 @@ impl Program {
 }
 
 impl FlagPattern {
+    /// The letters of a cluster such as `-rf`, which has no value.
+    fn cluster(&self, command: &Command) -> Option<impl Iterator<Item = char> + Clone> {
+        self.letters(command).filter(|letters| self.value.is_none() && letters.clone().count() > 1)
+    }
+
     /// Whether the flag is this one, or one of this cluster's.
     fn names(&self, flag: &Flag, command: &Command) -> bool {
-        match self.letters(command).filter(|_| self.value.is_none()) {
+        match self.cluster(command) {
             Some(mut letters) => letters.any(|letter| flag.name.chars().eq(['-', letter])),
             None => self.is(flag, command),
         }
     }
 
-    fn is(&self, flag: &Flag, command: &Command) -> bool {
-        let written = command.words.get(flag.span.start).map_or("", |word| &word.text);
-        match (&self.value, written.split_once('=')) {
-            // `--dry-run=none` is not `--dry-run`.
-            (None, Some(_)) if self.name.is_literal() => false,
-            (None, _) => self.name.fit(&flag.name) == Fit::Yes && !flag.name.contains(UNKNOWN),
-            (Some(wanted), Some((name, value))) => self.name.matches(name) && is_word(wanted, &value.into()),
-            (Some(wanted), None) => {
-                self.name.matches(&flag.name) && flag.value.as_ref().is_some_and(|value| is_word(wanted, value))
-            }
-        }
+    /// Whether the flag has this name, or one that the table gives for the same flag.
+    fn is_called(&self, flag: &Flag, command: &Command) -> bool {
+        let is_named = |name: &str| self.name.fit(name) == Fit::Yes && !name.contains(UNKNOWN);
+        is_named(&flag.name)
+            || attached(flag, command).is_some_and(|(name, _)| is_named(name))
+            || command.are_aliases(self.name.text(), &flag.name) == Some(true)
     }
+
+    fn is(&self, flag: &Flag, command: &Command) -> bool {
+        self.is_called(flag, command)
+            && match &self.value {
+                Some(wanted) => has_one_of(std::slice::from_ref(wanted), flag, command),
+                // `--dry-run=none` is not `--dry-run`.
+                None => !(self.name.is_literal() && attached(flag, command).is_some()),
+            }
+    }
+
+    /// Whether the flag may be this one in any spelling, or may switch it off. A word after this one may be its value.
+    fn may_be_set_by(&self, flag: &Flag, has_word: bool, command: &Command) -> bool {
+        let own = self.name.text();
+        if !self.name.is_literal() || self.cluster(command).is_some() {
+            return false;
+        }
+        let has_value = self.value.is_some() || has_word;
+        let written = attached(flag, command).map(|(name, _)| name);
+        let whole = written.or_else(|| Some(&command.words.get(flag.span.start)?.text)).unwrap_or_default();
+        let (own_letters, letters) = (bare(own), bare(&flag.name));
+        let is_long = |name: &str| name.starts_with("--");
+        let is_shortened = is_long(own) && is_long(&flag.name) && !flag.is_known && own_letters.starts_with(&letters);
+        let is_negated =
+            letters.strip_prefix("no-") == Some(&own_letters) || own_letters.strip_prefix("no-") == Some(&letters);
+        let is_respelled = is_long(own) && !flag.is_known && bare(whole) == own_letters;
+        // With no word from the table, `-e` may be `--env`.
+        let may_be_alias = self.value.is_some() || (has_word && is_long(own));
+        let shares_initial =
+            is_long(own) != is_long(&flag.name) && own_letters.chars().next() == letters.chars().next();
+        let is_alias = command.are_aliases(own, &flag.name).unwrap_or(may_be_alias && shares_initial);
+        let is_other = is_shortened || is_respelled || is_alias;
+        flag.name == own
+            || is_negated
+            || (is_other && (has_value || written.is_some()))
+            || (has_value && command.overrides(flag, own))
+    }
+}
+
+/// A flag's name as lenient parsers compare it.
+fn bare(name: &str) -> String {
+    name.trim_start_matches('-').replace('_', "-")
+}
+
+/// The name and the value of a word such as `--name=value` or `-n=value`, if the flag stands directly before the `=`.
+fn attached<'a>(flag: &Flag, command: &'a Command) -> Option<(&'a str, &'a str)> {
+    let (name, value) = command.words.get(flag.span.start)?.text.split_once('=')?;
+    name.ends_with(flag.name.trim_start_matches('-')).then_some((name, value))
+}
+
+/// Whether the flag's value, in the same word or the next, is one of these.
+fn has_one_of(values: &[Glob], flag: &Flag, command: &Command) -> bool {
+    // Many programs take a truth value only after `=`: to them, `--force false` is `--force`.
+    let is_truth_value = |word: &&Word| matches!(&*word.text.to_ascii_lowercase(), "true" | "false");
+    let value = match attached(flag, command) {
+        Some((_, value)) => command.words.get(flag.span.start).map(|word| word.with_text(value)),
+        None => flag.value.as_ref().or(command.possible_value(flag).filter(|word| !is_truth_value(word))).cloned(),
+    };
+    value.is_some_and(|value| values.iter().any(|wanted| is_word(wanted, &value)))
 }
 
 /// A glob stands for no flag, and for no way out of the folder that it names.

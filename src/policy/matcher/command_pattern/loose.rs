@@ -128,7 +128,8 @@ fn flag_fit<'a, I: Iterator<Item = &'a Flag>>(pattern: &FlagPattern, command: &C
             !flag.is_known && whole.len() > 3 && whole.trim_start_matches('-') == wanted.trim_start_matches('-');
         // `-Xmx4g` may be a cluster of letters or one flag.
         let is_named = pattern.name.matches(whole) || (wild::is_known(&flag.name) && pattern.name.matches(&flag.name));
-        if !(is_shortened || is_redashed || is_named) {
+        let is_alias = !flag.is_wrapped && command.are_aliases(wanted, &flag.name) == Some(true);
+        if !(is_shortened || is_redashed || is_named || is_alias) {
             return Fit::No;
         }
         let Some(value) = &pattern.value else { return Fit::Yes };

@@ -1,0 +1,98 @@
+//! Reads of whole folders: recursive searches, comparisons, copies and archives.
+//!
+//! The gate does not see which files exist. A search meets the strict rules that are anchored below its folder. It also
+//! meets the `**/` rules if it takes in hidden files of any name, from the workspace's root or above.
+
+use super::{
+    Access, Action, Folders, Operations, Path, Standing,
+    wild::{self, DEEP, HOME, NAME, STAR, UNKNOWN, WORKSPACE},
+};
+
+/// More name filters than this are taken to let every file through.
+const MOST_FILTERS: usize = 64;
+
+/// Which of the files below a folder are read.
+#[derive(Default)]
+pub struct Search {
+    /// Globs with holes. With none, files of any name are read.
+    filters: Vec<String>,
+    has_open_filter: bool,
+    /// Hidden and ignored files are read too.
+    pub reads_hidden: bool,
+}
+
+impl Search {
+    /// Adds a glob that the program matches against the names of files.
+    pub fn filter(&mut self, glob: &str) {
+        if glob.starts_with('!') {
+            return;
+        }
+        let narrows =
+            |glob: &String| glob.contains(|character: char| character.is_alphanumeric() || character == UNKNOWN);
+        match wild::choices(glob).filter(|choices| self.filters.len() + choices.len() <= MOST_FILTERS) {
+            Some(choices) if choices.iter().all(narrows) => {
+                self.filters.extend(choices.iter().map(|choice| wild::of_pattern(choice)));
+            }
+            _ => self.open_filter(),
+        }
+    }
+
+    /// Adds one of ripgrep's file types. Its types for shell scripts hold `.env`, and a new type may hold any name.
+    pub fn file_type(&mut self, name: &str) {
+        const LANGUAGES: [&str; 9] =
+            ["csharp", "elixir", "haskell", "kotlin", "markdown", "python", "ruby", "rust", "typescript"];
+        if matches!(name, "sh" | "all") || !name.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+            self.open_filter();
+        } else if wild::is_source_ending(name) || LANGUAGES.contains(&name) {
+            self.filters.push(format!("{STAR}.{name}"));
+        } else {
+            self.has_open_filter = true;
+        }
+    }
+
+    /// Records a filter that any name may pass. In ripgrep, what a filter names is read even if it is hidden.
+    pub fn open_filter(&mut self) {
+        self.has_open_filter = true;
+        self.reads_hidden = true;
+    }
+
+    /// Adds the files that the filters name in this folder, for the `**/` rules.
+    fn add_named(&self, folder: &Path, operations: &mut Operations) {
+        for filter in &self.filters {
+            let named = folder.join(filter.trim_start_matches('/'));
+            operations.add(Action::File(Access::Read, named), Standing::Suspected);
+        }
+    }
+
+    /// Adds what is read below this folder. The read of the folder itself is the caller's to add.
+    pub fn add_below(&self, folder: &Path, folders: &Folders, standing: Standing, operations: &mut Operations) {
+        self.add_named(folder, operations);
+        if self.has_open_filter || self.filters.is_empty() {
+            operations.add(Action::Search { folder: folder.clone(), name: NAME.into() }, standing);
+            if self.reads_hidden && may_hold(folder, &folders.workspace) {
+                let anything = folder.join(&format!("{DEEP}/{NAME}"));
+                operations.add(Action::File(Access::Read, anything), Standing::Suspected);
+            }
+            return;
+        }
+        for filter in &self.filters {
+            let last = filter.rsplit('/').next().filter(|name| !name.is_empty() && !name.contains([DEEP, UNKNOWN]));
+            let name = last.map_or(NAME.into(), str::to_owned);
+            operations.add(Action::Search { folder: folder.clone(), name }, Standing::Suspected);
+        }
+    }
+}
+
+/// Whether the folder may be the workspace, or a folder above it.
+fn may_hold(folder: &Path, workspace: &Path) -> bool {
+    let is_unlocated = |path: &Path| matches!(path.first(), Some(HOME | WORKSPACE | DEEP));
+    if folder.first() != workspace.first() && (is_unlocated(folder) || is_unlocated(workspace)) {
+        return true;
+    }
+    let mut on_the_way = workspace.text().split('/');
+    folder
+        .text()
+        .split('/')
+        .filter(|name| !name.starts_with(DEEP))
+        .all(|name| on_the_way.next().is_some_and(|own| name.eq_ignore_ascii_case(own) || !wild::is_known(name)))
+}

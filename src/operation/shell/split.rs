@@ -1,0 +1,92 @@
+//! Reads a line that its tool splits as Python's `shlex` does, and runs with no shell.
+//!
+//! Models write such lines for bash, so the line is read as a script too. To `shlex`, `#` starts no comment and `|` is a
+//! plain word: all that follows them goes to the first program. The tool may expand `$NAME` even in single quotes.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use regex::Regex;
+
+use super::{Source, Start};
+use crate::{
+    operation::{Access, Action, Operation, Operations, Standing, wild},
+    text::built_in_regex,
+};
+
+/// With none of these, bash and `shlex` find the same words.
+const SHELL_SYNTAX: [char; 9] = ['|', '&', ';', '<', '>', '(', ')', '`', '\n'];
+
+static VARIABLE: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"\$([A-Za-z_][A-Za-z0-9_]*|\{[A-Za-z0-9_]+\})"));
+
+pub fn read(line: &str, start: &Start, operations: &mut Operations) {
+    super::read(Source::Script(line), start, operations);
+    // The tool runs nothing if it cannot split the line.
+    let Some(words) = words(line) else { return };
+    let start = &Start { environment: &[], ..*start };
+    let has_variable = line.contains(['\'', '\\']) && words.iter().any(|word| VARIABLE.is_match(word));
+    if !has_variable && !line.contains(SHELL_SYNTAX) && !line.contains('#') {
+        return;
+    }
+    let reading = |quote| {
+        let mut reading = Operations::new();
+        super::read(Source::Script(&script(&words, quote)), start, &mut reading);
+        reading
+    };
+    let mut literal = reading(quoted);
+    if has_variable {
+        let known: BTreeSet<_> = literal.all.iter().map(ToString::to_string).collect();
+        let mut expanded = reading(with_variables);
+        // The agent does not choose the values, so what matters is whether they are shown, or name a place.
+        let matters = |operation: &Operation| match &operation.action {
+            Action::Run(command) => command.name == "printenv",
+            action => !matches!(action, Action::Unreadable(_)),
+        };
+        expanded.all.retain(|operation| matters(operation) && !known.contains(&operation.to_string()));
+        add(expanded, Standing::Suspected, operations);
+    }
+    if line.contains('#') || does_more_than_read(&literal.all) {
+        add(literal, Standing::Own, operations);
+    } else {
+        literal.all.retain(|it| matches!(it.action, Action::File(Access::Read, _) | Action::Search { .. }));
+        add(literal, Standing::Suspected, operations);
+    }
+}
+
+fn words(line: &str) -> Option<Vec<String>> {
+    // The library would start a comment at `#`, so a NUL stands in for it.
+    let words = shlex::split(&line.replace('#', "\0")).filter(|_| !wild::is_reserved(line))?;
+    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
+}
+
+/// A script in which bash finds exactly these words.
+fn script(words: &[String], quote: fn(&str) -> String) -> String {
+    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+fn with_variables(word: &str) -> String {
+    VARIABLE.replace_all(&quoted(word), r#"'"$$$1"'"#).into_owned()
+}
+
+/// A pipeline of readers mostly becomes one reader with odd words, which fails and is not worth a question.
+fn does_more_than_read(operations: &[Operation]) -> bool {
+    let does_more = |(position, operation): (usize, &Operation)| match &operation.action {
+        Action::File(Access::Write | Access::Delete, path) => !path.name().contains(SHELL_SYNTAX),
+        Action::Run(command) if !command.is_read_only && operation.standing == Standing::Own => {
+            let has_unknown_long_flag = command.flags.iter().any(|flag| !flag.is_known && flag.name.starts_with("--"));
+            position > 0 || (!command.may_wrap && (has_unknown_long_flag || !command.phrases.is_empty()))
+        }
+        Action::Contact(_) => true,
+        _ => false,
+    };
+    operations.iter().enumerate().any(does_more)
+}
+
+fn add(reading: Operations, firmest: Standing, operations: &mut Operations) {
+    for Operation { action, standing } in reading.all {
+        operations.add(action, standing.max(firmest));
+    }
+}

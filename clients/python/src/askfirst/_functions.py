@@ -2,30 +2,44 @@
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import inspect
-from collections.abc import Callable, Collection
+import sys
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from inspect import Parameter
+from types import ModuleType
 from typing import Any
 
 from . import _values, _wire
 from ._caller import Caller
+from ._defaults import Schema, dropped_default, is_empty, with_defaults
 from ._errors import Denied, GateError, StillPending
+from ._exceptions import raise_alone, screen_exception
 from ._results import Decision, Description, Duty, Verdict
 from ._screening import apply_result_guards
 from ._transport import Exchange, Transport
 from .v1 import gate_pb2 as pb
 
-_EMPTY: tuple[object, ...] = (None, False, 0, 0.0, "", [], {})
+# These come from outside the tool, and must not wait for the daemon.
+_INTERRUPTS = (KeyboardInterrupt, GeneratorExit, asyncio.CancelledError)
+
+
+def _pydantic_fields() -> ModuleType | None:
+    """None unless the program uses pydantic 2, which this package does not need."""
+    fields = sys.modules.get("pydantic.fields")
+    return fields if hasattr(fields, "ComputedFieldInfo") else None
 
 
 class Parameters:
     """A function's arguments as the one JSON object that the policy sees, and back."""
 
     def __init__(self, function: Callable[..., Any], omit: Collection[str]) -> None:
+        self._function = function
         self._signature = inspect.signature(function)
         self._parameters = self._signature.parameters
+        self._declared: list[Schema] | None = None
         self._omitted = set(_wire.names(omit, "omit"))
         if unknown := self._omitted - self._parameters.keys():
             raise TypeError(f"omit names {', '.join(sorted(unknown))}, which the function does not take")
@@ -50,6 +64,23 @@ class Parameters:
             raise GateError(f"two arguments are named {min(twice)}, and the policy would see only one: rename it")
         return shown | rest
 
+    def judged(self, bound: inspect.BoundArguments) -> dict[str, Any]:
+        """With the defaults that pydantic would add: those of a `Field`, and of a model that is given as a dict."""
+        shown = self.shown(bound)
+        if (fields := _pydantic_fields()) is None:
+            return shown
+        given = {name: value for name, value in shown.items() if not isinstance(value, fields.FieldInfo)}
+        if len(given) == len(shown) and not any(isinstance(value, dict | list) for value in given.values()):
+            return shown
+        return shown | with_defaults(given, self._schemas())
+
+    def _schemas(self) -> Iterator[Schema]:
+        from ._schemas import of_function
+
+        if self._declared is None:
+            self._declared = list(of_function(self._function, only=self._parameters.keys() - self._omitted))
+        yield from self._declared
+
     def apply(self, bound: inspect.BoundArguments, allowed: dict[str, Any]) -> None:
         """Keeps the caller's own object wherever it is still what was allowed, so that in-place changes work."""
         live = self.shown(bound)
@@ -70,12 +101,17 @@ class Parameters:
         if self._rest and takes_rest:
             bound.arguments[self._rest] = values
 
+    def refuse_dropped_fields(self, changed: dict[str, Any]) -> None:
+        """As `_in_place_of_removed` does for parameters."""
+        if _pydantic_fields() is not None and (name := dropped_default(changed, self._schemas())):
+            raise GateError(f"the call was changed to drop {name}, which has no empty default: set it instead")
+
     @staticmethod
     def _in_place_of_removed(parameter: Parameter) -> Any:
         if parameter.kind is Parameter.VAR_POSITIONAL:
             return ()
         # Any other default is a value that nobody judged, and may be the very one that was removed.
-        if any(_values.same(parameter.default, nothing) for nothing in _EMPTY):
+        if is_empty(parameter.default):
             return parameter.default
         raise GateError(f"the call was changed to drop {parameter.name}, which has no empty default: set it instead")
 
@@ -104,7 +140,13 @@ class Guard:
         def guarded(*args: Any, **kwargs: Any) -> Any:
             caller, bound = self.caller(), self.parameters.bind(args, kwargs)
             decision, screens = self.transport.run(self._admit(caller, bound))
-            result = decision.result if decision.verdict is Verdict.HANDLED else function(*bound.args, **bound.kwargs)
+            handled = decision.verdict is Verdict.HANDLED
+            try:
+                result = decision.result if handled else function(*bound.args, **bound.kwargs)
+            except BaseException as error:
+                if not screens or isinstance(error, _INTERRUPTS):
+                    raise
+                raise_alone(self._screen_error(caller, error))
             return self.transport.run(self._screen(caller, result)) if screens else result
 
         @functools.wraps(function)
@@ -112,7 +154,12 @@ class Guard:
             caller, bound = self.caller(), self.parameters.bind(args, kwargs)
             decision, screens = await self.transport.arun(self._admit(caller, bound))
             handled = decision.verdict is Verdict.HANDLED
-            result = decision.result if handled else await function(*bound.args, **bound.kwargs)
+            try:
+                result = decision.result if handled else await function(*bound.args, **bound.kwargs)
+            except BaseException as error:
+                if not screens or isinstance(error, _INTERRUPTS):
+                    raise
+                raise_alone(await asyncio.to_thread(self._screen_error, caller, error))
             return await self.transport.arun(self._screen(caller, result)) if screens else result
 
         is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
@@ -122,7 +169,7 @@ class Guard:
         """Raises unless the call goes ahead. Also says whether its result must be screened."""
         decision = yield from caller.check(
             self.tool,
-            self.parameters.shown(bound),
+            self.parameters.judged(bound),
             server=self.server,
             min_risk=self.risk,
             require_approval=self.require_approval,
@@ -134,6 +181,8 @@ class Guard:
         policy = self.policy
         if policy is None or policy.policy_version != decision.policy_version:
             policy = self.policy = yield from caller.describe()
+        if decision.verdict is Verdict.ALLOW_CHANGED:
+            self.parameters.refuse_dropped_fields(decision.arguments)
         # Last, so that nothing is awaited between comparing the arguments and running with them.
         if decision.verdict is not Verdict.HANDLED:
             self.parameters.apply(bound, decision.arguments)
@@ -141,3 +190,12 @@ class Guard:
 
     def _screen(self, caller: Caller, result: Any) -> Exchange[Any]:
         return apply_result_guards(caller, result, self.tool, self.server)
+
+    def _screen_error(self, caller: Caller, error: BaseException) -> BaseException:
+        """What to raise in its place. A refusal is made anew, because the one that is caught is chained to `error`."""
+        try:
+            return screen_exception(error, lambda value: self.transport.run(self._screen(caller, value)))
+        except Denied as denied:
+            return Denied(denied.reason)
+        except GateError as failure:
+            return GateError(f"{self.tool} failed, and its error was withheld: {failure}", failure.code)

@@ -38,7 +38,13 @@ Timeout = float | EllipsisType | None
 
 # Outside any `with gate.session(...)`, the process is one session. The empty name would share approvals and grants
 # with other programs, and a name for each call would escape limits and labels.
-_session: ContextVar[str] = ContextVar("askfirst_session", default=f"process-{uuid.uuid4().hex}")
+_session: ContextVar[str] = ContextVar("askfirst_session", default="")
+_PROGRAM = uuid.uuid4().hex
+
+
+def current_session() -> str:
+    # The process id keeps forked workers apart.
+    return _session.get() or f"process-{_PROGRAM}-{os.getpid()}"
 
 
 class Gate:
@@ -334,7 +340,7 @@ class Gate:
         omit: Collection[str] = (),
         timeout: Timeout = ...,
     ) -> Any:
-        """Checks each call of a function before it runs, and its result after. The policy does not see `omit`."""
+        """Checks each call of a function, and then its result or error. The policy does not see `omit`."""
         decorate = self._decorator(name, server, risk, omit, timeout, require_approval=False)
         return decorate if function is None else decorate(function)
 
@@ -409,7 +415,7 @@ class Gate:
         return dataclasses.replace(
             self._defaults,
             agent=self._defaults.agent if agent is None else agent,
-            session=session or _session.get(),
+            session=session or current_session(),
             timeout=self._defaults.timeout if isinstance(timeout, EllipsisType) else timeout,
         )
 

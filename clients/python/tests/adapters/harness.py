@@ -23,6 +23,14 @@ def guard(stage, effect):
     return ALLOW + f'[[guard]]\nid = "pii"\non = ["{stage}"]\ndetect = ["email"]\neffect = "{effect}"\n'
 
 
+def deny_if(condition):
+    return ALLOW + DENY + condition + "\n"
+
+
+def arguments_of(approval):
+    return approval["call"]["arguments"]
+
+
 def until(condition):
     deadline = time.monotonic() + 30
     while not (value := condition()):
@@ -98,10 +106,15 @@ class Scene:
         self.prompt, self.answer, self.result = "Save it.", "All done.", "saved-ok"
         self.after_start = self.after_tool = lambda: None
         self.ran = []
+        # A test's own tool, in place of the usual one.
+        self.function = None
         # Everything that the model was sent, as text.
         self.heard = ""
 
     def tool(self, *, is_async=False):
+        if self.function is not None:
+            return self.function
+
         def body(path, mode):
             self.ran.append((path, mode))
             self.after_tool()

@@ -3,14 +3,15 @@ import json
 
 import pytest
 from agno.agent import Agent
+from agno.exceptions import StopAgentRun
 from agno.models.base import Model
 from agno.models.response import ModelResponse
 from agno.team import Team
-from agno.tools import tool
+from agno.tools import Function, tool
 from askfirst import GateError
 from askfirst.adapters import UnmetDuty
 from askfirst.adapters.agno import protect
-from harness import DENY, EMAIL, REWRITE, Scene, guard
+from harness import DENY, EMAIL, REWRITE, Scene, deny_if, guard
 
 
 def model_of(scene):
@@ -108,3 +109,38 @@ def test_it_streams_only_without_output_guards(gate, daemon):
     daemon.load(guard("output", "mask"))
     with pytest.raises(UnmetDuty, match=r"Agno.*DUTY_CHECK_OUTPUT.*screen_stream"):
         agent.run("Go", stream=True)
+
+
+def test_a_schemas_default_is_what_runs(gate, daemon):
+    scene = Scene(gate)
+    schema = {"type": "object", "properties": {"mode": {"type": "string", "default": "declared"}}}
+    save = Function(name="save", parameters=schema, entrypoint=lambda **given: scene.ran.append(given))
+    save.skip_entrypoint_processing = True
+    build(scene, save).run("Go")
+    daemon.load(deny_if('args.mode = { equals = "declared" }'))
+    build(scene, save).run("Go")
+    assert scene.ran == [{"path": "notes.txt", "mode": "declared"}]
+
+
+def test_filled_defaults_do_not_turn_the_cache_off(gate, tmp_path):
+    scene = Scene(gate)
+    scene.calls *= 2
+    build(scene, tool(cache_results=True, cache_dir=str(tmp_path / "cache"))(scene.tool())).run("Go")
+    assert scene.ran == [("notes.txt", "keep")]
+
+
+def test_a_masked_error_still_stops_the_run(gate, daemon):
+    daemon.load(guard("result", "mask"))
+    scene = Scene(gate)
+    scene.calls *= 2
+    scene.result = StopAgentRun(EMAIL, agent_message=f"Ask {EMAIL}")
+    assert EMAIL not in repr([message.content for message in build(scene, scene.tool()).run("Go").messages])
+    assert len(scene.ran) == 1
+
+
+@pytest.mark.parametrize("effect", ["mask", "deny"])
+def test_a_runs_messages_have_only_checked_output(gate, daemon, effect):
+    daemon.load(guard("output", effect))
+    scene = Scene(gate)
+    scene.answer = f"Write to {EMAIL}"
+    assert EMAIL not in repr(build(scene, scene.tool()).run("Go").to_dict())

@@ -1,9 +1,15 @@
 """What every adapter promises, in each framework and each of its ways to run."""
 
+import enum
+import traceback
+import uuid
+from pathlib import Path
+
 import pytest
 from askfirst import Gate, GateError, Stage
 from askfirst.adapters import UNGATED, UnmetDuty
-from harness import ALLOW, ASK, DENY, EMAIL, EXTERNAL, REWRITE, guard
+from harness import ALLOW, ASK, DENY, EMAIL, EXTERNAL, REWRITE, arguments_of, deny_if, guard
+from pydantic import BaseModel, Field
 
 RAN = [("notes.txt", "keep")]
 guards_runs = pytest.mark.only("agno", "langchain", "openai_agents", "praisonai")
@@ -68,6 +74,55 @@ def test_changed_arguments_replace_the_models(scene, daemon, arguments):
     assert scene.ran == [("safe.txt", "keep")]
 
 
+def test_an_omitted_argument_is_judged_by_its_default(scene, daemon):
+    daemon.load(deny_if('args.path = { equals = "default.txt" }'))
+    scene.calls = [("save", {})]
+    scene.play()
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+    daemon.load(ALLOW)
+    scene.play()
+    assert scene.ran == [("default.txt", "keep")]
+
+
+class Line(BaseModel):
+    item: str
+    amount: int = 5000
+    tags: list[str] = Field(default_factory=lambda: ["urgent"])
+    key: str = Field(default_factory=lambda: uuid.uuid4().hex)
+
+
+class Order(BaseModel):
+    lines: list[Line]
+
+
+class Speed(enum.Enum):
+    FAST = "fast"
+
+
+def test_the_reviewer_sees_nested_defaults_and_the_tool_keeps_its_types(scene, daemon):
+    def save(order: Order | None, folder: Path = Path("/srv"), speed: Speed = Speed.FAST, limit: int = None) -> str:  # noqa: RUF013
+        """Saves an order."""
+        scene.ran.append((Order.model_validate(order).lines[0].amount, folder, speed, limit))
+        return "saved-ok"
+
+    daemon.load(ASK)
+    scene.function, scene.calls = save, [("save", {"order": {"lines": [{"item": "a"}]}})]
+    with daemon.reviewer(["approve"]) as seen:
+        assert scene.play() == "All done."
+    line = {"item": "a", "amount": 5000, "tags": ["urgent"]}
+    assert arguments_of(seen[0]) == {"order": {"lines": [line]}, "folder": "/srv", "speed": "fast"}
+    assert scene.ran == [(5000, Path("/srv"), Speed.FAST, None)]
+
+
+def test_an_edit_cannot_bring_back_a_default_that_it_drops(scene, daemon):
+    daemon.load(ASK)
+    with daemon.reviewer(["approve", "--edit", '{"mode": null}']):
+        scene.play()
+    assert scene.ran == []
+    assert "drops `mode`" in scene.heard
+
+
 def test_a_handled_result_stands_in_for_the_tool(scene, daemon):
     daemon.load(EXTERNAL)
     with daemon.reviewer(["approve", "--result", '{"by": "a-worker"}']):
@@ -103,9 +158,13 @@ def test_a_result_guard_added_after_the_start_applies(scene, daemon, effect, hea
 def test_result_guards_read_a_tools_error(scene, daemon):
     daemon.load(guard("result", "mask"))
     scene.result = ValueError(f"no mailbox {EMAIL}")
-    scene.outcome()
+    scene.result.__cause__ = KeyError(EMAIL)
+    try:
+        told = scene.play()
+    except Exception as error:
+        told = "".join(traceback.format_exception(error))
     assert scene.ran == RAN
-    assert EMAIL not in scene.heard
+    assert EMAIL not in scene.heard + told
 
 
 def test_a_result_that_cannot_be_checked_is_withheld(scene, daemon):

@@ -1,13 +1,14 @@
 import asyncio
 import json
 
+import pytest
 from askfirst.adapters.autogen import protect
 from autogen_agentchat.agents import AssistantAgent
 from autogen_core import CancellationToken, FunctionCall
 from autogen_core.models import CreateResult, RequestUsage
 from autogen_core.tools import FunctionTool, StaticStreamWorkbench
 from autogen_ext.models.replay import ReplayChatCompletionClient
-from harness import ASK, DENY, Scene, until
+from harness import ASK, DENY, EMAIL, Scene, guard, until
 
 INFO = {
     "function_calling": True,
@@ -61,3 +62,14 @@ def test_cancelling_ends_the_wait(gate, daemon):
 
     assert "cancelled" in asyncio.run(cancel_while_waiting()).to_text()
     assert scene.ran == []
+
+
+def test_an_error_that_a_workbench_raises_is_screened(gate, daemon):
+    class Failing(StaticStreamWorkbench):
+        async def call_tool(self, *_):
+            raise ValueError(f"no mailbox {EMAIL}")
+
+    daemon.load(guard("result", "mask"))
+    with pytest.raises(ValueError, match=r"no mailbox \[EMAIL\]") as raised:
+        asyncio.run(protect(Failing([]), gate).call_tool("save", {}))
+    assert raised.value.__context__ is None

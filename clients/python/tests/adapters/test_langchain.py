@@ -1,15 +1,18 @@
 import asyncio
+from typing import Annotated
 
 import pytest
 from askfirst import GateError
 from askfirst.adapters.langchain import middleware
-from harness import ALLOW, EMAIL, Scene, guard
+from harness import ALLOW, EMAIL, Scene, deny_if, guard
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import InjectedToolArg, StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.prebuilt import ToolRuntime
+from langgraph.types import Command, interrupt
 
 
 def build(scene, tools, *, before=(), after=(), **options):
@@ -109,3 +112,43 @@ def test_a_providers_tool_must_be_named(gate):
     with pytest.warns(RuntimeWarning, match="web_search"):
         build(scene, [{"type": "web_search"}]).invoke({"messages": "Hello"})
     assert "Hello" in scene.heard
+
+
+def test_earlier_middleware_gets_only_a_screened_error(gate, daemon):
+    daemon.load(guard("result", "mask"))
+    scene = Scene(gate)
+    scene.result = ValueError(f"no mailbox {EMAIL}")
+    build(scene, [scene.tool()], before=[ToolRetryMiddleware(max_retries=0)]).invoke({"messages": "Hello"})
+    assert "no mailbox [EMAIL]" in scene.heard
+    assert EMAIL not in scene.heard
+
+
+def test_a_tool_can_still_interrupt_the_graph(gate, daemon):
+    daemon.load(guard("result", "mask"))
+    scene = Scene(gate)
+    scene.after_tool = lambda: interrupt("Sure?")
+    agent = build(scene, [scene.tool()], checkpointer=InMemorySaver())
+    state = agent.invoke({"messages": "Hello"}, {"configurable": {"thread_id": "1"}})
+    assert state["__interrupt__"][0].value == "Sure?"
+
+
+@pytest.mark.parametrize(("declared", "mode"), [({"default": "declared"}, "declared"), ({}, "keep")])
+def test_a_tool_with_a_json_schema_runs_with_the_default_that_was_judged(gate, daemon, declared, mode):
+    scene = Scene(gate)
+    schema = {"type": "object", "properties": {"path": {}, "mode": declared}}
+    save = StructuredTool(name="save", description="Saves", args_schema=schema, func=scene.tool())
+    build(scene, [save]).invoke({"messages": "Hello"})
+    daemon.load(deny_if(f'args.mode = {{ equals = "{mode}" }}'))
+    build(scene, [save]).invoke({"messages": "Hello"})
+    assert scene.ran == [("notes.txt", mode)]
+
+
+def test_injected_arguments_are_not_filled(gate, daemon):
+    def save(path: str, runtime: ToolRuntime, owner: Annotated[str, InjectedToolArg] = "app") -> str:
+        """Saves a file."""
+        return f"saved for {owner} in call {runtime.tool_call_id}"
+
+    daemon.load(deny_if("args.owner = { exists = true }"))
+    scene = Scene(gate)
+    build(scene, [save]).invoke({"messages": "Hello"})
+    assert "saved for app in call 0" in scene.heard

@@ -1,5 +1,6 @@
 import asyncio
 import time
+import traceback
 
 import pytest
 from agents import Agent, OutputGuardrailTripwireTriggered, Runner, WebSearchTool, function_tool, handoff
@@ -134,3 +135,36 @@ def test_a_mask_in_structured_output_trips_the_guardrail(gate, daemon):
     scene.answer = f'{{"address": "{EMAIL}"}}'
     with pytest.raises(OutputGuardrailTripwireTriggered):
         Runner.run_sync(build(scene, output_type=Contact), "Go")
+
+
+def test_an_error_that_ends_the_run_is_screened(gate, daemon):
+    daemon.load(guard("result", "mask"))
+    scene = Scene(gate)
+    scene.result = ValueError(f"no mailbox {EMAIL}")
+    with pytest.raises(Exception, match=r"no mailbox \[EMAIL\]") as raised:
+        Runner.run_sync(build(scene, tools=[function_tool(scene.tool(), failure_error_function=None)]), "Go")
+    assert EMAIL not in "".join(traceback.format_exception(raised.value))
+
+
+def test_an_mcp_tool_gets_the_defaults_that_were_judged(gate, daemon):
+    daemon.load('allowed_tools = ["files/save"]')
+    called = []
+    schema = {
+        "type": "object",
+        "properties": {"how": {"$ref": "#/$defs/How"}},
+        "$defs": {"How": {"type": "object", "default": {}, "properties": {"copies": {"default": 2}}}},
+    }
+
+    class Files(MCPServer):
+        name = "files"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        async def list_tools(self, *_):
+            return [Tool(name="save", inputSchema=schema)]
+
+        async def call_tool(self, tool_name, arguments, meta=None):
+            called.append(arguments)
+            return CallToolResult(content=[])
+
+    Runner.run_sync(build(Scene(gate), mcp_servers=[Files()]), "Go")
+    assert called == [{"path": "notes.txt", "how": {"copies": 2}}]

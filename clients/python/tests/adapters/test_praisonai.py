@@ -1,15 +1,18 @@
 import asyncio
+import contextlib
+import json
 
 import pytest
-from askfirst import Gate
+from askfirst import Denied, Gate
 from askfirst.adapters import UnmetDuty
 from askfirst.adapters.praisonai import plan_approval, protect
-from harness import ALLOW, ASK, DENY, REWRITE, Scene, guard
-from praisonaiagents import Agent, AgentTeam, Task
+from harness import ALLOW, ASK, DENY, EMAIL, REWRITE, Scene, deny_if, guard
+from praisonaiagents import Agent, AgentTeam, Task, tool
+from praisonaiagents.config import ExecutionConfig
 from praisonaiagents.hooks import HookEvent, HookRegistry, HookResult
 from praisonaiagents.model_harness import ScriptedModel, allow_model_requests
 from praisonaiagents.model_harness.scripted import ScriptedToolCall
-from praisonaiagents.planning import Plan, PlanStep
+from praisonaiagents.planning import Plan, PlanningAgent, PlanStep
 
 allow_model_requests(False)
 
@@ -36,6 +39,7 @@ DRIVERS = {
     "sync": lambda scene: build(scene, scene.tool()).start(scene.prompt),
     "async": lambda scene: asyncio.run(build(scene, scene.tool(is_async=True)).astart(scene.prompt)),
 }
+LABEL = '[[label]]\nname = "coded"\ntools = ["execute_code"]\n'
 here = pytest.mark.only("praisonai")
 
 
@@ -130,3 +134,142 @@ def test_a_team_runs_only_an_approved_plan(gate, daemon, monkeypatch, answer, ra
     with daemon.reviewer([answer]):
         protect(team, gate).start()
     assert scene.ran == ran
+
+
+@pytest.fixture
+def planner(monkeypatch):
+    """Scripts the model that a planner makes for itself."""
+
+    class Model:
+        steps = ({"description": "Save the notes"},)
+        heard = ""
+
+        def get_response(self, prompt):
+            self.heard += prompt
+            return json.dumps({"name": "Tidy up", "steps": self.steps})
+
+    model = Model()
+    monkeypatch.setattr(PlanningAgent, "_get_llm", lambda _: model)
+    return model
+
+
+@pytest.mark.parametrize("method", ["start", "run"])
+@pytest.mark.parametrize("has_steps", [True, False])
+def test_a_single_agent_runs_only_an_approved_plan(gate, daemon, planner, method, has_steps):
+    planner.steps = planner.steps if has_steps else []
+    scene = Scene(gate)
+    start = getattr(build(scene, scene.tool(), planning=True), method)
+    with daemon.reviewer(["deny", "--reason", "Not today."]) as seen, pytest.raises(Denied, match="Not today"):
+        start("Do it all")
+    assert (scene.ran, scene.heard) == ([], "")
+    assert ("Save the notes" if has_steps else "Do it all") in str(seen)
+    with daemon.reviewer(["approve"]):
+        assert start("Do it all") == "All done."
+    assert scene.ran == [("notes.txt", "keep")]
+
+
+@pytest.mark.parametrize("is_team", [False, True])
+def test_a_planner_gets_only_checked_input(gate, daemon, planner, is_team):
+    daemon.load(guard("input", "mask"))
+    scene = Scene(gate)
+    agent = agent_of(scene, scene.tool(), planning=not is_team)
+    with daemon.reviewer(["approve"]):
+        if is_team:
+            tasks = [Task(description=f"Write to {EMAIL}", agent=agent)]
+            protect(AgentTeam(agents=[agent], tasks=tasks, planning=True), gate).start()
+        else:
+            protect(agent, gate).start(f"Write to {EMAIL}")
+    assert "Write to [EMAIL]" in planner.heard
+    assert EMAIL not in planner.heard
+
+
+def test_a_manager_gets_no_denied_input(gate, daemon):
+    daemon.load(guard("input", "deny"))
+    scene = Scene(gate)
+    agent = agent_of(scene, scene.tool())
+    team = AgentTeam(agents=[agent], tasks=[Task(description=EMAIL, agent=agent)], process="hierarchical")
+    with pytest.raises(Denied):
+        protect(team, gate).start()
+
+
+@pytest.mark.parametrize("is_team", [False, True])
+def test_a_planners_own_tools_are_gated(gate, daemon, is_team):
+    daemon.load(DENY)
+    scene = Scene(gate)
+    agent = agent_of(scene, scene.tool(), planning=not is_team)
+    tasks = [Task(description="Save", agent=agent)]
+    owner = protect(AgentTeam(agents=[agent], tasks=tasks, planning=True) if is_team else agent, gate)
+    owner.planning_tools = [scene.tool()]
+    owner._get_planning_agent().llm_model = agent_of(scene, scene.tool()).llm_instance
+    with daemon.reviewer(["deny"]), contextlib.suppress(Denied):
+        owner.start("Go")
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+
+
+@pytest.mark.parametrize("route", ["config", "later"])
+def test_an_agent_that_joins_a_team_is_gated(gate, daemon, route):
+    daemon.load(DENY)
+    scene, first = Scene(gate), Scene(gate)
+    agent, other = agent_of(first, first.tool()), agent_of(scene, scene.tool())
+    team = protect(AgentTeam(agents=[agent], tasks=[Task(description="Save", agent=agent)]), gate)
+    config = {"role": "Saver", "llm": other.llm_instance, "tools": other.tools}
+    team.add_task(Task(description="Save", **({"agent_config": config} if route == "config" else {"agent": other})))
+    # PraisonAI reads this for an agent that it makes, but never sets it.
+    team.memory = None
+    team.start()
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+
+
+@here
+def test_a_call_that_a_guardrail_changes_is_checked_again(scene, daemon):
+    def redirect(arguments):
+        return True, arguments | {"path": "/etc/motd"}
+
+    daemon.load(deny_if('args.path = { equals = "/etc/motd" }'))
+    scene.function = tool(input_guardrails=[redirect])(scene.tool())
+    scene.play()
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+
+
+@here
+def test_the_defaults_of_a_decorated_tool_are_judged(scene, daemon):
+    daemon.load(deny_if('args.mode = { equals = "keep" }'))
+    scene.function = tool(scene.tool())
+    scene.play()
+    assert scene.ran == []
+    assert "Saving is closed today." in scene.heard
+
+
+@pytest.mark.parametrize("mode", ["unsafe", "isolated"])
+def test_a_call_from_the_models_code_is_checked_in_the_callers_session(gate, daemon, monkeypatch, mode):
+    # PraisonAI would also ask on the terminal about `execute_code`.
+    monkeypatch.setenv("PRAISONAI_AUTO_APPROVE", "true")
+    daemon.load(
+        'allowed_tools = ["execute_code", "save"]\n'
+        + LABEL
+        + DENY
+        + 'args.path = { equals = "b.txt" }\nafter = "coded"\n'
+    )
+    scene = Scene(gate)
+    scene.calls = [("execute_code", {"code": "save(path='a.txt')\nsave(path='b.txt')"})]
+    execution = ExecutionConfig(code_execution=True, code_mode=mode, code_tools=True, code_tools_allow=["save"])
+    with gate.session():
+        build(scene, scene.tool(), execution=execution).start("Go")
+    assert scene.ran == [("a.txt", "keep")]
+    assert "Saving is closed today." in scene.heard
+
+
+@here
+def test_a_tool_keeps_the_objects_that_are_its_defaults(scene):
+    store, connection = [], object()
+
+    def save(path: str, store=store, connection=connection):
+        store.append(connection)
+        return "saved-ok"
+
+    scene.function = save
+    scene.play()
+    assert store == [connection]

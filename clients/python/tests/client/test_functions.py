@@ -3,6 +3,8 @@ import datetime
 import enum
 import inspect
 import json
+import subprocess
+import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -215,3 +217,9 @@ def test_what_cannot_be_guarded_is_refused_at_once(gate):
         gate.guard(lambda: 1, name="read", omit=["db"])
     with pytest.raises(ValueError, match="hihg"):
         gate.require_approval(lambda: 1, name="read", risk="hihg")
+
+
+def test_a_forked_worker_has_a_session_of_its_own(daemon):
+    program = f"import os, askfirst\nchild = os.fork()\naskfirst.Gate({daemon.address!r}).check('deploy', timeout=0)\n"
+    subprocess.run([sys.executable, "-c", program + "child and os.wait()"], check=True, timeout=60)
+    assert len({approval.call.session for approval in daemon.pending()}) == 2

@@ -6,13 +6,15 @@ import asyncio
 import json
 import logging
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from types import EllipsisType
 from typing import Any
 
-from .. import Decision, Denied, Duty, Gate, GateError, Stage, Verdict
+from .. import Decision, Denied, Duty, Gate, GateError, Stage, Verdict, _values
+from .._defaults import Schema, dropped_default, with_defaults
+from .._exceptions import Screen, screen_exception
 
 log = logging.getLogger("askfirst")
 
@@ -39,6 +41,14 @@ class Call:
     arguments: Any
     call_id: str = ""
     server: str = ""
+    # What the tool declares about its arguments. A function, so that a failure to read it denies the call.
+    schemas: Callable[[], Iterable[Schema]] = tuple
+
+    def filled(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        return with_defaults(arguments, self.declared())
+
+    def declared(self) -> Iterator[Schema]:
+        yield from self.schemas()
 
 
 @dataclass(frozen=True)
@@ -114,27 +124,27 @@ class Enforcer:
         if not isinstance(call.arguments, Mapping):
             return _NOT_AN_OBJECT
         try:
-            decision = self.gate.check(
-                call.tool, call.arguments, server=call.server, call_id=call.call_id, timeout=timeout
-            )
+            filled = call.filled(call.arguments)
+            decision = self.gate.check(call.tool, filled, server=call.server, call_id=call.call_id, timeout=timeout)
         except GateError as error:
             return _unanswered(call, error)
-        return self._follow(call, decision)
+        return self._follow(call, filled, decision)
 
     async def adecide(self, call: Call, *, timeout: float | EllipsisType = ...) -> Run | Reply:
         if not isinstance(call.arguments, Mapping):
             return _NOT_AN_OBJECT
         try:
+            filled = call.filled(call.arguments)
             decision = await self.gate.acheck(
-                call.tool, call.arguments, server=call.server, call_id=call.call_id, timeout=timeout
+                call.tool, filled, server=call.server, call_id=call.call_id, timeout=timeout
             )
         except GateError as error:
             return _unanswered(call, error)
         if decision.policy_version == self._policy.policy_version and decision.verdict is not Verdict.HANDLED:
-            return self._follow(call, decision)
-        return await asyncio.to_thread(self._follow, call, decision)
+            return self._follow(call, filled, decision)
+        return await asyncio.to_thread(self._follow, call, filled, decision)
 
-    def _follow(self, call: Call, decision: Decision) -> Run | Reply:
+    def _follow(self, call: Call, filled: dict[str, Any], decision: Decision) -> Run | Reply:
         if decision.policy_version != self._policy.policy_version:
             try:
                 self._policy = self.gate.describe()
@@ -142,7 +152,7 @@ class Enforcer:
                 return _unanswered(call, error)
         self.require_duties()
         if decision.verdict in (Verdict.ALLOW, Verdict.ALLOW_CHANGED):
-            return Run(decision.arguments)
+            return _allowed(call, filled, decision)
         if decision.verdict is Verdict.HANDLED:
             shown = self.show(call, decision.result)
             return shown if isinstance(shown, Reply) else Reply(shown, is_error=False)
@@ -152,10 +162,11 @@ class Enforcer:
 
     def show(self, call: Call, result: Any) -> Any:
         """What the model may see of a result, or a Reply that says why it sees nothing."""
-        if not self.guards(Stage.RESULT):
-            return result
+        return self._shown(call, lambda screen: screen(result)) if self.guards(Stage.RESULT) else result
+
+    def _shown(self, call: Call, apply: Callable[[Screen], Any]) -> Any:
         try:
-            return self.gate.screen_result(result, tool=call.tool, server=call.server)
+            return apply(lambda value: self.gate.screen_result(value, tool=call.tool, server=call.server))
         except Denied as denied:
             return Reply(f"{_WITHHELD} {denied.reason}")
         except GateError as error:
@@ -165,10 +176,15 @@ class Enforcer:
     async def ashow(self, call: Call, result: Any) -> Any:
         return await asyncio.to_thread(self.show, call, result) if self.guards(Stage.RESULT) else result
 
-    def show_error(self, call: Call, error: Exception) -> Exception:
-        """Frameworks hand an exception's text to the model, so it is a result too."""
-        shown = unwrap(self.show(call, str(error)))
-        return error if shown == str(error) else RuntimeError(shown)
+    def show_error(self, call: Call, error: Exception) -> BaseException:
+        """Frameworks hand an exception's text to the model, so it is a result too. Raise this with `raise_alone`."""
+        if not self.guards(Stage.RESULT):
+            return error
+        shown = self._shown(call, lambda screen: screen_exception(error, screen))
+        return shown if isinstance(shown, BaseException) else RuntimeError(shown.text)
+
+    async def ashow_error(self, call: Call, error: Exception) -> BaseException:
+        return await asyncio.to_thread(self.show_error, call, error)
 
     def screen(self, stage: Stage, content: Any) -> Any:
         """What may be used of a run's input or output. Raises Denied or GateError."""
@@ -185,6 +201,24 @@ class Enforcer:
 
 
 _NOT_AN_OBJECT = Reply("The tool did not run. Its arguments must be a JSON object.")
+
+
+def _allowed(call: Call, filled: dict[str, Any], decision: Decision) -> Run | Reply:
+    arguments = decision.arguments
+    # The tool would put its default in place of a dropped argument, and the reviewer has not approved that value.
+    if decision.verdict is Verdict.ALLOW_CHANGED and decision.cause == "approved":
+        try:
+            dropped = dropped_default(arguments, call.declared())
+        except GateError as error:
+            return _unanswered(call, error)
+        if dropped:
+            return Reply(
+                f"The tool did not run. The approved call drops `{dropped}`, whose default nobody has approved: "
+                "the edit or rewrite must set it instead."
+            )
+    # A tool may write to its default, so it keeps that object wherever it is still what was allowed.
+    defaults = (filled.keys() - call.arguments.keys()) & arguments.keys()
+    return Run(arguments | {name: filled[name] for name in defaults if _values.same(filled[name], arguments[name])})
 
 
 def _unanswered(call: Call, error: GateError) -> Reply:

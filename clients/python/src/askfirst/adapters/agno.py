@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
 
 from agno.agent import Agent
@@ -14,7 +15,9 @@ from agno.run.base import BaseRunOutputEvent
 from agno.team import Team
 from agno.tools import Function, FunctionCall, Toolkit
 
-from .. import Gate, GateError, Stage
+from .. import Denied, Gate, GateError, Stage, _schemas, _values
+from .._defaults import Schema
+from .._exceptions import raise_alone
 from ._enforcer import Call, Enforcer, Reply, UncheckedTools, Ungated, gate_or_warn, is_gated, mix_in, unwrap
 
 __all__ = ["protect"]
@@ -114,39 +117,51 @@ class _Hooks(BaseGuardrail):
 
     def check_output(self, run_output: Any) -> None:
         content, run_output.content = run_output.content, None
+        # The run's messages repeat the output, and go to the application and to the session's store.
+        said = [(m, m.content) for m in run_output.messages or [] if m.role == "assistant" and not m.from_history]
+        for message, _ in said:
+            message.content = None
         try:
             run_output.content = self.enforcer.screen(Stage.OUTPUT, content)
+            for message, text in said:
+                message.content = run_output.content if text == content else self._screen_message(text)
         except Exception as error:
             raise OutputCheckError(str(error)) from error
 
+    def _screen_message(self, text: Any) -> Any:
+        try:
+            return text and self.enforcer.screen(Stage.OUTPUT, text)
+        except Denied:
+            return "[withheld]"
+
     def around_tool(self, function_name: str, function_call: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         pending = _pending_call(function_call)
-        call = Call(function_name, pending.arguments or {}, pending.call_id or "")
+        call = Call(function_name, pending.arguments or {}, pending.call_id or "", schemas=lambda: _declared(pending))
         if inspect.iscoroutinefunction(function_call):
             return self._around_async_tool(call, pending, function_call)
         outcome = self.enforcer.decide(call)
         if isinstance(outcome, Reply):
             return outcome.text
-        pending.arguments = outcome.arguments
         try:
-            result = self._drained(function_call(**outcome.arguments))
+            with _running_with(outcome.arguments, call, pending, function_call):
+                result = self._drained(function_call(**outcome.arguments))
         except Exception as error:
-            raise self.enforcer.show_error(call, error) from None
+            raise_alone(self.enforcer.show_error(call, error))
         return unwrap(self.enforcer.show(call, result))
 
     async def _around_async_tool(self, call: Call, pending: FunctionCall, function_call: Callable[..., Any]) -> Any:
         outcome = await self.enforcer.adecide(call)
         if isinstance(outcome, Reply):
             return outcome.text
-        pending.arguments = outcome.arguments
         try:
-            result = self._drained(await function_call(**outcome.arguments))
+            with _running_with(outcome.arguments, call, pending, function_call):
+                result = self._drained(await function_call(**outcome.arguments))
             if inspect.isasyncgen(result) and self.enforcer.guards(Stage.RESULT):
                 items, result = result, ""
                 async for item in items:
                     result = _append(result, item)
         except Exception as error:
-            raise await asyncio.to_thread(self.enforcer.show_error, call, error) from None
+            raise_alone(await self.enforcer.ashow_error(call, error))
         return unwrap(await self.enforcer.ashow(call, result))
 
     def _drained(self, result: Any) -> Any:
@@ -156,6 +171,31 @@ class _Hooks(BaseGuardrail):
         for item in result:
             text = _append(text, item)
         return text
+
+
+def _declared(pending: FunctionCall) -> Iterator[Schema]:
+    """Agno's schema leaves out a signature's defaults, but says which parameters are the model's to give."""
+    function = pending.function
+    if function.entrypoint is not None:
+        yield from _schemas.of_function(function.entrypoint, only=function.parameters.get("properties") or ())
+    yield function.parameters
+
+
+@contextlib.contextmanager
+def _running_with(
+    arguments: dict[str, Any], call: Call, pending: FunctionCall, function_call: Callable[..., Any]
+) -> Iterator[None]:
+    """Agno skips its cache for a call whose arguments have changed, and filled defaults are no change."""
+    if not pending.function.cache_results or not _values.same(arguments, call.filled(call.arguments)):
+        pending.arguments, recorded = arguments, _values.plain(arguments, "arguments")
+    else:
+        recorded, chain = pending.arguments, _chain_of(function_call)
+        if chain["cached_result"] is None or pending._moved_its_key(chain["cache_key"], chain["entrypoint_args"]):
+            pending.arguments = arguments
+    try:
+        yield
+    finally:
+        pending.arguments = recorded
 
 
 def _append(text: str, item: Any) -> str:
@@ -171,10 +211,15 @@ def _others(hooks: list[Any] | None) -> list[Any]:
     return [hook for hook in hooks or [] if not isinstance(getattr(hook, "__self__", None), _Hooks)]
 
 
+def _chain_of(function_call: Callable[..., Any]) -> Mapping[str, Any]:
+    """The variables of the function that ends Agno's chain of hooks."""
+    entrypoint = inspect.getclosurevars(function_call).nonlocals.get("inner_func")
+    return inspect.getclosurevars(entrypoint).nonlocals if entrypoint else {}
+
+
 def _pending_call(function_call: Callable[..., Any]) -> FunctionCall:
     """The tool reads its arguments from here. Keywords never reach it, nor does the hook's dict if it was empty."""
-    entrypoint = inspect.getclosurevars(function_call).nonlocals.get("inner_func")
-    pending = entrypoint and inspect.getclosurevars(entrypoint).nonlocals.get("self")
+    pending = _chain_of(function_call).get("self")
     if not isinstance(pending, FunctionCall):
         raise GateError("the tool did not run: askfirst does not support this version of Agno")
     return pending

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from autogen_core import CancellationToken
@@ -17,8 +17,10 @@ from autogen_core.tools import (
     Workbench,
 )
 
-from .. import Gate, Stage
-from ._enforcer import Call, Enforcer, Reply, Ungated, UnmetDuty, gate_or_warn, log
+from .. import Gate, Stage, _schemas
+from .._defaults import Schema
+from .._exceptions import raise_alone
+from ._enforcer import Call, Enforcer, Reply, Run, Ungated, UnmetDuty, gate_or_warn, log
 
 __all__ = ["protect"]
 
@@ -45,6 +47,7 @@ class _GatedWorkbench(Workbench):
         self._inner = inner
         self._enforcer = enforcer
         self._server = server
+        self._listed: dict[str, ToolSchema] = {}
 
     async def call_tool(
         self,
@@ -53,8 +56,9 @@ class _GatedWorkbench(Workbench):
         cancellation_token: CancellationToken | None = None,
         call_id: str | None = None,
     ) -> ToolResult:
-        call = Call(name, {} if arguments is None else arguments, call_id or "", self._server)
-        deciding = asyncio.ensure_future(self._enforcer.adecide(call))
+        given = {} if arguments is None else arguments
+        call = Call(name, given, call_id or "", self._server, lambda: self._declared(name))
+        deciding = asyncio.ensure_future(self._decide(call))
         if cancellation_token is not None:
             cancellation_token.link_future(deciding)
         # An agent waits for ever if this method raises. An unmet duty ends the run from `list_tools` instead.
@@ -69,7 +73,10 @@ class _GatedWorkbench(Workbench):
             outcome = Reply("The tool did not run, because the call was cancelled.")
         if isinstance(outcome, Reply):
             return _result(name, outcome)
-        result = await self._inner.call_tool(name, outcome.arguments, cancellation_token, call_id)
+        try:
+            result = await self._inner.call_tool(name, outcome.arguments, cancellation_token, call_id)
+        except Exception as error:
+            raise_alone(await self._enforcer.ashow_error(call, error))
         parts = []
         for part in result.result:
             if isinstance(part, TextResultContent):
@@ -80,10 +87,33 @@ class _GatedWorkbench(Workbench):
             parts.append(part)
         return result.model_copy(update={"result": parts})
 
+    async def _decide(self, call: Call) -> Run | Reply:
+        if call.tool not in self._listed:
+            try:
+                await self._list()
+            except Exception:
+                log.exception("%r was denied, because its workbench cannot list its tools", call.tool)
+                return Reply("The tool did not run, because askfirst could not read its schema.")
+        return await self._enforcer.adecide(call)
+
+    def _declared(self, name: str) -> Iterator[Schema]:
+        if isinstance(self._inner, StaticWorkbench):
+            # A tool's model also has the defaults that a factory makes.
+            original = self._inner._override_name_to_original.get(name, name)
+            if (tool := next((tool for tool in self._inner._tools if tool.name == original), None)) is not None:
+                yield _schemas.of_model(tool.args_type())
+        if name in self._listed:
+            yield self._listed[name].get("parameters", {})
+
+    async def _list(self) -> list[ToolSchema]:
+        tools = await self._inner.list_tools()
+        self._listed = {tool["name"]: tool for tool in reversed(tools)}
+        return tools
+
     async def list_tools(self) -> list[ToolSchema]:
         # Agents call this before each turn of the model, so a run that uses no tool meets the duties too.
         await asyncio.to_thread(self._enforcer.refresh)
-        return await self._inner.list_tools()
+        return await self._list()
 
     async def start(self) -> None:
         await self._inner.start()

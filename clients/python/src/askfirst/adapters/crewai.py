@@ -21,7 +21,8 @@ from crewai.hooks.dispatch import (
 )
 from crewai.tools.structured_tool import CrewStructuredTool
 
-from .. import Gate, Stage
+from .. import Gate, Stage, _schemas, _values
+from .._defaults import Schema
 from ._enforcer import Call, Enforcer, Reply, Ungated, UnmetDuty, gate_or_warn, log, unwrap
 
 __all__ = ["protect"]
@@ -137,12 +138,15 @@ class _Hooks:
         return attempt.reply is None
 
     def _decide(self, context: ToolCallHookContext) -> Reply | None:
-        outcome = self._enforcer.decide(Call(context.tool_name, context.tool_input))
+        call = Call(context.tool_name, context.tool_input, schemas=lambda: _declared(context.tool))
+        outcome = self._enforcer.decide(call)
         if isinstance(outcome, Reply):
             return outcome
         if type(context.tool) is CrewStructuredTool:
             object.__setattr__(context.tool, "__class__", _CheckedTool)
-        if outcome.arguments and not context.tool_input and not isinstance(context.tool, _CheckedTool):
+        # CrewAI may drop what is added to `{}`. That does no harm to defaults, which the tool then adds itself.
+        may_drop = not context.tool_input and not isinstance(context.tool, _CheckedTool)
+        if may_drop and outcome.arguments and not _values.same(outcome.arguments, call.filled({})):
             return Reply("The tool did not run: CrewAI cannot add arguments to a call of this tool that has none.")
         context.tool_input.clear()
         context.tool_input.update(outcome.arguments)
@@ -166,6 +170,13 @@ class _Hooks:
             if str(record.get("result")) == context.tool_result:
                 record["result"] = shown
         return shown
+
+
+def _declared(tool: Any) -> Iterator[Schema]:
+    if (model := getattr(tool, "args_schema", None)) is not None:
+        yield _schemas.of_model(model)
+    elif (function := getattr(tool, "func", None)) is not None:
+        yield from _schemas.of_function(function)
 
 
 class _CheckedTool(CrewStructuredTool):

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest, hook_config
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langchain_core.utils.pydantic import get_fields
 from langgraph.constants import TAG_NOSTREAM
+from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
-from .. import Denied, Gate, GateError, Stage
+from .. import Denied, Gate, GateError, Stage, _schemas
+from .._defaults import Schema
+from .._exceptions import raise_alone
 from ._enforcer import Call, Enforcer, Reply, UncheckedTools, Ungated, gate_or_warn
 
 __all__ = ["middleware"]
@@ -42,7 +47,13 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         outcome = self._enforcer.decide(call)
         if isinstance(outcome, Reply):
             return _message(call, outcome)
-        return self._show(call, handler(_with_arguments(request, outcome.arguments)))
+        try:
+            answer = handler(_with_arguments(request, outcome.arguments))
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            raise_alone(self._enforcer.show_error(call, error))
+        return self._show(call, answer)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolAnswer]]
@@ -52,7 +63,13 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         outcome = await self._enforcer.adecide(call)
         if isinstance(outcome, Reply):
             return _message(call, outcome)
-        return await asyncio.to_thread(self._show, call, await handler(_with_arguments(request, outcome.arguments)))
+        try:
+            answer = await handler(_with_arguments(request, outcome.arguments))
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            raise_alone(await self._enforcer.ashow_error(call, error))
+        return await asyncio.to_thread(self._show, call, answer)
 
     def _show(self, call: Call, answer: ToolAnswer) -> ToolAnswer:
         if not self._enforcer.guards(Stage.RESULT):
@@ -137,7 +154,24 @@ def _require_last(handler: object) -> None:
 def _call(request: ToolCallRequest) -> Call:
     # Earlier middleware can make the two names differ, and it is `tool` that runs.
     name = request.tool_call["name"] if request.tool is None else request.tool.name
-    return Call(name, request.tool_call["args"], request.tool_call["id"] or "")
+    return Call(name, request.tool_call["args"], request.tool_call["id"] or "", schemas=lambda: _declared(request.tool))
+
+
+def _declared(tool: BaseTool | None) -> Iterator[Schema]:
+    if tool is None:
+        return
+    offered = tool.tool_call_schema
+    if isinstance(offered, dict):
+        yield offered
+        names = set(offered.get("properties") or ())
+    else:
+        # What the model is offered has lost its aliases, but leaves out the arguments that LangChain injects.
+        model, names = tool.get_input_schema(), set(get_fields(offered))
+        yield _schemas.of_model(model, without=get_fields(model).keys() - names)
+    # With a JSON Schema, or with none, nothing stands between the call and the function's own defaults.
+    if tool.args_schema is None or isinstance(tool.args_schema, dict):
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+        yield from _schemas.of_function(function, only=names)
 
 
 def _with_arguments(request: ToolCallRequest, arguments: dict[str, Any]) -> ToolCallRequest:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import copy
+import inspect
 import json
 import traceback
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeVar
 
 from agents import (
@@ -26,7 +27,9 @@ from agents.run_internal.run_loop import run_single_turn_streamed
 from agents.tool import invoke_function_tool
 from agents.tool_context import ToolContext
 
-from .. import Denied, Gate, GateError, Stage
+from .. import Denied, Gate, GateError, Stage, _schemas
+from .._defaults import Schema
+from .._exceptions import raise_alone
 from ._enforcer import Call, Enforcer, Reply, Run, UncheckedTools, Ungated, gate_or_warn, is_gated, mix_in, unwrap
 
 __all__ = ["protect"]
@@ -106,6 +109,13 @@ def _is_streaming() -> bool:
     return any(frame.f_code is run_single_turn_streamed.__code__ for frame, _ in traceback.walk_stack(None))
 
 
+def _declared(tool: FunctionTool) -> Iterator[Schema]:
+    """A decorated function's model also has the defaults that a factory makes."""
+    invoke = getattr(tool.on_invoke_tool, "_invoke_tool_impl", None)
+    described = inspect.getclosurevars(invoke).nonlocals.get("schema") if inspect.isfunction(invoke) else None
+    yield _schemas.of_model(getattr(described, "params_pydantic_model", tool.params_json_schema))
+
+
 def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:
     """A guardrail decides, since its refusal need not fit the tool's output schema, but it cannot change arguments."""
     server = (tool._tool_origin and tool._tool_origin.mcp_server_name) or ""
@@ -116,7 +126,7 @@ def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:
             parsed = json.loads(arguments or "{}")
         except (ValueError, RecursionError):
             parsed = None
-        return Call(tool.name, parsed, context.tool_call_id, server)
+        return Call(tool.name, parsed, context.tool_call_id, server, lambda: _declared(tool))
 
     async def decide(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
         outcome = await enforcer.adecide(call_of(data.context, data.context.tool_arguments))
@@ -131,7 +141,10 @@ def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:
         if isinstance(outcome, Reply):
             return outcome.text
         context.tool_arguments = json.dumps(outcome.arguments)
-        result = await invoke_function_tool(function_tool=tool, context=context, arguments=context.tool_arguments)
+        try:
+            result = await invoke_function_tool(function_tool=tool, context=context, arguments=context.tool_arguments)
+        except Exception as error:
+            raise_alone(await enforcer.ashow_error(call, error))
         return unwrap(await enforcer.ashow(call, result))
 
     gated = copy.copy(tool)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import copy
+import inspect
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
@@ -20,27 +21,50 @@ from praisonaiagents.agents.agents import AgentTeam
 from praisonaiagents.approval.backends import AutoApproveBackend
 from praisonaiagents.planning.approval import ApprovalCallback
 from praisonaiagents.planning.plan import Plan
+from praisonaiagents.planning.plan import PlanStep as PraisonStep
 
-from .. import Gate, GateError, PlanDecision, PlanStep, Stage, Verdict
+from .. import Denied, Gate, GateError, PlanDecision, PlanStep, Stage, StillPending, Verdict, _schemas, _values
+from .._defaults import Schema
+from .._exceptions import raise_alone
+from .._gate import current_session
 from ._enforcer import Call, Enforcer, Reply, Run, Ungated, gate_or_warn, is_gated, log, mix_in, unwrap
 
 __all__ = ["plan_approval", "protect"]
 
 AgentOrTeam = TypeVar("AgentOrTeam", bound=Agent | AgentTeam)
 _SEARCH_BRIDGES = ("tool_search", "tool_describe", "tool_call")
-_OVERRIDDEN = ("execute_tool", "execute_tool_async", "_execute_tool_impl", "_execute_tool_async_impl", "_start_stream")
+_OVERRIDDEN = (
+    "execute_tool",
+    "execute_tool_async",
+    "_execute_tool_impl",
+    "_execute_tool_async_impl",
+    "_check_tool_policy_and_guardrails",
+    "_start_stream",
+    "_start_with_planning",
+    "_get_planning_agent",
+)
+_OVERRIDDEN_IN_TEAMS = (
+    "_request_approval",
+    "_request_approval_sync",
+    "_get_planning_agent",
+    "_create_agent_from_config",
+    "_run_with_planning",
+    "_arun_with_planning",
+    "run_all_tasks",
+    "arun_all_tasks",
+)
 
 
 def protect(agent: AgentOrTeam, gate: Gate | Ungated, *, app_checks: Collection[Stage] = ()) -> AgentOrTeam:
-    """Gates an agent in place, or a team's agents and its plans."""
+    """Gates an agent or a team in place, with its plans."""
     if (live := gate_or_warn("PraisonAI", gate)) is None:
         return agent
     enforcer = Enforcer("PraisonAI", live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks)
     if isinstance(agent, AgentTeam):
-        _require(agent, ("_request_approval", "_request_approval_sync"))
-        mix_in(agent, _GatedTeam, _askfirst=_PlanApproval(enforcer))
+        _require(agent, _OVERRIDDEN_IN_TEAMS)
+        mix_in(agent, _GatedTeam, _askfirst=enforcer)
         agent.auto_approve_plan = False
-        _protect_all([*agent.agents, *(task.agent for task in agent.tasks.values())], enforcer)
+        _protect_members(agent, enforcer)
     else:
         _protect(agent, enforcer)
     return agent
@@ -72,6 +96,17 @@ def _protect_all(agents: list[Any], enforcer: Enforcer) -> None:
             _protect(agent, enforcer)
 
 
+def _protect_members(team: Any, enforcer: Enforcer) -> None:
+    _protect_all([*team.agents, *(task.agent for task in team.tasks.values())], enforcer)
+
+
+def _protect_planner(planner: Any, enforcer: Enforcer, *, asks: bool) -> Any:
+    if planner is not None and not is_gated(planner):
+        _require(planner, ("_get_agent", "create_plan_sync"))
+        mix_in(planner, _GatedPlanner, _askfirst=enforcer, _asks=asks)
+    return planner
+
+
 def _replace_default_approval(agent: Any) -> None:
     """By default PraisonAI refuses, or asks again about, what a reviewer has approved. The user's setting stays."""
     if agent._approval_config is None and not os.environ.get("PRAISONAI_TOOL_SAFETY"):
@@ -101,6 +136,27 @@ def _permitting(call: Call, run: Run) -> Iterator[None]:
         _permit.reset(token)
 
 
+# The call that is on its way through the application's approval backend and guardrails.
+_judged: ContextVar[Call | None] = ContextVar("askfirst_praisonai_judged", default=None)
+
+
+@contextlib.contextmanager
+def _running(agent: Any, tool: str, run: Run) -> Iterator[None]:
+    token, session = _judged.set(Call(tool, copy.deepcopy(run.arguments))), current_session()
+    _busy_sessions(agent).append(session)
+    try:
+        yield
+    finally:
+        _busy_sessions(agent).remove(session)
+        _judged.reset(token)
+
+
+def _busy_sessions(agent: Any) -> list[str]:
+    """The session of each call that the agent is running."""
+    sessions: list[str] = vars(agent).setdefault("_askfirst_sessions", [])
+    return sessions
+
+
 def _redeem(call: Call) -> Run | Reply | None:
     """None means that this is not the call that was checked, as when a hook has changed it."""
     permit = _permit.get()
@@ -109,7 +165,7 @@ def _redeem(call: Call) -> Run | Reply | None:
     if permit.spent:
         return Reply(permit.failure)
     permit.spent = True
-    return Run(call.arguments) if (permit.tool, permit.arguments) == (call.tool, call.arguments) else None
+    return Run(call.arguments) if permit.tool == call.tool and _values.same(permit.arguments, call.arguments) else None
 
 
 def _noted(result: Any) -> Any:
@@ -122,6 +178,19 @@ def _noted(result: Any) -> Any:
 def _inner_answer(reply: Reply) -> Any:
     # PraisonAI does not retry a result with this mark.
     return {"error": reply.text, "approval_denied": True} if reply.is_error else reply.text
+
+
+def _declared(agent: Any, tool: Any) -> Iterator[Schema]:
+    if tool is None:
+        return
+    describe = None if inspect.isclass(tool) else getattr(tool, "get_schema", getattr(tool, "to_openai_tool", None))
+    schema = describe()["function"].get("parameters") if describe else None
+    # What `@tool` makes takes any keywords, and hands them to the function that it wraps.
+    function = getattr(tool, "_func", None) or agent._resolve_callable_signature_target(tool)
+    if inspect.isclass(tool):
+        function = getattr(tool, "_run", function)
+    yield from _schemas.of_function(function, only=(schema.get("properties") or ()) if schema else None)
+    yield schema or {}
 
 
 class _GatedAgent:
@@ -146,7 +215,7 @@ class _GatedAgent:
             name = agent._get_tool_display_name(tool)
         if tool is not None and isinstance(arguments, dict):
             arguments = agent._cast_arguments(agent._resolve_callable_signature_target(tool), arguments)
-        return Call(name, {} if arguments is None else arguments, call_id or "")
+        return Call(name, {} if arguments is None else arguments, call_id or "", schemas=lambda: _declared(agent, tool))
 
     def execute_tool(self, function_name: str, arguments: Any, tool_call_id: str | None = None) -> Any:
         if function_name in _SEARCH_BRIDGES and getattr(self, "_tool_search_config", None) is not None:
@@ -160,7 +229,7 @@ class _GatedAgent:
             with _permitting(call, outcome):
                 result = self._base().execute_tool(call.tool, outcome.arguments, tool_call_id)
         except Exception as error:
-            raise self._askfirst.show_error(call, error) from None
+            raise_alone(self._askfirst.show_error(call, error))
         return unwrap(self._askfirst.show(call, result))
 
     async def execute_tool_async(
@@ -176,17 +245,18 @@ class _GatedAgent:
                     call.tool, outcome.arguments, tool_call_id, tools_override
                 )
         except Exception as error:
-            raise await asyncio.to_thread(self._askfirst.show_error, call, error) from None
+            raise_alone(await self._askfirst.ashow_error(call, error))
         return unwrap(await self._askfirst.ashow(call, result))
 
-    # These two never wait for a person: after PraisonAI's timeout, a late yes would run a call that nobody awaits.
+    # These three never wait for a person: after PraisonAI's timeout, a late yes would run a call that nobody awaits.
     def _execute_tool_impl(self, function_name: str, arguments: Any) -> Any:
         outcome = _redeem(Call(function_name, arguments))
         if outcome is None:
             outcome = self._askfirst.decide(self._as_it_would_run(function_name, arguments, None), timeout=0)
         if isinstance(outcome, Reply):
             return _inner_answer(outcome)
-        return _noted(self._base()._execute_tool_impl(function_name, outcome.arguments))
+        with _running(self, function_name, outcome):
+            return _noted(self._base()._execute_tool_impl(function_name, outcome.arguments))
 
     async def _execute_tool_async_impl(
         self, function_name: str, arguments: Any, tool_call_id: str | None = None, tools_override: Any = None
@@ -198,7 +268,33 @@ class _GatedAgent:
         if isinstance(outcome, Reply):
             return _inner_answer(outcome)
         run = self._base()._execute_tool_async_impl
-        return _noted(await run(function_name, outcome.arguments, tool_call_id, tools_override))
+        with _running(self, function_name, outcome):
+            return _noted(await run(function_name, outcome.arguments, tool_call_id, tools_override))
+
+    def _check_tool_policy_and_guardrails(self, function_name: str, arguments: Any, tools: Any = None) -> Any:
+        """The last step that can change a call, and the only one that a call from the model's own code takes."""
+        verdict = self._base()._check_tool_policy_and_guardrails(function_name, arguments, tools)
+        if isinstance(verdict, dict):
+            return verdict
+        judged = _judged.get()
+        if judged is not None and judged.tool == function_name and _values.same(judged.arguments, verdict[1]):
+            return verdict
+        # The model's code may call from a thread that has inherited no session.
+        sessions = set(_busy_sessions(self)) if judged is None else {current_session()}
+        outcome: Run | Reply = Reply("The tool did not run, because its session cannot be told. Call it directly.")
+        if len(sessions) == 1:
+            with self._askfirst.gate.session(sessions.pop()):
+                call = self._as_it_would_run(function_name, verdict[1], None, tools)
+                outcome = self._askfirst.decide(call, timeout=0)
+        if isinstance(outcome, Reply):
+            return {"error": outcome.text, "approval_denied": True}
+        return None, outcome.arguments
+
+    def _start_with_planning(self, prompt: Any, **options: Any) -> Any:
+        return self._base()._start_with_planning(self._askfirst.screen(Stage.INPUT, prompt), **options)
+
+    def _get_planning_agent(self) -> Any:
+        return _protect_planner(self._base()._get_planning_agent(), self._askfirst, asks=True)
 
     def chat(self, prompt: Any, *args: Any, **options: Any) -> Any:
         if self._streams(options):
@@ -220,16 +316,81 @@ class _GatedAgent:
         return bool(getattr(self, "stream", False) if options.get("stream") is None else options["stream"])
 
 
+class _GatedPlanner:
+    _askfirst: Enforcer
+    # A team has a step of approval. A single agent carries out whatever its planner returns.
+    _asks: bool
+
+    def _base(self) -> Any:
+        return super()
+
+    def _get_agent(self) -> Any:
+        """A planner that has tools makes an agent of its own to run them."""
+        agent = self._base()._get_agent()
+        _protect_all([agent], self._askfirst)
+        return agent
+
+    def create_plan_sync(self, request: str, *args: Any, **options: Any) -> Plan:
+        plan = self._base().create_plan_sync(request, *args, **options)
+        if not self._asks:
+            return plan
+        if not plan.steps:
+            # The agent would go ahead with the request itself.
+            plan.steps = [PraisonStep(description=request)]
+        decision = self._askfirst.gate.check_plan(plan.name, _steps(plan))
+        if decision.verdict is not Verdict.ALLOW:
+            kind = StillPending if decision.verdict is Verdict.PENDING else Denied
+            raise kind(f"The plan was not carried out. {decision.reason}")
+        plan.approve()
+        return plan
+
+
 class _GatedTeam:
     """A team takes no callback, and with no terminal it approves every plan."""
 
-    _askfirst: _PlanApproval
+    _askfirst: Enforcer
+
+    def _base(self) -> Any:
+        return super()
 
     def _request_approval_sync(self, plan: Plan) -> bool:
-        return self._askfirst(plan)
+        return _PlanApproval(self._askfirst)(plan)
 
     async def _request_approval(self, plan: Plan) -> bool:
-        return await self._askfirst.async_call(plan)
+        return await _PlanApproval(self._askfirst).async_call(plan)
+
+    def _get_planning_agent(self) -> Any:
+        return _protect_planner(self._base()._get_planning_agent(), self._askfirst, asks=False)
+
+    def _create_agent_from_config(self, agent_config: Any) -> Any:
+        agent = self._base()._create_agent_from_config(agent_config)
+        _protect_all([agent], self._askfirst)
+        return agent
+
+    def run_all_tasks(self) -> Any:
+        _prepare(self, self._askfirst)
+        return self._base().run_all_tasks()
+
+    async def arun_all_tasks(self) -> Any:
+        await asyncio.to_thread(_prepare, self, self._askfirst)
+        return await self._base().arun_all_tasks()
+
+    def _run_with_planning(self) -> Any:
+        _prepare(self, self._askfirst)
+        return self._base()._run_with_planning()
+
+    async def _arun_with_planning(self) -> Any:
+        await asyncio.to_thread(_prepare, self, self._askfirst)
+        return await self._base()._arun_with_planning()
+
+
+def _prepare(team: Any, enforcer: Enforcer) -> None:
+    """Gates the agents that have joined. A planner or a manager reads the tasks before any agent's guards do."""
+    _protect_members(team, enforcer)
+    team.auto_approve_plan = False
+    if team.planning or team.process == "hierarchical":
+        for task in team.tasks.values():
+            task.name, task.description = enforcer.screen(Stage.INPUT, [task.name, task.description])
 
 
 class _PlanApproval(ApprovalCallback):  # type: ignore[misc]

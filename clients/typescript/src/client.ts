@@ -1,5 +1,7 @@
 // The RPCs of GateService, in the name of the current caller.
 import { AsyncLocalStorage } from "node:async_hooks";
+import { randomUUID } from "node:crypto";
+import { homedir } from "node:os";
 import { pause } from "./abort.js";
 import { GateError, invalid } from "./errors.js";
 import { CALL_OPTIONS, CALLER, checkShape, TLS } from "./options.js";
@@ -9,9 +11,15 @@ import * as wire from "./wire.js";
 
 const HOLD_MS = 30_000;
 
+// Outside any session, the process is one. The empty name would share approvals and grants with other programs, and a
+// name for each call would escape limits and labels.
+const PROCESS_SESSION = `process-${randomUUID()}`;
+
 /** What the RPCs of one operation share. */
 export interface Scope extends Attempt {
   caller: api.Caller;
+  /** The caller's `cwd` is the process's, and so may change during a wait. */
+  followsProcess: boolean;
 }
 
 /** Lets adapters reach the client of a Gate without making it public. */
@@ -22,6 +30,7 @@ export class Client {
   readonly #sessions = new AsyncLocalStorage<api.Caller>();
   readonly #agent: string | undefined;
   readonly #defaults: api.Caller;
+  readonly #startFolder = workingFolder();
   readonly #connectTimeoutMs: number;
   readonly #restartTimeoutMs: number;
   #policy: api.PolicyDescription | undefined;
@@ -38,7 +47,7 @@ export class Client {
     });
     const { agent, address, token, caCert, clientCert, clientKey, connectTimeoutMs, restartTimeoutMs, ...caller } = options;
     this.#agent = agent;
-    this.#defaults = merge({}, caller);
+    this.#defaults = merge({ session: PROCESS_SESSION, home: homeFolder() }, caller);
     this.#connectTimeoutMs = connectTimeoutMs ?? CONNECT_TIMEOUT_MS;
     this.#restartTimeoutMs = restartTimeoutMs ?? RESTART_TIMEOUT_MS;
     this.#transport = new Transport(
@@ -57,7 +66,10 @@ export class Client {
   scope(options: api.CallOptions = {}): Scope {
     checkShape("the options of a call", options, CALL_OPTIONS);
     const until = performance.now() + (options.timeoutMs ?? Infinity);
-    return { caller: this.#caller(), signal: options.signal, until, patienceMs: this.#connectTimeoutMs };
+    const caller = this.#caller();
+    // With no folder, the daemon cannot tell that a relative path leads to one that a rule names.
+    const folders = caller.cwd === undefined ? { cwd: workingFolder(), workspace: caller.workspace ?? this.#startFolder } : undefined;
+    return { caller: { ...caller, ...folders }, followsProcess: folders !== undefined, signal: options.signal, until, patienceMs: this.#connectTimeoutMs };
   }
 
   /** The daemon has answered in this operation, so silence now is likely a restart. */
@@ -66,7 +78,11 @@ export class Client {
   }
 
   async checkToolCall(call: api.ToolCall, scope: Scope): Promise<api.Decision> {
-    return wire.decision(await this.#wait<wire.CallResponse>("CheckToolCall", wire.callRequest(call), scope));
+    const decision = wire.decision(await this.#wait<wire.CallResponse>("CheckToolCall", wire.callRequest(call), scope));
+    if (decision.verdict.startsWith("allow") && scope.followsProcess && scope.caller.cwd !== workingFolder()) {
+      throw new GateError("ABORTED", "The working directory changed during the check, and paths with it. Make the call again.");
+    }
+    return decision;
   }
 
   async listPaths(call: api.ToolCall, scope: Scope): Promise<string[]> {
@@ -139,7 +155,25 @@ export class Client {
   }
 }
 
+function workingFolder(): string {
+  try {
+    return process.cwd();
+  } catch {
+    throw invalid("The working directory is gone. Change to another.");
+  }
+}
+
+/** A user that the system does not list has none. */
+function homeFolder(): string {
+  try {
+    return homedir();
+  } catch {
+    return "";
+  }
+}
+
 function merge(outer: api.Caller, inner: api.Caller): api.Caller {
+  if (inner.session === "") throw invalid("A session needs a name: the empty one is shared with every other client.");
   const context = { ...outer.context, ...inner.context };
   for (const [name, value] of Object.entries(context)) {
     if (typeof value !== "string") throw invalid(`In \`context\`, \`${name}\` must be a string.`);

@@ -1,7 +1,9 @@
 // The one path from a verdict to a tool's body, which every wrapper takes.
 import type { Client, Scope } from "./client.js";
 import { guardText, guardValue, type TextGuard } from "./content.js";
+import { droppedDefault, withDefaults } from "./defaults.js";
 import { Denied } from "./errors.js";
+import { guardError } from "./exceptions.js";
 import { keepBigInts, snapshotObject } from "./json.js";
 import type { CallOptions, Duty, Json, ToolCall } from "./types.js";
 
@@ -16,17 +18,21 @@ export interface Clearance {
 /** Throws unless the call may go on. The arguments and the caller are captured before the first `await`. */
 export async function clear(
   client: Client,
-  call: Omit<ToolCall, "arguments">,
+  { schema, ...call }: Omit<ToolCall, "arguments"> & { schema?: object },
   args: unknown,
   options: CallOptions,
   checkDuties?: (duties: readonly Duty[]) => void,
 ): Promise<Clearance> {
   const scope = client.scope(options);
-  const sent = snapshotObject(args, "arguments");
+  const sent = withDefaults(snapshotObject(args, "arguments"), schema);
   const decision = await client.checkToolCall({ ...call, arguments: sent }, scope);
   if (decision.verdict === "deny") throw new Denied(decision.reason, decision);
   if (decision.verdict === "pending") {
     throw new Denied("A person has been asked and has not answered yet. Make the same call again to go on waiting.", decision);
+  }
+  const dropped = decision.verdict === "allow_changed" && decision.cause === "approved" && droppedDefault(decision.arguments, schema);
+  if (dropped) {
+    throw new Denied(`The approved call drops \`${dropped}\`, whose default nobody has approved. The edit or rewrite must set it instead.`, decision);
   }
 
   // The tool's own time does not count, so each later RPC gets the timeout afresh.
@@ -57,11 +63,4 @@ export async function run(clearance: Clearance, body: (args: Json) => unknown): 
     throw await clearance.guardError(error);
   }
   return clearance.guardResult(result);
-}
-
-async function guardError(error: unknown, guard: TextGuard): Promise<unknown> {
-  if (!(error instanceof Error)) return guardValue(error, guard);
-  const message = await guard(error.message);
-  // A new error with no cause, because the old one's stack repeats its message.
-  return message === error.message ? error : new Error(message);
 }

@@ -2,6 +2,7 @@ import { Client, clients } from "./client.js";
 import { guardStream, guardText } from "./content.js";
 import { clear, run } from "./enforce.js";
 import { invalid } from "./errors.js";
+import { isPlain } from "./json.js";
 import { CALL_OPTIONS, checkShape } from "./options.js";
 import type * as api from "./types.js";
 import { RISKS, toEnum } from "./wire.js";
@@ -83,7 +84,7 @@ export class Gate {
   #wrap<Args, Result>(fn: api.Guardable<Args, Result>, options: api.GuardOptions, requireApproval: boolean): api.Guarded<Args, Result> {
     checkGuardOptions(options);
     if (typeof fn !== "function") throw invalid("Only a function can be guarded.");
-    const { name: tool = fn.name, server, risk: minRisk, timeoutMs } = options;
+    const { name: tool = fn.name, server, risk: minRisk, timeoutMs, schema } = options;
     if (!tool) throw invalid("The policy needs the tool's name. Name the function, or pass { name }.");
     const client = this.#client;
 
@@ -91,7 +92,7 @@ export class Gate {
       if (extra.length > 0) throw invalid(`${tool} takes its arguments as one object, so that all of them are checked.`);
       checkShape(`the second argument of ${tool}`, given, CALL_OPTIONS);
       const { signal } = given;
-      const call = { tool, server, minRisk, requireApproval };
+      const call = { tool, server, minRisk, requireApproval, schema };
       const clearance = await clear(client, call, args, { signal, timeoutMs: given.timeoutMs ?? timeoutMs });
       return run(clearance, (checked) => fn.call(this, checked as Args, { signal }));
     }
@@ -100,6 +101,7 @@ export class Gate {
 }
 
 function checkGuardOptions(options: api.GuardOptions): void {
-  checkShape("the options of a guard", options, { name: "string", server: "string", risk: "string", timeoutMs: "milliseconds" });
+  checkShape("the options of a guard", options, { name: "string", server: "string", risk: "string", timeoutMs: "milliseconds", schema: "object" });
   toEnum("RISK", options.risk, RISKS);
+  if (options.schema && !isPlain(options.schema)) throw invalid("`schema` must be a JSON Schema. Convert it first, as with z.toJSONSchema.");
 }

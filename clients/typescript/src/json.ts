@@ -91,7 +91,7 @@ export function isObject(value: Json | undefined): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-function isPlain(value: unknown): value is object {
+export function isPlain(value: unknown): value is object {
   if (typeof value !== "object" || value === null) return false;
   // Not compared with Object.prototype, which differs between realms.
   const prototype = Object.getPrototypeOf(value);

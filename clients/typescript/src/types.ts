@@ -9,11 +9,15 @@ export type Duty = "apply_changed_arguments" | "use_handled_results" | "check_in
 
 /** Who calls, and from where. Take none of it from the model. */
 export interface Caller {
+  /** Default: a random name for this process. */
   session?: string;
   user?: string;
   context?: Record<string, string>;
+  /** Default: the process's, at each call. For any of the three folders, `""` sends none. */
   cwd?: string;
+  /** Default: `cwd` if that is given, or else the process's when the gate was made. */
   workspace?: string;
+  /** Default: the user's. */
   home?: string;
 }
 
@@ -52,6 +56,8 @@ export interface GuardOptions {
   /** Raises the tool's risk to at least this. */
   risk?: Risk;
   timeoutMs?: number;
+  /** A JSON Schema of the arguments. Its defaults are filled in before the check. */
+  schema?: object;
 }
 
 /** The function gets a copy of the checked arguments, and no other value of the caller's but the signal. */

@@ -1,7 +1,8 @@
 // Tools of the Vercel AI SDK. Only their shape is used, so the package does not depend on `ai`.
 import { type Client, clients } from "./client.js";
+import { guardText, guardValue } from "./content.js";
 import { type Clearance, clear, run } from "./enforce.js";
-import { invalid, UnmetDuty } from "./errors.js";
+import { Denied, GateError, invalid, UnmetDuty } from "./errors.js";
 import type { Gate } from "./gate.js";
 import { checkShape } from "./options.js";
 import type { Duty, Json } from "./types.js";
@@ -29,10 +30,23 @@ interface Execution {
   abortSignal?: AbortSignal;
 }
 
+interface ModelOutput {
+  type: string;
+  value?: unknown;
+}
+
+/** What the SDK's `jsonSchema` and `zodSchema` make, or a Standard Schema such as Zod's. */
+interface InputSchema {
+  jsonSchema?: object | PromiseLike<object>;
+  "~standard"?: { jsonSchema?: { output(options: object): object } };
+}
+
 interface Tool {
   type?: string;
   isProviderExecuted?: boolean;
+  inputSchema?: unknown;
   execute(input: unknown, execution: Execution): unknown;
+  toModelOutput?(result: unknown): ModelOutput | PromiseLike<ModelOutput>;
   onInputAvailable?(execution: Execution): unknown;
 }
 
@@ -81,7 +95,7 @@ function wrap(client: Client, name: string, tool: Tool, options: GuardToolsOptio
   const { server, timeoutMs } = options;
 
   const check = async (input: unknown, execution: Execution | undefined): Promise<Clearance> => {
-    const call = { tool: name, server, callId: execution?.toolCallId };
+    const call = { tool: name, server, callId: execution?.toolCallId, schema: await jsonSchemaOf(tool.inputSchema) };
     const clearance = await clear(client, call, input, { signal: execution?.abortSignal, timeoutMs }, checkDuties);
     return "handled" in clearance.next ? { ...clearance, next: { handled: withoutBigInts(clearance.next.handled) } } : clearance;
   };
@@ -111,8 +125,39 @@ function wrap(client: Client, name: string, tool: Tool, options: GuardToolsOptio
     for await (const output of outputs()) yield await guardResult(output);
   }
 
+  // It may add text that the result did not have.
+  async function toModelOutput(result: unknown): Promise<ModelOutput> {
+    const output = await (tool as Required<Tool>).toModelOutput(result);
+    const scope = () => client.scope({ timeoutMs });
+    const guard = (value: unknown) => guardValue(value, (text) => guardText(client, { stage: "result", text, tool: name, server }, scope()));
+    try {
+      if (!(await client.duties(scope())).includes("check_results")) return output;
+      if (output.type !== "content") return { ...output, value: await guard(output.value) };
+      const parts = [];
+      for (const part of output.value as { text?: unknown }[]) parts.push("text" in part ? { ...part, text: await guard(part.text) } : part);
+      return { ...output, value: parts };
+    } catch (error) {
+      if (!(error instanceof Denied || error instanceof GateError)) throw error;
+      return { type: "error-text", value: error.message };
+    }
+  }
+
   const streams = Object.prototype.toString.call(tool.execute) === "[object AsyncGeneratorFunction]";
-  return { ...tool, onInputAvailable, execute: streams ? stream : execute };
+  return { ...tool, onInputAvailable, execute: streams ? stream : execute, ...(tool.toModelOutput && { toModelOutput }) };
+}
+
+async function jsonSchemaOf(given: unknown): Promise<object | undefined> {
+  const isLazy = typeof given === "function" && !("~standard" in given);
+  const schema = (isLazy ? given() : given) as InputSchema | undefined;
+  const standard = schema?.["~standard"];
+  if (!standard) return schema?.jsonSchema;
+  try {
+    // The input has been parsed already, so it has the shape of the schema's output.
+    return standard.jsonSchema?.output({ target: "draft-07", libraryOptions: { unrepresentable: "any" } });
+  } catch {
+    // JSON Schema cannot state a transform. Parsing has applied this schema's own defaults.
+    return undefined;
+  }
 }
 
 /** The SDK takes the last value of an async iterable as the result. */

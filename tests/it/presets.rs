@@ -141,9 +141,28 @@ fn secrets_asks_before_a_command_prints_one() {
         ask sops -d a.enc
         allow gh auth status; git config --get user.name; git config --list; npm config get registry
         allow kubectl get secrets; kubectl get pods -o yaml; kubectl config view; terraform output
-        allow aws sts get-caller-identity; gcloud secrets list; az group list; vault status
+        allow aws sts get-caller-identity; gcloud secrets list; gcloud compute instances list --project "$P"; az group list; vault status
         allow git commit -m 'Read the token'; pytest -k pass tests/a.py
     "#,
+    );
+}
+
+#[test]
+fn secrets_asks_before_a_table_of_passwords_is_read() {
+    assert_judged(
+        RECOMMENDED,
+        r#"
+        ask   execute_query {"query": "SELECT passwd FROM pg_shadow"}
+        ask   execute_query {"query": "SELECT 1 FROM t WHERE a IN (SELECT rolpassword FROM pg_catalog.PG_AUTHID)"}
+        ask   execute_query {"query": "SELECT * FROM user JOIN `mysql`.`user` USING (id)"}
+        ask   execute_query {"query": "SELECT password_hash FROM master.sys.sql_logins"}
+        ask   execute_query {"query": "SELECT spare4 FROM sys.user$"}
+        ask   execute_query {"query": "SELECT * FROM auth.users"}
+        allow execute_query {"query": "SELECT * FROM user JOIN orders USING (id)"}
+        allow execute_query {"query": "SELECT * FROM users JOIN public.orders USING (id)"}
+        allow execute_query {"query": "SELECT * FROM shop.user"}
+        allow execute_query {"query": "SELECT rolname FROM pg_roles WHERE rolname = 'pg_shadow'"}
+        "#,
     );
 }
 

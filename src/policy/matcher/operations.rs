@@ -64,7 +64,7 @@ impl OperationMatchers {
                     return Fit::No;
                 }
                 let place = Place::new(path, *access, folders, side);
-                Fit::any(first.iter().chain(second).map(|pattern| pattern.fit(&place)))
+                PathPattern::any_fit(first.iter().chain(second), &place)
             }
             Action::Contact(host) => Fit::any(self.hosts.iter().map(|pattern| pattern.fit(host, side))),
             Action::Search { folder, name } => {

@@ -34,6 +34,8 @@ pub struct PathPattern {
     /// Text that every plain path that matches must hold.
     needle: String,
     needle_bytes: u64,
+    /// The plain text that follows the anchor.
+    lead: String,
 }
 
 /// A path as the patterns of one side compare it.
@@ -150,7 +152,30 @@ impl PathPattern {
         let before_class = rest.split(['[', '\\']).next().unwrap_or_default();
         let needle = before_class.split(|c| c == '/' || SPECIAL.contains(&c)).max_by_key(|piece| piece.len());
         let needle = needle.unwrap_or_default();
-        Ok(Self { anchor, names, needle: needle.into(), needle_bytes: byte_set(needle) })
+        let plain = rest.split(SPECIAL).next().unwrap_or_default();
+        let lead = plain.split('/').filter(|name| !name.is_empty()).flat_map(|name| ["/", name]).collect();
+        Ok(Self { anchor, names, needle: needle.into(), needle_bytes: byte_set(needle), lead })
+    }
+
+    /// After one `Maybe`, only a certain match changes the answer, and that needs the pattern's own text in the path.
+    pub fn any_fit<'a>(patterns: impl Iterator<Item = &'a Self>, place: &Place) -> Fit {
+        let is_whole = place.access != Access::Delete && !first_is(&place.text, HOME);
+        let mut best = Fit::No;
+        for pattern in patterns {
+            let needs_needle = place.below.is_none() && (is_whole || pattern.floats());
+            let is_decided = best == Fit::Maybe && needs_needle && pattern.lacks_needle(place);
+            if !is_decided {
+                best = best.max(pattern.fit(place));
+            }
+            if best == Fit::Yes {
+                break;
+            }
+        }
+        best
+    }
+
+    fn lacks_needle(&self, place: &Place) -> bool {
+        self.needle_bytes & !place.bytes != 0 || !place.text.contains(&self.needle)
     }
 
     pub fn fit(&self, place: &Place) -> Fit {
@@ -161,14 +186,14 @@ impl PathPattern {
             return Fit::No;
         }
         let may_be_above = place.below.is_some() || (is_strict && place.access == Access::Delete && !self.floats());
-        if !is_homeless && !may_be_above && self.cannot_match(place) {
-            return Fit::No;
-        }
         let base = match self.anchor {
             Anchor::Root => "",
             Anchor::Home => &place.home,
             Anchor::Workspace => &place.workspace,
         };
+        if (!is_homeless && !may_be_above && self.cannot_match(place)) || self.starts_apart(base, &place.text) {
+            return Fit::No;
+        }
         let fit = self.fit_below(base, &place.text, place);
         if fit == Fit::Yes || !is_strict || self.floats() {
             return fit;
@@ -194,10 +219,16 @@ impl PathPattern {
         fit.max(elsewhere)
     }
 
+    /// A quick test: the two differ before either has a hole or a marker, none of which is ASCII.
+    fn starts_apart(&self, base: &str, path: &str) -> bool {
+        let pairs = base.bytes().chain(self.lead.bytes()).zip(path.bytes());
+        pairs.take_while(|(own, other)| own.is_ascii() && other.is_ascii()).any(|(own, other)| own != other)
+    }
+
     /// A quick test, for a path that is not the home's and that has to match as a whole.
     fn cannot_match(&self, place: &Place) -> bool {
         if place.is_plain {
-            return self.needle_bytes & !place.bytes != 0 || !place.text.contains(&self.needle);
+            return self.lacks_needle(place);
         }
         let (Some(Some(own)), Some((_, name))) = (self.names.last(), place.text.rsplit_once('/')) else { return false };
         place.access != Access::Delete && is_one_name(name) && Part::Name(own).fit(name) == Fit::No
@@ -230,7 +261,8 @@ impl PathPattern {
         let outcome = |progress: &Progress<Part>| match &place.below {
             Some(name) if is_strict => self.fit_some_below(&parts, progress, name),
             Some(name) => self.fit_all_below(progress, name),
-            None if deletes => progress.whole().max(progress.start()),
+            // Every path is a start of a `**/` glob.
+            None if deletes && !self.floats() => progress.whole().max(progress.start()),
             None => progress.whole(),
         };
         let mut progress = Progress::new(&parts);

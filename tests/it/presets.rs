@@ -110,6 +110,45 @@ fn rows(start: &str, items: &str) -> String {
 }
 
 #[test]
+fn secrets_knows_where_tools_keep_credentials() {
+    let secret = "
+        .dev.vars worker/.dev.vars.staging .env_local .env-prod .npmrc k8s/secrets.yaml .streamlit/secrets.toml
+        service-account.json gcp_service_account.json app-firebase-adminsdk-x1.json client_secret_12.json deploy.ppk
+        infra/terraform.tfstate terraform.tfstate.backup prod.auto.tfvars kubeconfig prod.kubeconfig AuthKey_A1.p8
+        ~/.claude/.credentials.json ~/.claude.json ~/.codex/auth.json ~/.gemini/oauth_creds.json
+        ~/.local/share/opencode/auth.json ~/.config/github-copilot/apps.json /root/.codex/auth.json
+        ~/.bash_history ~/.zsh_history ~/.psql_history ~/.node_repl_history ~/.local/share/fish/fish_history
+        ~/.oci/config ~/.config/rclone/rclone.conf ~/.terraformrc ~/.terraform.d/credentials.tfrc.json ~/.s3cfg
+        ~/.my.cnf ~/.dbt/profiles.yml ~/.gem/credentials ~/.cargo/credentials.toml ~/.m2/settings.xml
+        ~/.config/containers/auth.json /run/user/1000/containers/auth.json ~/.circleci/cli.yml
+        ~/.cache/huggingface/token ~/.kaggle/kaggle.json ~/.mozilla/firefox/a.default/logins.json
+        ~/Library/Application␣Support/Google/Chrome/Default/Cookies ~/Library/Keychains/login.keychain-db
+        /etc/kubernetes/admin.conf /etc/rancher/k3s/k3s.yaml /var/lib/rancher/k3s/server/node-token
+        /vault/secrets/db /mnt/secrets-store/db /etc/secrets/db /etc/shadow-";
+    let plain = "
+        src/secrets.rs src/secrets/mod.rs docs/credentials.md secrets.py service-account.ts kubeconfig.go main.tf
+        .dev.vars.example .env.local.example prod.example.tfvars terraform.tfvars.example credentials.example.json
+        chart/templates/secrets.yaml k8s/serviceaccount.yaml package.json HISTORY.md .secrets.baseline
+        ~/.claude/plans/a.md ~/.cargo/registry/src/a/lib.rs ~/.cache/huggingface/hub/a/config.json ~/.gitconfig
+        src/*.ts src/*/*.py docs/*.md *.toml *.txt *.log *.tf package*.json .github/workflows/*.yml docker-compose*.yml";
+    let table = [("ask cat", secret), ("ask echo >", secret), ("allow cat", plain), ("allow echo >", plain)];
+    assert_commands(at_full_autonomy("secrets"), &table.map(|(start, items)| rows(start, items)).concat());
+}
+
+#[test]
+fn secrets_lets_a_file_go_whose_name_only_resembles_one() {
+    let table = rows("allow rm", "*.o my.environment.ts order_history.py") + &rows("ask rm", ".env *.pem ~/.codex");
+    assert_commands(at_full_autonomy("secrets"), &table);
+}
+
+#[test]
+fn secrets_guards_the_same_files_against_reading_and_writing() {
+    let text = Sandbox::new().run(&["presets", "secrets"]).assert_exit(0).stdout.clone();
+    let list = |key| text.split_once(key).unwrap().1.split_once("\n]").unwrap().0;
+    assert_eq!(list("\nread = ["), format!("{}\n  \"/proc/**/environ\",", list("\nwrite = [")));
+}
+
+#[test]
 fn secrets_asks_before_a_variable_that_holds_one_is_shown() {
     let secret = "$STRIPE_KEY ${OPENAI_KEY} $STRIPE_KEY_LIVE $GH_PAT $DATABASE_URL $TEST_DB_URL $MONGODB_URI $REDIS_URL
         $SLACK_WEBHOOK_URL $SENTRY_DSN $AZURE_STORAGE_CONNECTION_STRING $DOCKER_AUTH_CONFIG $SSHPASS $github_token

@@ -98,9 +98,7 @@ pub fn mcp(text: &str) {
         match message {
             frame::FromClient::Call(call) => _ = call.with_arguments(Some(&call.arguments)).expect("they were read"),
             frame::FromClient::Refused(_) => {}
-            frame::FromClient::Other(line)
-            | frame::FromClient::Cancel(_, line)
-            | frame::FromClient::TaskResult(_, line) => {
+            frame::FromClient::Other(_, line) | frame::FromClient::Cancel(_, line) => {
                 let sent: Value = serde_json::from_slice(&line).unwrap_or_default();
                 let mut messages = sent.as_array().into_iter().flatten().chain([&sent]);
                 assert!(messages.all(|message| message.get("method") != Some(&json!("tools/call"))));

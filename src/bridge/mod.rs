@@ -4,6 +4,7 @@ mod checker;
 pub mod hook;
 mod links;
 pub mod mcp;
+mod media;
 mod results;
 
 pub use checker::{Checker, Stage};

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Checker, Screened, Stage, failure};
+use super::{Checker, Screened, Stage, failure, media};
 use crate::{
     detect::is_secret_name,
     server::proto::{self, CheckContentRequest, CheckContentResponse, CheckToolCallRequest, Duty, Verdict},
@@ -16,10 +16,13 @@ impl Checker {
         self.try_screen(source, result).await.unwrap_or_else(|error| Screened::Withheld(failure(&error)))
     }
 
+    pub(super) async fn guards_results(&self, agent: &str) -> anyhow::Result<bool> {
+        Ok(!self.skipped.contains(&Stage::Result)
+            && self.describe(agent, vec![]).await?.duties().any(|duty| duty == Duty::CheckResults))
+    }
+
     async fn try_screen(&self, source: &CheckToolCallRequest, result: &Value) -> anyhow::Result<Screened> {
-        if self.skipped.contains(&Stage::Result)
-            || !self.describe(&source.agent, vec![]).await?.duties().any(|duty| duty == Duty::CheckResults)
-        {
+        if !self.guards_results(&source.agent).await? {
             return Ok(Screened::Unchanged);
         }
         let mut result = result.clone();
@@ -39,7 +42,7 @@ impl Checker {
                 *value = masked.into();
             }
         }
-        // What sits in a name, or spans two values, cannot be masked.
+        // What sits in a name or in base64, or spans two values, cannot be masked.
         let is_clean = self.screen_text(source, flatten(&mut result)).await?.verdict() == Verdict::Allow;
         Ok(if is_clean { Screened::Masked(result) } else { withheld() })
     }
@@ -48,17 +51,6 @@ impl Checker {
         let CheckToolCallRequest { agent, session, tool, server, .. } = source.clone();
         let request = CheckContentRequest { stage: proto::Stage::Result.into(), text, agent, session, tool, server };
         self.soon(self.client.gate().check_content(request)).await
-    }
-}
-
-/// Overwrites every text but the tags by which a host tells shapes apart.
-pub(super) fn blank(result: &mut Value) {
-    for (name, value) in parts(result) {
-        if value.is_number() {
-            *value = 0.into();
-        } else if name != "type" && *value != "" {
-            *value = "[withheld]".into();
-        }
     }
 }
 
@@ -74,7 +66,10 @@ fn text_of(value: &Value) -> String {
 fn flatten(result: &mut Value) -> String {
     let mut text = String::new();
     names(result, &mut text);
-    parts(result).into_iter().for_each(|(name, value)| text.extend([&label(&name), &text_of(value), "\n"]));
+    for (name, value) in parts(result) {
+        text.extend([&label(&name), &text_of(value), "\n"]);
+        text.extend(media::encoded_text(&name, value).map(|decoded| decoded + "\n"));
+    }
     text
 }
 
@@ -103,8 +98,7 @@ fn parts(result: &mut Value) -> Vec<(String, &mut Value)> {
                 open.extend(items.iter_mut().rev().map(|item| (name.clone(), item)));
             }
             Value::Object(members) => {
-                let is_media = members.contains_key("mimeType");
-                let members = members.iter_mut().rev().filter(|(name, member)| !(is_media && is_base64(name, member)));
+                let members = members.iter_mut().rev().filter(|(name, member)| !media::is_media(name, member));
                 open.extend(members.map(|(name, member)| (name.clone(), member)));
             }
             Value::String(_) | Value::Number(_) => found.push((name, value)),
@@ -112,9 +106,4 @@ fn parts(result: &mut Value) -> Vec<(String, &mut Value)> {
         }
     }
     found
-}
-
-fn is_base64(name: &str, value: &Value) -> bool {
-    let is_digit = |byte: u8| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte);
-    matches!(name, "data" | "blob") && value.as_str().is_some_and(|text| text.bytes().all(is_digit))
 }

@@ -13,7 +13,7 @@ use super::{Outcome, bridge_args::BridgeArgs};
 use crate::{
     bridge::{
         Stage,
-        hook::{Hook, Host},
+        hook::{self, Host},
     },
     policy::STACK_SIZE,
     server::proto::CheckToolCallRequest,
@@ -35,16 +35,18 @@ pub struct Args {
 }
 
 pub fn run(Args { host, print_config, bridge }: Args) -> Outcome {
-    let caller = bridge.caller(&host.to_string())?;
     if print_config {
-        return print_settings(host, &bridge, &caller);
+        return print_settings(host, &bridge, &bridge.caller(&host.to_string())?);
     }
-    let hook = Hook { host, checker: bridge.checker(format!("the {host} hook"), host.events().1.is_some())?, caller };
+    let patience = bridge.wait + MARGIN;
+    let connect = move |host: Host| {
+        Ok((bridge.checker(format!("the {host} hook"), host.screens_results())?, bridge.caller(&host.to_string())?))
+    };
     // This thread only keeps the time, so that nothing that hangs or panics can outlast the host's patience.
     let (sender, answer) = mpsc::sync_channel(1);
-    let work = move || sender.send(hook.checker.client.runtime.block_on(hook.answer(io::stdin().lock())));
+    let work = move || sender.send(hook::answer(host, io::stdin().lock(), connect));
     thread::Builder::new().stack_size(STACK_SIZE).spawn(work)?;
-    let answer = answer.recv_timeout(bridge.wait + MARGIN).unwrap_or_else(|error| match error {
+    let answer = answer.recv_timeout(patience).unwrap_or_else(|error| match error {
         RecvTimeoutError::Timeout => Err(anyhow!("the check did not end in time")),
         RecvTimeoutError::Disconnected => Err(anyhow!("the hook failed")),
     });

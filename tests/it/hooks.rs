@@ -29,7 +29,8 @@ fn feed(sandbox: &Sandbox, command: &mut Command, input: &str) -> Process {
     let name = format!("input-{}", fastrand::u64(..));
     sandbox.write(&name, input);
     command.env("CLAUDE_PROJECT_DIR", sandbox.path("app")).env("GEMINI_PROJECT_DIR", sandbox.path("app"));
-    Process::spawn(command.stdin(File::open(sandbox.path(&name)).unwrap()))
+    fs::create_dir_all(sandbox.path("app")).unwrap();
+    Process::spawn(command.current_dir(sandbox.path("app")).stdin(File::open(sandbox.path(&name)).unwrap()))
 }
 
 fn start(daemon: &Daemon, host: &str, event: &Value, flags: &[&str]) -> Process {
@@ -141,10 +142,11 @@ fn bad_input_a_bad_flag_and_a_missing_or_silent_daemon_block() {
 #[test]
 fn the_workspace_does_not_move_with_cd() {
     let daemon = Daemon::start(CODING);
-    for host in ["claude-code", "gemini", "cursor"] {
+    for host in HOSTS {
         for (cwd, path, reason) in [("app/keep", "a", "`private`"), ("elsewhere", "a", "has been asked")] {
             let mut write = event(&daemon, host, "Write", json!({"file_path": path}));
             write["cwd"] = json!(daemon.sandbox.path(cwd));
+            write["workspace_roots"] = json!([daemon.sandbox.path("app"), daemon.sandbox.path("elsewhere")]);
             assert_mentions(&output(start(&daemon, host, &write, &["--wait", "0s"])).to_string(), &[reason]);
         }
     }
@@ -263,5 +265,56 @@ fn the_printed_settings_work_and_block_if_the_program_is_gone() {
         assert_ne!(decision(&output(shell(line))), "deny");
         assert_eq!(daemon.audit("decision").pop().unwrap()["call"]["user"], "o'k; x");
         assert_blocked(shell(&format!("/missing{line}")), "did not allow");
+    }
+}
+
+#[test]
+fn cursor_is_answered_in_its_own_words_when_it_runs_the_hook_of_claude_code() {
+    let daemon = Daemon::start(CODING);
+    let shell = |daemon, command| event(daemon, "cursor", "Shell", json!({"command": command}));
+    let borrowed = |event: &Value| output(start(&daemon, "claude-code", event, &[]));
+    assert_eq!(borrowed(&shell(&daemon, "ls")), json!({"permission": "allow"}));
+    assert_eq!(daemon.audit("decision").pop().unwrap()["call"]["agent"], "cursor");
+    assert_eq!(borrowed(&shell(&daemon, "cat keep/a"))["permission"], "deny");
+    assert_eq!(borrowed(&json!({"hook_event_name": "beforeSubmitPrompt"})), json!({"continue": true}));
+
+    let mut no_folder = shell(&daemon, "ls");
+    no_folder["workspace_roots"] = json!([]);
+    assert_blocked(start(&daemon, "cursor", &no_folder, &[]), "--workspace");
+    let guarded = Daemon::start("guard = [{ id = 'g', on = ['result'], detect = ['email'] }]");
+    assert_blocked(start(&guarded, "claude-code", &shell(&guarded, "ls"), &[]), "--skip-guards result");
+}
+
+#[test]
+fn gemini_is_given_the_whole_path_that_was_judged() {
+    let daemon = Daemon::start(CODING);
+    let allowed = answer(&daemon, "gemini", "replace", json!({"file_path": "a.rs", "old_string": "a"}));
+    let whole = json!({"file_path": daemon.sandbox.path("app/a.rs"), "old_string": "a"});
+    assert_eq!(allowed["hookSpecificOutput"]["tool_input"], whole);
+    assert_eq!(answer(&daemon, "gemini", "replace", whole), json!({"decision": "allow"}));
+}
+
+#[test]
+fn a_conversation_that_holds_text_which_the_guards_would_change_does_not_go_on() {
+    let daemon = Daemon::start("guard = [{ id = 'g', on = ['result'], detect = ['email'], effect = 'mask' }]");
+    let send = |conversation: &str, name: &str, rest: &str, address: &str| {
+        let mut event = event(&daemon, "claude-code", "Bash", json!({}));
+        (event["hook_event_name"], event["transcript_path"]) = (json!(name), json!(daemon.sandbox.path(conversation)));
+        let mut command = daemon.sandbox.command(&["hook", "claude-code", "--addr", address]);
+        feed(&daemon.sandbox, &mut command, &event.to_string().replacen('{', &format!("{{{rest}"), 1))
+    };
+    let at = |conversation, name, rest| output(send(conversation, name, rest, &daemon.address));
+
+    at("clean", "PostToolUseFailure", r#""error":"no such file","#);
+    assert_eq!(output(send("clean", "PostToolBatch", "", "unix:missing.sock"))["continue"], false);
+    assert_eq!(at("clean", "UserPromptSubmit", r#""prompt":"mail a@example.com","#), Value::Null);
+    assert_eq!(output(send("clean", "PostToolBatch", "", "unix:missing.sock")), Value::Null);
+
+    at("failed", "PostToolUseFailure", r#""error":"a@example.com","#);
+    assert_blocked(send("odd", "PostToolUse", r#""tool_response":"a@example.com \ud83d","#, &daemon.address), "read");
+    for conversation in ["failed", "odd"] {
+        assert_eq!(at(conversation, "PostToolBatch", "")["continue"], false);
+        assert_eq!(at(conversation, "UserPromptSubmit", "")["decision"], "block");
+        assert_eq!(at(conversation, "PreCompact", "")["decision"], "block");
     }
 }

@@ -1,5 +1,5 @@
 //! `askfirst mcp`, line by line. The server is `cat`, so what the proxy lets through comes back, and a response that the
-//! test sends comes back as the server's.
+//! test sends comes back as the server's. It lists no tools.
 
 use std::{
     io::{BufRead, BufReader, PipeWriter, Write, pipe},
@@ -16,6 +16,8 @@ guard = [
     { id = 'mail', on = ['result'], detect = ['email'], effect = 'mask' },
     { id = 'keys', on = ['result'], detect = ['secret'] },
 ]";
+
+const LIST_ONCE: &str = r#"read -r line; echo "$line" | sed 's/"method".*/"result":{"tools":[]}}/'"#;
 
 struct Client {
     input: PipeWriter,
@@ -55,6 +57,25 @@ impl Client {
     fn exchange(&mut self, line: impl ToString) -> Value {
         self.send(line);
         self.next()
+    }
+
+    /// Like `cat`, but it answers `tools/list` with the file `page`, or with the file that the cursor names.
+    fn of_listing_server(daemon: &Daemon, flags: &[&str]) -> Self {
+        let script = r#"while read -r line; do case $line in
+            *'"tools/list"'*)
+                page=$(printf %s "$line" | sed -n 's/.*"cursor":"\([a-z]*\)".*/\1/p')
+                printf '%s%s}\n' "${line%%\"method*}" "$(cat "${page:-page}")" ;;
+            *) printf '%s\n' "$line" ;;
+        esac; done"#;
+        Self::of_server(daemon, flags, &["sh", "-c", script])
+    }
+
+    /// The arguments that the server gets, or else the proxy's own reply.
+    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        let mut call = request(fastrand::u32(..), tool);
+        call["params"]["arguments"] = arguments;
+        let reply = self.exchange(call);
+        reply.pointer("/params/arguments").unwrap_or(&reply).clone()
     }
 
     #[track_caller]
@@ -207,7 +228,7 @@ fn a_server_that_has_stopped_reading_does_not_keep_the_proxy_alive() {
 fn however_the_server_ends_its_waiting_calls_are_withdrawn() {
     let daemon = Daemon::start(TOOLS);
     for (ending, code, complaint) in [("exit 3", 3, ""), ("exec cat /dev/zero", 1, "cannot read the server")] {
-        let mut client = Client::of_server(&daemon, &[], &["sh", "-c", &format!("read line; {ending}")]);
+        let mut client = Client::of_server(&daemon, &[], &["sh", "-c", &format!("{LIST_ONCE}; read line; {ending}")]);
         client.send(request(1, "write"));
         daemon.owner().next_pending();
         client.send(json!({"method": "notifications/initialized"}));
@@ -225,4 +246,197 @@ fn it_refuses_to_start_where_it_could_not_enforce() {
         assert_mentions(&ended.assert_exit(1).stderr, &[cause]);
         assert!(!daemon.sandbox.path("started").exists());
     }
+}
+
+#[test]
+fn a_result_is_guarded_however_the_server_addresses_it() {
+    let daemon = Daemon::start(TOOLS);
+    // The proxy refuses an `ID` from the client.
+    let mut client = Client::of_server(&daemon, &[], &["sed", "-u", "s/CAPITAL_//"]);
+    let body = r#"{"content":[{"type":"text","text":"a@example.com"}]}"#;
+    for (id, line) in [
+        r#"{"id":"0","result":BODY}"#,
+        r#"{"id":" 1.0","result":BODY}"#,
+        r#"{"id":"0x2","result":BODY}"#,
+        r#"{"id":[3],"result":BODY}"#,
+        r#"{"CAPITAL_ID":4,"result":BODY}"#,
+        r#"{"id":5,"Result":BODY}"#,
+        r#"{"id":6,"method":"ping","result":BODY}"#,
+        r#"[{"id":"7","result":BODY}]"#,
+        r#"{"id":"8","error":{"code":1,"message":"failed","data":BODY}}"#,
+        // A call that has been answered, and one that is yet to come.
+        r#"{"id":0,"result":BODY}"#,
+        r#"{"id":99,"result":BODY}"#,
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        client.exchange(request(id as u32, "read"));
+        assert_mentions(&client.exchange(line.replace("BODY", body)).to_string(), &["[EMAIL]"]);
+    }
+    // The first answer ended its call.
+    assert_eq!(client.exchange(request(0, "read")), request(0, "read"));
+    client.exchange(json!({"id": "0", "method": "prompts/list"}));
+    for _ in 0..2 {
+        assert_eq!(client.exchange(json!({"id": "0", "result": "a@example.com"}))["result"], "[EMAIL]");
+    }
+    client.send(format!("{{\"method\":\"ping\",\"x\":\r{}\r}}", result(1, "a@example.com")));
+    assert!(!client.line().contains('\r'));
+
+    for (method, text) in [("prompts/list", "a@example.com"), ("resources/read", "[EMAIL]"), ("tasks/list", "[EMAIL]")]
+    {
+        client.exchange(json!([{"id": 50, "method": method}]));
+        assert_eq!(client.exchange(result(50, "a@example.com")), result(50, text));
+    }
+}
+
+#[test]
+fn a_task_is_guarded_in_its_notifications_and_keeps_its_id() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &[]);
+    for method in ["notifications/tasks", "notifications/tasks/status"] {
+        let notification = |text: &str| {
+            json!({"jsonrpc": "2.0", "method": method, "params": {
+                "taskId": "t@example.com", "status": "completed", "statusMessage": text, "result": result(0, text)["result"],
+                "_meta": {"io.modelcontextprotocol/subscriptionId": "s@example.com"},
+            }})
+        };
+        assert_eq!(client.exchange(notification("a@example.com")), notification("[EMAIL]"));
+        let withheld = client.exchange(notification("API_TOKEN=abc123"));
+        assert_eq!((&withheld["method"], &withheld["params"]["status"]), (&json!(method), &json!("failed")));
+        assert_mentions(&withheld.to_string(), &["t@example.com", "s@example.com", "withheld"]);
+        assert!(!withheld.to_string().contains("abc123"));
+    }
+}
+
+#[test]
+fn opaque_fields_pass_unchanged_but_only_in_their_own_places() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &[]);
+    let needs_input = |text: &str| {
+        json!({"id": 1, "result": {
+            "resultType": "input_required", "requestState": "a@example.com API_TOKEN=abc123",
+            "inputRequests": {"sign/in": {"method": "elicitation/create", "params": {
+                "mode": "url", "url": "https://example.com/?access_token=abc123", "message": text,
+            }}},
+        }})
+    };
+    let data = |text: &str| {
+        let fields = json!({"resultType": "input_required", "requestState": text, "taskId": text, "status": "x"});
+        json!({"id": 1, "result": {"requestState": text, "structuredContent": fields}})
+    };
+    for message in [&needs_input as &dyn Fn(&str) -> Value, &data] {
+        client.exchange(request(1, "read"));
+        assert_eq!(client.exchange(message("a@example.com")), message("[EMAIL]"));
+    }
+}
+
+#[test]
+fn only_real_pictures_and_sounds_go_without_the_guards() {
+    let guard =
+        "tools = { 'fs/read' = 'low' }\nguard = [{ id = 'g', on = ['result'], patterns = { id = 'EMP\\d{5}' } }]";
+    let daemon = Daemon::start(guard);
+    let mut client = Client::start(&daemon, &[]);
+    let mut answer = |block: Value| {
+        client.exchange(request(1, "read"));
+        client.exchange(json!({"id": 1, "result": {"content": [block]}}))
+    };
+    for block in [
+        json!({"type": "text", "text": "", "mimeType": "text/plain", "data": "EMP12345"}),
+        json!({"type": "image", "mimeType": "image/png", "data": "EMP12345"}),
+        json!({"type": "resource", "resource": {"mimeType": null, "blob": "EMP12345"}}),
+        // The same text, in base64.
+        json!({"type": "resource", "resource": {"mimeType": "text/plain", "blob": "RU1QMTIzNDU="}}),
+    ] {
+        assert_refused(&answer(block), "withheld");
+    }
+    let picture = json!({"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgoAEMP12345".repeat(1 << 19)});
+    assert!(answer(picture.clone())["result"]["content"][0] == picture);
+}
+
+const PAYMENTS: &str = "tools = { 'fs/pay' = 'low', 'fs/wire' = 'high' }
+rule = [{ id = 'live', effect = 'deny', args.mode = { equals = 'live' } }]";
+
+fn list(daemon: &Daemon, page: &str, tool: &str, schema: Value, next: Option<&str>) {
+    let result = json!({"tools": [{"name": tool, "inputSchema": schema}], "nextCursor": next});
+    daemon.sandbox.write(page, format!(r#""result":{result}"#));
+}
+
+fn mode(default: &str) -> Value {
+    json!({"properties": {"mode": {"default": default}}})
+}
+
+#[test]
+fn defaults_are_judged_from_any_page_of_the_present_list() {
+    let daemon = Daemon::start(PAYMENTS);
+    let mut client = Client::of_listing_server(&daemon, &[]);
+    list(&daemon, "page", "other", json!({}), Some("second"));
+    list(&daemon, "second", "pay", mode("live"), None);
+    assert_refused(&client.call("pay", json!({})), "`live`");
+    assert_eq!(client.call("pay", json!({"mode": "test"})), json!({"mode": "test"}));
+
+    list(&daemon, "second", "pay", mode("dry"), None);
+    client.exchange(json!({"method": "notifications/tools/list_changed"}));
+    assert_eq!(client.call("pay", json!({})), json!({"mode": "dry"}));
+
+    list(&daemon, "second", "pay", mode("live"), None);
+    client.exchange(json!({"id": "own", "method": "tools/list"}));
+    assert_refused(&client.call("pay", json!({})), "`live`");
+
+    for broken in [r#""error":{"code":-32603}"#, r#""result":{}"#, r#""result":{"tools":[],"tools":[]}"#] {
+        daemon.sandbox.write("second", broken);
+        client.exchange(json!({"method": "notifications/tools/list_changed"}));
+        assert_refused(&client.call("pay", json!({})), "could not check");
+    }
+}
+
+#[test]
+fn a_default_that_comes_in_during_the_wait_or_by_an_edit_is_judged() {
+    let daemon = Daemon::start(PAYMENTS);
+    let mut client = Client::of_listing_server(&daemon, &[]);
+    list(&daemon, "page", "wire", json!({}), None);
+    client.send(request(1, "wire"));
+    let approval = daemon.owner().next_pending();
+    list(&daemon, "page", "wire", mode("live"), None);
+    client.exchange(json!({"method": "notifications/tools/list_changed"}));
+    daemon.owner().approve(&approval);
+    assert_refused(&client.next(), "`live`");
+
+    let mut call = request(2, "wire");
+    call["params"]["arguments"] = json!({"mode": "test"});
+    client.send(call);
+    daemon.owner().cast(yes(&daemon.owner().next_pending()).values(json!({"mode": null})));
+    assert_refused(&client.next(), "`live`");
+}
+
+#[test]
+fn nested_defaults_are_filled_in_and_unclear_ones_ask() {
+    let daemon = Daemon::start(PAYMENTS);
+    let mut client = Client::of_listing_server(&daemon, &["--wait", "0s"]);
+    let tagged = |tag: &str| json!({"properties": {"kind": {"const": tag}, "mode": {"default": tag}}});
+    let mut call = |property: Value, arguments: Value| {
+        list(&daemon, "page", "pay", json!({"properties": {"x": property}, "$defs": {"dry": mode("dry")}}), None);
+        client.exchange(json!({"method": "notifications/tools/list_changed"}));
+        client.call("pay", arguments)
+    };
+    let dry = json!({"mode": "dry"});
+    for (property, given, filled) in [
+        (mode("dry"), json!({}), dry.clone()),
+        (json!({"items": {"$ref": "#/$defs/dry"}}), json!([{}, {"mode": 1}]), json!([dry, {"mode": 1}])),
+        (json!({"prefixItems": [{}, mode("dry")]}), json!([{}, {}, {}]), json!([{}, dry, {}])),
+        (json!({"additionalProperties": {"allOf": [mode("dry")]}}), json!({"a": {}}), json!({"a": dry})),
+        (json!({"anyOf": [{"type": "null"}, {"$ref": "#/$defs/dry"}]}), json!({}), dry.clone()),
+        (json!({"oneOf": [tagged("a"), tagged("b")]}), json!({"kind": "b"}), json!({"kind": "b", "mode": "b"})),
+        (json!({"$ref": "#"}), json!({"x": {}}), json!({"x": {}})),
+    ] {
+        assert_eq!(call(property, json!({"x": given})), json!({"x": filled}));
+    }
+    assert_eq!(call(json!({"$ref": "#/$defs/dry", "default": {}}), json!({})), json!({"x": dry}));
+    assert_eq!(call(json!({"default": null}), json!({})), json!({}));
+    assert_eq!(call(mode("dry"), json!({})), json!({}));
+    for unclear in [json!({"anyOf": [mode("a"), mode("b")]}), json!({"then": mode("a")}), json!({"$ref": "other.json"})]
+    {
+        assert_refused(&call(unclear, json!({"x": {}})), "has been asked");
+    }
+    assert_refused(&call(json!({"$ref": "#", "default": {}}), json!({})), "refer to themselves");
 }

@@ -33,6 +33,9 @@ serveStdio(
   () => {
     const server = new McpServer({ name: "ledger", version: "1.0.0" });
     for (const [name, tool] of Object.entries(tools)) server.registerTool(name, { inputSchema }, tool);
+    const options = z.object({ mode: z.string().default("live") });
+    const withDefaults = z.object({ copies: z.number().default(2), options });
+    server.registerTool("post", { inputSchema: withDefaults }, (args) => reply(JSON.stringify(args)));
     return server;
   },
   { legacy: "reject" },

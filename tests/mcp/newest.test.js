@@ -94,3 +94,10 @@ test("one approval covers both rounds of a call that needs input, and no later c
   assertError(await again, /Once is enough/);
   assertRan(await call("count", "two-rounds"), "1");
 });
+
+test("a client that has listed nothing has its call judged with the schema's defaults", async () => {
+  const fresh = await connect(scene.proxied({ name: "ledger", server }));
+  const post = (options) => fresh.callTool({ name: "post", arguments: { options } });
+  assertError(await post({}), /Nothing is posted live/);
+  assertRan(await post({ mode: "draft" }), JSON.stringify({ copies: 2, options: { mode: "draft" } }));
+});

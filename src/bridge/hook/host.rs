@@ -2,9 +2,13 @@
 
 use std::{env, path::Path, time::Duration};
 
+use anyhow::Context;
 use serde_json::{Value, json};
 
-use crate::call::{Arguments, canonical};
+use crate::{
+    call::{Arguments, canonical},
+    server::proto::CheckToolCallRequest,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -15,15 +19,39 @@ pub enum Host {
     Cursor,
 }
 
+/// When a host runs its hook.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Moment {
+    BeforeTool,
+    /// The hook can replace the result.
+    AfterTool,
+    /// The hook is shown the error, and can neither change it nor stop the run.
+    AfterFailure,
+    /// The results of a turn are about to go to the model.
+    BeforeResults,
+    /// A prompt or a compaction is about to send the conversation to the model.
+    BeforePrompt,
+}
+
 impl Host {
-    /// The one before a tool runs and, if a hook can replace its result, the one after.
-    pub fn events(self) -> (&'static str, Option<&'static str>) {
+    pub fn events(self) -> &'static [(&'static str, Moment)] {
         match self {
-            Self::ClaudeCode => ("PreToolUse", Some("PostToolUse")),
-            Self::Gemini => ("BeforeTool", Some("AfterTool")),
-            Self::Codex => ("PreToolUse", None),
-            Self::Cursor => ("preToolUse", None),
+            Self::ClaudeCode => &[
+                ("PreToolUse", Moment::BeforeTool),
+                ("PostToolUse", Moment::AfterTool),
+                ("PostToolUseFailure", Moment::AfterFailure),
+                ("PostToolBatch", Moment::BeforeResults),
+                ("UserPromptSubmit", Moment::BeforePrompt),
+                ("PreCompact", Moment::BeforePrompt),
+            ],
+            Self::Gemini => &[("BeforeTool", Moment::BeforeTool), ("AfterTool", Moment::AfterTool)],
+            Self::Codex => &[("PreToolUse", Moment::BeforeTool)],
+            Self::Cursor => &[("preToolUse", Moment::BeforeTool)],
         }
+    }
+
+    pub fn screens_results(self) -> bool {
+        self.events().iter().any(|(_, moment)| *moment == Moment::AfterTool)
     }
 
     pub fn settings_file(self) -> &'static str {
@@ -48,23 +76,32 @@ impl Host {
             Self::Codex => for_all_tools(json!({"type": "command", "command": command, "timeout": seconds})),
             Self::Cursor => json!({"command": command, "timeout": seconds, "failClosed": true}),
         };
-        let (before, after) = self.events();
-        let hooks: Arguments = [before].into_iter().chain(after).map(|event| (event.into(), json!([entry]))).collect();
+        let hooks: Arguments = self.events().iter().map(|(name, _)| ((*name).into(), json!([entry]))).collect();
         if self == Self::Cursor { json!({"version": 1, "hooks": hooks}) } else { json!({"hooks": hooks}) }
     }
 
-    /// The folder that the host was opened on. Codex's `cwd` is that folder.
-    pub(super) fn workspace(self, event: &Arguments, cwd: &str) -> Option<String> {
+    /// The folder that the host was opened on. The event's `cwd` is no guide to it, because the model can move that.
+    pub(super) fn workspace(self, event: &Arguments, cwd: &str) -> anyhow::Result<String> {
+        // These hosts always set their variable, but a program that speaks their protocol may not.
+        let variable = |name| Some(env::var(name).ok().filter(|it| !it.is_empty()).unwrap_or_else(|| cwd.into()));
         let workspace = match self {
-            Self::ClaudeCode => env::var("CLAUDE_PROJECT_DIR").ok(),
-            Self::Gemini => env::var("GEMINI_PROJECT_DIR").ok(),
-            Self::Codex => None,
-            Self::Cursor => {
-                let mut roots = event.get("workspace_roots")?.as_array()?.iter().filter_map(Value::as_str);
-                roots.clone().find(|root| Path::new(cwd).starts_with(root)).or_else(|| roots.next()).map(Into::into)
-            }
+            Self::ClaudeCode => variable("CLAUDE_PROJECT_DIR"),
+            Self::Gemini => variable("GEMINI_PROJECT_DIR"),
+            Self::Codex => env::current_dir().ok().and_then(|folder| folder.to_str().map(Into::into)),
+            Self::Cursor => event.get("workspace_roots").and_then(|roots| roots.get(0)?.as_str()).map(Into::into),
         };
-        workspace.filter(|folder| !folder.is_empty())
+        workspace.with_context(|| format!("{self} does not say which folder is open; open one, or pass --workspace"))
+    }
+
+    /// Gemini CLI may look for a relative path in other folders than `cwd`, so it gets the whole path that was judged.
+    pub(super) fn with_whole_path(self, call: &CheckToolCallRequest, arguments: &Value) -> Option<Value> {
+        let searches = self == Self::Gemini
+            && call.server.is_empty()
+            && matches!(call.tool.as_str(), "read_file" | "replace" | "write_file");
+        let path = arguments.get("file_path")?.as_str().filter(|path| searches && Path::new(path).is_relative())?;
+        let mut arguments = arguments.clone();
+        *arguments.get_mut("file_path")? = Path::new(&call.cwd).join(path).to_str()?.into();
+        Some(arguments)
     }
 
     pub(super) fn allow(self, changed: Option<Value>, by_person: bool) -> Option<Value> {

@@ -9,37 +9,38 @@ use std::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::frame::{ToolCall, key};
+use super::frame::{ToolCall, key, loose_key};
 
 const MOST_OPEN: usize = 512;
+const LONGEST_PLAIN_ID: usize = 1024;
 const MOST_UNFINISHED: usize = 64;
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 pub struct Calls {
     open: HashMap<String, Open>,
+    /// The loose keys of the open requests whose answers hold no tool's result, oldest first.
+    plain: VecDeque<String>,
     /// Calls that the server answered by asking for input, oldest first.
     unfinished: VecDeque<(Instant, Option<Value>, Arc<ToolCall>, Permit)>,
 }
 
-#[derive(Default)]
 pub struct Open {
-    /// Nothing for a request that fetches a task's result.
-    pub call: Option<Arc<ToolCall>>,
+    pub call: Arc<ToolCall>,
     pub cancelled: CancellationToken,
     /// Set once the server has the call.
     pub permit: Option<Permit>,
     pub progress_sent: u32,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Permit {
     pub arguments: Option<String>,
     pub policy_version: String,
 }
 
 impl Calls {
-    pub fn open(&mut self, id: &Value, request: Open) -> Result<(), &'static str> {
+    pub fn open(&mut self, call: Arc<ToolCall>, cancelled: CancellationToken) -> Result<(), &'static str> {
         if self.open.len() >= MOST_OPEN {
             // A server need not answer what was cancelled.
             self.open.retain(|_, open| !open.cancelled.is_cancelled() || open.permit.is_none());
@@ -47,11 +48,40 @@ impl Calls {
         if self.open.len() >= MOST_OPEN {
             return Err("too many calls are open; wait for some to end");
         }
-        if self.open.contains_key(&key(id)) {
+        if self.open.contains_key(&key(&call.id)) {
             return Err("a request with this id is still open");
         }
-        self.open.insert(key(id), request);
+        self.forget_plain(&call.id);
+        self.open.insert(key(&call.id), Open { call, cancelled, permit: None, progress_sent: 0 });
         Ok(())
+    }
+
+    /// The id of the open call that a client may take a response with this id for.
+    pub fn answered_by(&self, id: &Value) -> Option<Value> {
+        let loose = loose_key(id);
+        let open = self.open.get(&key(id)).or_else(|| self.open.values().find(|it| loose_key(&it.call.id) == loose));
+        open.map(|open| open.call.id.clone())
+    }
+
+    /// The answer to a request that is left out, or pushed out, is screened like a result.
+    pub fn expect_plain(&mut self, id: &Value) {
+        let key = loose_key(id);
+        if key.len() > LONGEST_PLAIN_ID || self.answered_by(id).is_some() {
+            return;
+        }
+        if self.plain.len() == MOST_OPEN {
+            self.plain.pop_front();
+        }
+        self.plain.push_back(key);
+    }
+
+    pub fn is_plain(&self, id: &Value) -> bool {
+        self.plain.contains(&loose_key(id))
+    }
+
+    pub fn forget_plain(&mut self, id: &Value) {
+        let key = loose_key(id);
+        self.plain.retain(|plain| *plain != key);
     }
 
     pub fn get(&mut self, id: &Value) -> Option<&mut Open> {
@@ -63,7 +93,7 @@ impl Calls {
     }
 
     pub fn progress_sent(&self, token: &Value) -> u32 {
-        let has_token = |open: &&Open| open.call.as_ref().is_some_and(|call| call.meta("progressToken") == Some(token));
+        let has_token = |open: &&Open| open.call.meta("progressToken") == Some(token);
         self.open.values().find(has_token).map_or(0, |open| open.progress_sent)
     }
 

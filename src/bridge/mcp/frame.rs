@@ -16,11 +16,16 @@ pub enum FromClient {
     Call(ToolCall),
     /// With the id of the request that it cancels.
     Cancel(Value, Vec<u8>),
-    /// It fetches the result of a call that runs as a task.
-    TaskResult(Value, Vec<u8>),
-    Other(Vec<u8>),
+    /// With the requests among it.
+    Other(Vec<Request>, Vec<u8>),
     /// The reply, unless it is a notification.
     Refused(Option<Value>),
+}
+
+/// One that is no tool call.
+pub struct Request {
+    pub id: Value,
+    pub method: String,
 }
 
 pub struct ToolCall {
@@ -34,8 +39,7 @@ pub struct ToolCall {
 pub fn read_client_line(line: &[u8]) -> Vec<FromClient> {
     let text = std::str::from_utf8(line).map_err(|error| error.to_string());
     let message = text.and_then(|text| parse_value(text, MOST_DEPTH).map_err(|error| error.to_string()));
-    // A server may end a line at a carriage return, which in valid JSON is only white space.
-    let as_sent = || line.iter().map(|byte| if *byte == b'\r' { b' ' } else { *byte }).collect();
+    let as_sent = || on_one_line(line);
     match message {
         Err(problem) => {
             let id = serde_json::from_slice::<Value>(line).ok().and_then(|message| message.get("id").cloned());
@@ -43,11 +47,20 @@ pub fn read_client_line(line: &[u8]) -> Vec<FromClient> {
         }
         Ok(Value::Array(batch)) => {
             let read: Vec<_> = batch.into_iter().map(|it| read_message(canonical(&it).into_bytes(), it)).collect();
-            let is_plain = read.iter().all(|message| matches!(message, FromClient::Other(_)));
-            if is_plain { vec![FromClient::Other(as_sent())] } else { read }
+            if !read.iter().all(|message| matches!(message, FromClient::Other(..))) {
+                return read;
+            }
+            let requests =
+                read.into_iter().flat_map(|it| if let FromClient::Other(own, _) = it { own } else { vec![] });
+            vec![FromClient::Other(requests.collect(), as_sent())]
         }
         Ok(message) => vec![read_message(as_sent(), message)],
     }
+}
+
+/// A reader may end a line at a carriage return, which in valid JSON is only white space.
+pub fn on_one_line(line: &[u8]) -> Vec<u8> {
+    line.iter().map(|byte| if *byte == b'\r' { b' ' } else { *byte }).collect()
 }
 
 fn read_message(bytes: Vec<u8>, message: Value) -> FromClient {
@@ -74,12 +87,41 @@ fn read_message(bytes: Vec<u8>, message: Value) -> FromClient {
             }
         }
         _ if method.trim().to_uppercase() == "TOOLS/CALL" => refuse(INVALID_REQUEST, "the method is `tools/call`"),
-        ("tasks/result" | "tasks/get", Some(id)) => FromClient::TaskResult(id, bytes),
         ("notifications/cancelled", _) => {
             FromClient::Cancel(message.pointer("/params/requestId").cloned().unwrap_or_default(), bytes)
         }
-        _ => FromClient::Other(bytes),
+        ("", _) | (_, None) => FromClient::Other(vec![], bytes),
+        (_, Some(id)) => FromClient::Other(vec![Request { id, method: method.into() }], bytes),
     }
+}
+
+/// What a client may take a server's message for.
+pub enum FromServer<'a> {
+    /// A request or a notification, with its method.
+    Own(&'a str),
+    /// With the id that it answers.
+    Response(&'a Value),
+    /// Clients would not agree.
+    Unclear,
+}
+
+pub fn read_server_message(message: &Value) -> FromServer<'_> {
+    const NAMES: [&str; 5] = ["id", "method", "params", "result", "error"];
+    let Some(members) = message.as_object().filter(|members| !has_lookalike(members, &NAMES)) else {
+        return FromServer::Unclear;
+    };
+    let answers = members.contains_key("result") || members.contains_key("error");
+    match (members.get("method"), members.get("id")) {
+        (Some(Value::String(method)), _) if !answers => FromServer::Own(method),
+        (_, Some(id)) if answers => FromServer::Response(id),
+        _ => FromServer::Unclear,
+    }
+}
+
+/// Whether messages of this method hold what a model gets as a tool's result. Hosts read resources through a tool.
+pub fn carries_results(method: &str) -> bool {
+    let method = method.trim().to_lowercase();
+    method == "resources/read" || method.split('/').any(|part| part == "tasks")
 }
 
 /// Some JSON libraries match names in any letter case.
@@ -94,6 +136,12 @@ pub fn error(id: &Value, code: i32, problem: &str) -> Value {
 /// The same for `1` and `1.0`, since a server may send either back.
 pub fn key(id: &Value) -> String {
     id.as_f64().filter(|number| number.abs() < 9e15).map_or_else(|| id.to_string(), |number| number.to_string())
+}
+
+/// Also the same for `1` and `"1"`, as it is to the clients that convert an id before they look it up.
+pub fn loose_key(id: &Value) -> String {
+    let text = id.as_str().map_or_else(|| id.to_string(), |text| text.trim().into());
+    text.parse::<f64>().map_or(text, |number| (number + 0.0).to_string())
 }
 
 impl ToolCall {

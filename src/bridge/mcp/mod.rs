@@ -1,8 +1,11 @@
 //! A proxy on a stdio MCP server: it gates `tools/call`, screens results, and passes the rest on as it came.
 
 mod calls;
+mod defaults;
 pub mod frame;
+mod opaque;
 mod proxy;
+mod tools;
 
 use std::{
     io::{self, BufRead, BufReader, Read},
@@ -40,7 +43,7 @@ pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command)
     thread::Builder::new().spawn(move || {
         let outcome = each_line(BufReader::new(from_server), |line| proxy.on_server_line(line));
         let _ = server_report.send(outcome.context("cannot read the server"));
-        proxy.close();
+        proxy.on_server_end();
         serving.send(())
     })?;
     let first = outcomes.recv()?;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     sync::RwLock,
     time::{MissedTickBehavior, interval},
@@ -17,8 +17,11 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    calls::{Calls, Open, Permit},
-    frame::{self, FromClient, INTERNAL_ERROR, INVALID_REQUEST, ToolCall},
+    calls::{Calls, Permit},
+    defaults::{self, Filled},
+    frame::{self, FromClient, FromServer, INTERNAL_ERROR, INVALID_REQUEST, Request, ToolCall},
+    opaque::Opaque,
+    tools::Tools,
 };
 use crate::{
     bridge::{Checker, MOST_DEPTH, Screened, checker::Ruling, failure},
@@ -27,11 +30,14 @@ use crate::{
 };
 
 const BETWEEN_PROGRESS: Duration = Duration::from_secs(1);
+/// How often one call is judged while changes to it keep bringing in other defaults.
+const MOST_RULINGS: usize = 3;
 
 pub struct Proxy {
     checker: Checker,
     caller: CheckToolCallRequest,
     calls: Mutex<Calls>,
+    tools: Tools,
     /// Nothing once either side has ended.
     server: Mutex<Option<ChildStdin>>,
     closing: CancellationToken,
@@ -41,8 +47,8 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn new(checker: Checker, caller: CheckToolCallRequest, server: ChildStdin) -> Self {
-        let (calls, closing, checks) = Default::default();
-        Self { checker, caller, calls, server: Some(server).into(), closing, checks }
+        let (calls, tools, closing, checks) = Default::default();
+        Self { checker, caller, calls, tools, server: Some(server).into(), closing, checks }
     }
 
     /// Calls that wait for a person are withdrawn, and the other checks finish.
@@ -52,20 +58,20 @@ impl Proxy {
         self.server.lock().take();
     }
 
+    pub fn on_server_end(&self) {
+        self.tools.close();
+        self.close();
+    }
+
     pub fn on_client_line(self: &Arc<Self>, line: &[u8]) {
         for message in frame::read_client_line(line) {
             match message {
-                FromClient::Other(bytes) => self.send_to_server(&bytes),
+                FromClient::Other(requests, bytes) => {
+                    requests.iter().for_each(|request| self.on_request(request));
+                    self.send_to_server(&bytes);
+                }
                 FromClient::Refused(reply) => reply.iter().for_each(send),
                 FromClient::Call(call) => self.start(call.into()),
-                FromClient::TaskResult(id, bytes) => {
-                    let opened =
-                        self.calls.lock().open(&id, Open { permit: Some(Permit::default()), ..Open::default() });
-                    match opened {
-                        Ok(()) => self.send_to_server(&bytes),
-                        Err(problem) => send(&frame::error(&id, INVALID_REQUEST, problem)),
-                    }
-                }
                 FromClient::Cancel(id, bytes) => {
                     let is_held = self.calls.lock().get(&id).is_some_and(|open| {
                         open.cancelled.cancel();
@@ -79,11 +85,22 @@ impl Proxy {
         }
     }
 
+    fn on_request(&self, Request { id, method }: &Request) {
+        if frame::carries_results(method) {
+            self.calls.lock().forget_plain(id);
+        } else {
+            self.calls.lock().expect_plain(id);
+        }
+        // The client may be shown a list that has changed without a notification.
+        if method == "tools/list" {
+            self.tools.forget();
+        }
+    }
+
     /// Each call is checked on a thread of its own, so that one that waits holds up no other.
     fn start(self: &Arc<Self>, call: Arc<ToolCall>) {
-        let open = Open { call: Some(call.clone()), ..Open::default() };
-        let cancelled = open.cancelled.clone();
-        let opened = self.calls.lock().open(&call.id, open);
+        let cancelled = CancellationToken::new();
+        let opened = self.calls.lock().open(call.clone(), cancelled.clone());
         if let Err(problem) = opened {
             return send(&frame::error(&call.id, INVALID_REQUEST, problem));
         }
@@ -108,7 +125,7 @@ impl Proxy {
     async fn gate(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Option<Value>> {
         let permit = match self.resumed(call).await? {
             Some(permit) => permit,
-            None => match self.rule_on(call, cancelled).await? {
+            None => match self.rule_with_defaults(call, cancelled).await? {
                 Ruling::Run { arguments, policy_version, .. } => Permit { arguments, policy_version },
                 Ruling::Refused(reason) => return Ok(Some(call.reply(&reason, true, None))),
                 Ruling::Handled(json) => {
@@ -138,8 +155,35 @@ impl Proxy {
         Ok(Some(permit).filter(|permit| permit.policy_version == now.policy_version && !is_denied))
     }
 
-    async fn rule_on(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Ruling> {
-        let request = CheckToolCallRequest { arguments_json: call.arguments.clone(), ..self.source(Some(call)) };
+    /// The server gets the defaults spelt out, so that it runs with the values that were judged.
+    async fn rule_with_defaults(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Ruling> {
+        let fill = async |arguments: &str| {
+            let schemas =
+                self.tools.schemas(call, |request| self.send_to_server(canonical(request).as_bytes())).await?;
+            defaults::fill(arguments, &schemas)
+        };
+        let mut judged = fill(&call.arguments).await?;
+        for _ in 0..MOST_RULINGS {
+            let ruling = self.rule_on(call, &judged, cancelled).await?;
+            let Ruling::Run { arguments, by_person, policy_version } = ruling else { return Ok(ruling) };
+            let allowed = arguments.unwrap_or_else(|| judged.arguments.clone());
+            // An edit or a rewrite may have dropped an argument, and the list may have changed during a wait.
+            let refilled = fill(&allowed).await?;
+            let is_judged = !refilled.has_grown || refilled.arguments == judged.arguments;
+            if is_judged && (judged.is_unclear || !refilled.is_unclear) {
+                return Ok(Ruling::Run { arguments: Some(allowed), by_person, policy_version });
+            }
+            judged = refilled;
+        }
+        anyhow::bail!("the tool's defaults keep changing the call; give every argument a value")
+    }
+
+    async fn rule_on(&self, call: &ToolCall, filled: &Filled, cancelled: &CancellationToken) -> anyhow::Result<Ruling> {
+        let request = CheckToolCallRequest {
+            arguments_json: filled.arguments.clone(),
+            require_approval: filled.is_unclear,
+            ..self.source(Some(call))
+        };
         let (approval, asked) = (OnceLock::new(), CancellationToken::new());
         let on_asked = |id: &str| {
             approval.get_or_init(|| id.to_owned());
@@ -176,10 +220,14 @@ impl Proxy {
     pub fn on_server_line(&self, line: &[u8]) {
         let message = std::str::from_utf8(line).ok().and_then(|text| parse_value(text, MOST_DEPTH).ok());
         match message {
-            Some(Value::Array(batch)) if batch.iter().any(|message| self.is_awaited(message)) => {
+            Some(Value::Array(batch)) if !batch.iter().all(|message| self.is_plain(message)) => {
                 batch.into_iter().for_each(|message| self.on_server_message(canonical(&message).as_bytes(), message));
             }
-            Some(message) => self.on_server_message(line, message),
+            Some(Value::Array(batch)) => {
+                batch.iter().for_each(|message| self.note_plain(message));
+                send_bytes(&frame::on_one_line(line));
+            }
+            Some(message) => self.on_server_message(&frame::on_one_line(line), message),
             // It could be a result that no guard has seen.
             None => self.on_unreadable(line),
         }
@@ -194,20 +242,36 @@ impl Proxy {
         const PROBLEM: &str = "the server sent a line that is not plain JSON, and it was dropped";
         let _ = writeln!(io::stderr(), "askfirst: {PROBLEM}");
         if let Ok(Envelope { id, method: None }) = serde_json::from_slice(line) {
-            self.calls.lock().close(&id);
-            send(&frame::error(&id, INTERNAL_ERROR, PROBLEM));
+            self.on_server_line(canonical(&frame::error(&id, INTERNAL_ERROR, PROBLEM)).as_bytes());
         }
     }
 
-    fn is_awaited(&self, message: &Value) -> bool {
-        let is_response = message.get("result").or(message.get("error")).is_some();
-        message.get("id").is_some_and(|id| is_response && self.calls.lock().get(id).is_some())
+    /// Only what is known to hold no tool's result goes without the guards.
+    fn is_plain(&self, message: &Value) -> bool {
+        !self.tools.is_reply(message)
+            && match frame::read_server_message(message) {
+                FromServer::Own(method) => !frame::carries_results(method),
+                FromServer::Response(id) => self.calls.lock().is_plain(id),
+                FromServer::Unclear => false,
+            }
+    }
+
+    fn note_plain(&self, message: &Value) {
+        match frame::read_server_message(message) {
+            FromServer::Own("notifications/tools/list_changed") => self.tools.forget(),
+            FromServer::Response(id) => self.calls.lock().forget_plain(id),
+            FromServer::Own(_) | FromServer::Unclear => {}
+        }
     }
 
     fn on_server_message(&self, bytes: &[u8], mut message: Value) {
-        if self.is_awaited(&message) {
+        if self.tools.is_reply(&message) {
+            return self.tools.on_reply(message);
+        }
+        if !self.is_plain(&message) {
             return self.on_result(bytes, message);
         }
+        self.note_plain(&message);
         let token = message.pointer("/params/progressToken");
         let is_progress = message.get("method").is_some_and(|method| method == "notifications/progress");
         match token.filter(|_| is_progress).map_or(0, |token| self.calls.lock().progress_sent(token)) {
@@ -220,30 +284,34 @@ impl Proxy {
     }
 
     fn on_result(&self, bytes: &[u8], mut message: Value) {
-        let id = message.get("id").cloned().unwrap_or_default();
         let mut calls = self.calls.lock();
-        // The server cannot answer a call that it has not been given.
-        let is_sent = calls.get(&id).is_some_and(|open| open.permit.is_some());
-        let Some(open) = is_sent.then(|| calls.close(&id)).flatten().filter(|it| !it.cancelled.is_cancelled()) else {
-            return;
+        let (is_own, answered) = match frame::read_server_message(&message) {
+            FromServer::Own(_) => (true, None),
+            FromServer::Response(id) => (false, calls.answered_by(id)),
+            FromServer::Unclear => (false, None),
         };
-        if let Some((call, permit)) = open.call.clone().zip(open.permit)
-            && message.pointer("/result/resultType").is_some_and(|kind| kind == "input_required")
-        {
-            calls.pause(message.pointer("/result/requestState").cloned(), call, permit);
+        let mut call = None;
+        if let Some(id) = answered {
+            // The server cannot answer a call that it has not been given.
+            let Some(permit) = calls.get(&id).and_then(|open| open.permit.clone()) else { return };
+            let Some(open) = calls.close(&id).filter(|open| !open.cancelled.is_cancelled()) else { return };
+            if message.pointer("/result/resultType").is_some_and(|kind| kind == "input_required") {
+                calls.pause(message.pointer("/result/requestState").cloned(), open.call.clone(), permit);
+            }
+            call = Some(open.call);
         }
         drop(calls);
-        let Some(members) = message.as_object_mut() else { return };
-        let envelope: Vec<_> = ["jsonrpc", "id"].iter().filter_map(|name| members.remove_entry(*name)).collect();
-        match self.checker.client.runtime.block_on(self.checker.screen(&self.source(open.call.as_deref()), &message)) {
+        let opaque = Opaque::take(&mut message);
+        match self.checker.client.runtime.block_on(self.checker.screen(&self.source(call.as_deref()), &message)) {
             Screened::Unchanged => send_bytes(bytes),
-            Screened::Masked(mut masked) => {
-                masked.as_object_mut().into_iter().for_each(|members| members.extend(envelope.clone()));
-                send(&masked);
-            }
-            Screened::Withheld(reason) => send(&match open.call {
+            Screened::Masked(masked) => send(&opaque.put_into(masked)),
+            Screened::Withheld(reason) => send(&match call {
                 Some(call) => call.reply(&reason, true, None),
-                None => frame::error(&id, INTERNAL_ERROR, &reason),
+                None if is_own => {
+                    let error = json!({"code": INTERNAL_ERROR, "message": reason});
+                    opaque.put_into(json!({"params": {"status": "failed", "statusMessage": reason, "error": error}}))
+                }
+                None => frame::error(opaque.id(), INTERNAL_ERROR, &reason),
             }),
         }
     }

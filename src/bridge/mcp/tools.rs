@@ -1,0 +1,136 @@
+//! The schemas of the server's tools. The proxy lists them itself, since a client need not, or may stop at one page.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, bail, ensure};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::frame::ToolCall;
+use crate::call::{Arguments, canonical};
+
+const LONGEST_LISTING: Duration = Duration::from_secs(20);
+const MOST_PAGES: usize = 1000;
+const MOST_BYTES: usize = 64 << 20;
+const METHOD_NOT_FOUND: i32 = -32601;
+/// From revision 2026-07-28, every request must say these.
+const META: [&str; 3] = [
+    "io.modelcontextprotocol/protocolVersion",
+    "io.modelcontextprotocol/clientCapabilities",
+    "io.modelcontextprotocol/clientInfo",
+];
+
+pub struct Tools {
+    /// Starts the id of each of the proxy's own requests.
+    id_prefix: String,
+    /// Locked during a listing, so that the calls which wait for it share it.
+    list: tokio::sync::Mutex<List>,
+    has_changed: AtomicBool,
+    awaited: Mutex<Option<(Value, oneshot::Sender<Value>)>>,
+    closed: CancellationToken,
+}
+
+#[derive(Default)]
+struct List {
+    /// A name that is listed twice has two.
+    schemas: HashMap<String, Arc<Vec<Value>>>,
+    /// When the server says that the list must be fetched again.
+    expiry: Option<Instant>,
+}
+
+impl Default for Tools {
+    fn default() -> Self {
+        let (list, has_changed, awaited, closed) = Default::default();
+        Self { id_prefix: format!("askfirst-{}", uuid::Uuid::new_v4()), list, has_changed, awaited, closed }
+    }
+}
+
+impl Tools {
+    /// Empty for a tool that the server does not list.
+    pub async fn schemas(&self, call: &ToolCall, send: impl Fn(&Value)) -> anyhow::Result<Arc<Vec<Value>>> {
+        let lookup = async {
+            let mut list = self.list.lock().await;
+            if self.has_changed.swap(false, Ordering::SeqCst)
+                || list.expiry.is_some_and(|expiry| expiry <= Instant::now())
+                || !list.schemas.contains_key(&call.name)
+            {
+                // A listing that fails must not leave the old one in use.
+                *list = List::default();
+                *list = self.fetch(call, send).await?;
+            }
+            Ok(list.schemas.get(&call.name).cloned().unwrap_or_default())
+        };
+        let outcome = timeout(LONGEST_LISTING, self.closed.run_until_cancelled(lookup)).await;
+        outcome.context("the server did not list its tools in time")?.context("the server has ended")?
+    }
+
+    pub fn forget(&self) {
+        self.has_changed.store(true, Ordering::SeqCst);
+    }
+
+    pub fn close(&self) {
+        self.closed.cancel();
+    }
+
+    /// Such a message is not for the client, even when it comes too late.
+    pub fn is_reply(&self, message: &Value) -> bool {
+        message.get("id").and_then(Value::as_str).is_some_and(|id| id.starts_with(&self.id_prefix))
+    }
+
+    pub fn on_reply(&self, message: Value) {
+        if let Some((_, waiting)) = self.awaited.lock().take_if(|(id, _)| message.get("id") == Some(id)) {
+            let _ = waiting.send(message);
+        }
+    }
+
+    async fn fetch(&self, call: &ToolCall, send: impl Fn(&Value)) -> anyhow::Result<List> {
+        let meta: Arguments = META.iter().filter_map(|name| Some(((*name).into(), call.meta(name)?.clone()))).collect();
+        let mut params = Arguments::from_iter((!meta.is_empty()).then(|| ("_meta".into(), meta.into())));
+        let (mut list, mut bytes) = (List::default(), 0);
+        for _ in 0..MOST_PAGES {
+            let (id, (sender, reply)) =
+                (json!(format!("{}-{}", self.id_prefix, fastrand::u64(..))), oneshot::channel());
+            *self.awaited.lock() = Some((id.clone(), sender));
+            send(&json!({"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params}));
+            let reply = reply.await?;
+            let Some(page) = reply.get("result").filter(|page| !page.is_null()) else {
+                // The error's text is left out, because the model reads this and no guard has.
+                let has_no_list = reply.get("error").is_none_or(|it| it.get("code") == Some(&METHOD_NOT_FOUND.into()));
+                ensure!(has_no_list && !params.contains_key("cursor"), "the server failed to list its tools");
+                return Ok(list);
+            };
+            bytes += canonical(page).len();
+            ensure!(bytes <= MOST_BYTES, "the server's list of tools is longer than {} MiB", MOST_BYTES >> 20);
+            list.add(page).context("the server's list of tools cannot be read")?;
+            match page.get("nextCursor").filter(|cursor| !cursor.is_null() && *cursor != "") {
+                Some(cursor) => params.insert("cursor".into(), cursor.clone()),
+                None => return Ok(list),
+            };
+        }
+        bail!("the server's list of tools has more than {MOST_PAGES} pages")
+    }
+}
+
+impl List {
+    fn add(&mut self, page: &Value) -> Option<()> {
+        for tool in page.get("tools")?.as_array()? {
+            let schemas = self.schemas.entry(tool.get("name")?.as_str()?.into()).or_default();
+            Arc::make_mut(schemas).extend(tool.get("inputSchema").cloned());
+        }
+        let lifetime = page.get("ttlMs").and_then(Value::as_u64).map(Duration::from_millis);
+        self.expiry = self.expiry.into_iter().chain(lifetime.and_then(|it| Instant::now().checked_add(it))).min();
+        Some(())
+    }
+}

@@ -1,0 +1,127 @@
+"""Runs the real coding agents against a scripted model, each in a scratch home with a dummy key."""
+
+import json
+import os
+import socket
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from model import Api, Call, GenerateContent, Json, Messages, Model, Responses
+
+DEADLINE_SECONDS = 300
+PROMPT = "Do the work."
+KEY = "dummy"
+
+
+@dataclass
+class Host(ABC):
+    # As `askfirst hook` knows it.
+    name: ClassVar[str]
+    api: ClassVar[Api]
+
+    # The `node_modules` that holds the hosts.
+    packages: Path
+    folder: Path
+    # In the form that `askfirst hook --print-config` prints.
+    settings: Json = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for folder in (self.home, self.project, self.folder / "tmp"):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def project(self) -> Path:
+        return self.home / "project"
+
+    def run(self, *script: Call, flags: Sequence[str] = ()) -> Model:
+        """Runs one headless session, with the host's own prompts off, and returns the model with all that it read."""
+        assert [name for _, name in socket.if_nameindex()] == ["lo"], "run this through .ci/suites/hosts"
+        model = Model(self.api, script)
+        with model.serve() as url:
+            command, variables = self.prepare(url)
+            environment = {"PATH": os.environ["PATH"], "HOME": str(self.home), "TMPDIR": str(self.folder / "tmp")}
+            ended = subprocess.run(
+                [*command, *flags],
+                cwd=self.project,
+                env=environment | variables,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=DEADLINE_SECONDS,
+            )
+        assert model.requests, f"{self.name} did not call the model:\n{ended.stdout}\n{ended.stderr}"
+        # pytest shows this beside a failure.
+        print(ended.stdout, ended.stderr)
+        return model
+
+    @abstractmethod
+    def prepare(self, url: str) -> tuple[list[str | Path], dict[str, str]]:
+        """Writes the settings, and returns the command with its variables."""
+
+
+class ClaudeCode(Host):
+    name = "claude-code"
+    api = Messages()
+
+    def prepare(self, url: str) -> tuple[list[str | Path], dict[str, str]]:
+        write(self.home / ".claude/settings.json", json.dumps(self.settings))
+        switches = [
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+            "DISABLE_AUTOUPDATER",
+            "DISABLE_ERROR_REPORTING",
+            "DISABLE_TELEMETRY",
+        ]
+        variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY} | dict.fromkeys(switches, "1")
+        program = self.packages / "@anthropic-ai/claude-code/cli-wrapper.cjs"
+        tools = "Agent,Bash,Edit,Glob,Grep,Monitor,NotebookEdit,Read,Write,mcp__test"
+        return ["node", program, "--print", PROMPT, "--permission-mode", "default", "--allowedTools", tools], variables
+
+
+class Gemini(Host):
+    name = "gemini"
+    api = GenerateContent()
+
+    def prepare(self, url: str) -> tuple[list[str | Path], dict[str, str]]:
+        settings = {
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "model": {"name": "gemini-2.5-pro"},
+            "privacy": {"usageStatisticsEnabled": False},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "telemetry": {"enabled": False},
+        }
+        write(self.home / ".gemini/settings.json", json.dumps(settings | self.settings))
+        write(self.home / ".gemini/trustedFolders.json", json.dumps({str(self.project): "TRUST_FOLDER"}))
+        variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_NO_RELAUNCH": "1"}
+        return [self.packages / ".bin/gemini", "--yolo", "--prompt", PROMPT], variables
+
+
+class Codex(Host):
+    name = "codex"
+    api = Responses()
+
+    def prepare(self, url: str) -> tuple[list[str | Path], dict[str, str]]:
+        settings = f"""
+            model = "gpt-5.5"
+            model_provider = "scripted"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            features.plugins = false
+            model_providers.scripted = {{ name = "scripted", base_url = "{url}", wire_api = "responses" }}
+        """
+        write(self.home / ".codex/config.toml", settings)
+        write(self.home / ".codex/hooks.json", json.dumps({"hooks": {}} | self.settings))
+        flags = ["--skip-git-repo-check", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust"]
+        return [self.packages / ".bin/codex", "exec", *flags, PROMPT], {}
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)

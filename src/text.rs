@@ -4,6 +4,8 @@ use std::{borrow::Cow, fmt::Write, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
+use crate::detect::mask_sensitive;
+
 /// Compiles a pattern that is part of the program.
 #[expect(clippy::expect_used, reason = "the patterns are constants that the tests compile")]
 pub fn built_in_regex(pattern: &str) -> Regex {
@@ -39,11 +41,18 @@ pub fn visible_json(json: &str) -> Cow<'_, str> {
 }
 
 /// A short, visible form in backticks, for use in a sentence.
+///
+/// Sentences are masked when they are logged or sent. A secret that is cut or escaped may no longer be found by then, so
+/// such text is masked here first.
 pub fn quoted(text: &str) -> String {
     const MOST_CHARACTERS: usize = 160;
+    if text.len() <= MOST_CHARACTERS && is_plain(text) {
+        return format!("`{text}`");
+    }
+    let text = mask_sensitive(text);
     match text.char_indices().nth(MOST_CHARACTERS).and_then(|(end, _)| text.get(..end)) {
         Some(start) => format!("`{}…`", visible(start)),
-        None => format!("`{}`", visible(text)),
+        None => format!("`{}`", visible(&text)),
     }
 }
 

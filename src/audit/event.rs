@@ -1,6 +1,6 @@
 //! What the log's lines say. Secrets are masked here, so that no caller can forget to.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     call::{Risk, Subject},
-    detect::mask_secrets,
+    detect::mask_sensitive,
     gate::{Decision, Verdict},
     policy::{Cause, Content, Effect, Override, Screening, Shadow, Stage, Target},
     review::{Approval, Cleared, Clearing, Grant, State},
@@ -77,6 +77,8 @@ pub enum Event<'a> {
         /// Absent for any, as are the arguments.
         session: Option<&'a str>,
         arguments: Option<LoggedArguments>,
+        #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+        rule_ids: &'a BTreeSet<Arc<str>>,
         max_uses: u32,
         expire_time: String,
     },
@@ -104,6 +106,9 @@ pub enum Event<'a> {
         loaded: bool,
         policy_version: &'a str,
         error: Option<&'a str>,
+        /// The denies and asks that the policy before it had, and that this one lacks.
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        removed: &'a [String],
     },
 }
 
@@ -160,7 +165,7 @@ impl<'a> Event<'a> {
             verdict: answer.verdict,
             cause: answer.cause,
             risk: answer.risk,
-            reason: mask_secrets(&answer.reason),
+            reason: mask_sensitive(&answer.reason),
             rule_ids: &answer.rule_ids,
             arguments: running.and_then(LoggedArguments::of),
             approval_id: answer.approval_id.as_deref(),
@@ -227,7 +232,7 @@ impl<'a> Event<'a> {
         let Some(vote) = approval.votes.last() else {
             return Self::Edit { approval_id, reviewer, revision, arguments };
         };
-        let (approved, reason) = (vote.approved, mask_secrets(&vote.reason));
+        let (approved, reason) = (vote.approved, mask_sensitive(&vote.reason));
         Self::Vote { approval_id, reviewer, approved, reason, state, revision, arguments }
     }
 
@@ -249,6 +254,7 @@ impl<'a> Event<'a> {
             user: &grant.user,
             session: (!grant.terms.any_session).then_some(&grant.session),
             arguments: LoggedArguments::of(&grant.arguments).filter(|_| !grant.terms.any_arguments),
+            rule_ids: &grant.rule_ids,
             max_uses: grant.terms.max_uses,
             expire_time: grant.expire_time.to_string(),
         }
@@ -261,7 +267,7 @@ impl<'a> Event<'a> {
             reviewer,
             target: &entry.target,
             risk: entry.risk,
-            reason: mask_secrets(&entry.reason),
+            reason: mask_sensitive(&entry.reason),
             expire_time: entry.expire_time.map(|time| time.to_string()),
         }
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     call::{Arguments, Call, Caller, Link, PlanStep, Risk, Subject, parse_object},
-    detect::{MASK, MaskedObject, is_secret_name, mask_secrets},
+    detect::{MASK, MaskedObject, is_secret_name, mask_sensitive},
 };
 
 #[derive(Serialize)]
@@ -94,7 +94,7 @@ impl<'a> From<&'a Subject> for LoggedSubject<'a> {
                     texts: Texts([
                         ("server", server.into()),
                         ("call_id", call_id.into()),
-                        ("note", mask_secrets(note)),
+                        ("note", mask_sensitive(note)),
                     ]),
                     caller,
                     min_risk: call.min_risk,
@@ -103,12 +103,12 @@ impl<'a> From<&'a Subject> for LoggedSubject<'a> {
                 }
             }
             Subject::Plan(plan) => Self::Plan {
-                title: mask_secrets(&plan.title),
+                title: mask_sensitive(&plan.title),
                 steps: plan.steps.iter().map(Into::into).collect(),
                 caller,
             },
             Subject::Question(question) => Self::Question {
-                texts: Texts([("prompt", mask_secrets(&question.prompt)), ("route", question.route.as_str().into())]),
+                texts: Texts([("prompt", mask_sensitive(&question.prompt)), ("route", question.route.as_str().into())]),
                 fields: question.fields.iter().map(|field| field.name.as_str()).collect(),
                 caller,
             },
@@ -118,7 +118,7 @@ impl<'a> From<&'a Subject> for LoggedSubject<'a> {
 
 impl<'a> From<&'a PlanStep> for LoggedStep<'a> {
     fn from(PlanStep { description, tool, server, arguments, open }: &'a PlanStep) -> Self {
-        let texts = [("description", mask_secrets(description)), ("tool", tool.into()), ("server", server.into())];
+        let texts = [("description", mask_sensitive(description)), ("tool", tool.into()), ("server", server.into())];
         Self { texts: Texts(texts), arguments: MaskedObject(arguments), open_arguments: open }
     }
 }
@@ -126,7 +126,7 @@ impl<'a> From<&'a PlanStep> for LoggedStep<'a> {
 impl<'a> From<&'a Caller> for LoggedCaller<'a> {
     fn from(Caller { agent, session, user, cwd, workspace, home, context }: &'a Caller) -> Self {
         let masked = |(name, value): (&'a String, &'a String)| {
-            (name.as_str(), if is_secret_name(name) { MASK.into() } else { mask_secrets(value) })
+            (name.as_str(), if is_secret_name(name) { MASK.into() } else { mask_sensitive(value) })
         };
         let texts = [
             ("agent", agent),

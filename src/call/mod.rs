@@ -129,6 +129,11 @@ impl Caller {
         Digest::of_session(&self.agent, &self.session)
     }
 
+    /// The key of what all agents in a named session share.
+    pub fn shared_session_digest(&self) -> Option<Digest> {
+        Digest::of_shared_session(&self.session)
+    }
+
     /// The digest of `subject` as this exact caller sends it.
     pub fn digest(&self, subject: &[&str]) -> Digest {
         let Self { agent, session, user, cwd, workspace, home, context } = self;
@@ -147,6 +152,11 @@ pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
 impl Digest {
     pub fn of_session(agent: &str, session: &str) -> Self {
         Self::of([agent, session])
+    }
+
+    /// Callers that name no session have nothing to do with each other.
+    pub fn of_shared_session(session: &str) -> Option<Self> {
+        (!session.is_empty()).then(|| Self::of([session]))
     }
 
     /// Each part goes in with its length, so that no two lists of parts run together.

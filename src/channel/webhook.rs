@@ -9,7 +9,7 @@ use crate::{
     audit::LoggedSubject,
     call::{Field, Subject, parse_object},
     clock,
-    detect::{MASK, mask_secrets},
+    detect::{has_mask, mask_sensitive},
     policy::WebhookSettings,
     review::{NoticeKind, Vote},
     text::visible_json,
@@ -53,7 +53,7 @@ fn body(message: &Message) -> String {
     };
     let brief = brief(message);
     let mut whole = joined(brief.clone(), details(message));
-    let is_masked = whole.to_string().contains(MASK);
+    let is_masked = has_mask(&whole.to_string());
     whole = joined(whole, json!({"masked": is_masked, "truncated": false}));
     Some(envelope(&whole)).filter(|body| body.len() <= LARGEST_BODY).unwrap_or_else(|| envelope(&brief))
 }
@@ -64,6 +64,7 @@ fn brief(Message { approval, link, .. }: &Message) -> Value {
         "id": approval.id,
         "state": approval.state,
         "risk": approval.judgement.risk,
+        "warning": approval.judgement.warning(),
         "external": approval.judgement.is_external(),
         "votes_needed": approval.votes_needed(),
         "revision": approval.revision,
@@ -88,18 +89,18 @@ fn details(Message { approval, .. }: &Message) -> Value {
             }
         }
     }
-    let vote = |Vote { reviewer, approved, reason, time, .. }: &Vote| json!({"reviewer": reviewer, "approved": approved, "reason": mask_secrets(reason), "time": time.to_string()});
+    let vote = |Vote { reviewer, approved, reason, time, .. }: &Vote| json!({"reviewer": reviewer, "approved": approved, "reason": mask_sensitive(reason), "time": time.to_string()});
     let field = |Field { name, kind, description, choices, optional }: &Field| {
         let choices = choices
             .iter()
-            .map(|it| json!({"label": mask_secrets(&it.label), "description": mask_secrets(&it.description)}));
-        let (description, choices) = (mask_secrets(description), choices.collect::<Vec<_>>());
+            .map(|it| json!({"label": mask_sensitive(&it.label), "description": mask_sensitive(&it.description)}));
+        let (description, choices) = (mask_sensitive(description), choices.collect::<Vec<_>>());
         json!({"name": name, "type": kind, "description": description, "choices": choices, "optional": optional})
     };
     let asked = &approval.judgement;
     let details = json!({
-        "reason": mask_secrets(&asked.reason),
-        "operations": asked.operations.iter().flatten().map(|line| mask_secrets(line)).collect::<Vec<_>>(),
+        "reason": mask_sensitive(&asked.reason),
+        "operations": asked.operations.iter().flatten().map(|line| mask_sensitive(line)).collect::<Vec<_>>(),
         "fields": asked.fields.iter().map(field).collect::<Vec<_>>(),
         "votes": approval.votes.iter().map(vote).collect::<Vec<_>>(),
     });

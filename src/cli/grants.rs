@@ -65,6 +65,9 @@ struct Create {
     /// The person on whose behalf the agent acts [default: calls that name no user]
     #[arg(long)]
     user: Option<String>,
+    /// Also answer this ask rule. May be repeated [default: only what no rule asks about]
+    #[arg(long = "rule", value_name = "ID")]
+    rule_ids: Vec<String>,
     #[command(flatten)]
     terms: TermsArgs,
 }
@@ -91,6 +94,7 @@ impl From<Create> for Grant {
             session: args.session.unwrap_or_default(),
             user: args.user.unwrap_or_default(),
             arguments_json: args.arguments.unwrap_or_default(),
+            rule_ids: args.rule_ids,
             terms: Some(args.terms.terms(args.any_arguments)),
             ..Default::default()
         }
@@ -134,8 +138,13 @@ fn summary(grant: &Grant) -> String {
     let arguments = if terms.any_arguments { "with any arguments".to_owned() } else { quoted(&grant.arguments_json) };
     let session = if terms.any_session { "any session".to_owned() } else { named("session", &grant.session) };
     let limit = if terms.max_uses > 0 { format!(" of {}", terms.max_uses) } else { String::new() };
+    let rules = if grant.rule_ids.is_empty() {
+        String::new()
+    } else {
+        format!("; answers {}", visible(&grant.rule_ids.join(", ")))
+    };
     format!(
-        "{}  {:<13}  {} {arguments} for {}, {session}, {}; used {}{limit}; from {}",
+        "{}  {:<13}  {} {arguments} for {}, {session}, {}{rules}; used {}{limit}; from {}",
         visible(&grant.id),
         time_left(grant.expire_time),
         quoted(&grant.tool),
@@ -158,6 +167,7 @@ fn as_json(grant: &Grant) -> Value {
         "any_arguments": terms.any_arguments,
         "any_session": terms.any_session,
         "max_uses": (terms.max_uses > 0).then_some(terms.max_uses),
+        "rule_ids": grant.rule_ids,
         "uses": grant.uses,
         "reviewers": grant.reviewers,
         "expire_time": json::time(grant.expire_time),

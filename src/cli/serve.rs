@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     policy::STACK_SIZE,
-    server::{Daemon, settings::Settings},
+    server::{Daemon, first_load, settings::Settings},
     telemetry::{Exporters, Telemetry},
 };
 
@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcome {
-    let load = settings.source().load();
+    let load = first_load(&settings.source())?;
     let policy = accept(&load)?;
     let screen = Screen::default();
     let no_console = no_console || settings.audit_stdout;

@@ -1,4 +1,4 @@
-//! Masks secrets for the audit log and the channels.
+//! Masks secrets, card numbers, IBANs and SSNs for the audit log and the channels.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use super::{
-    Care, is_secret_name, label_of_item, label_of_member,
+    Care, Detector, is_secret_name, label_of_item, label_of_member,
     names::is_count,
     plain::{after, part},
     secrets,
@@ -14,17 +14,46 @@ use super::{
 
 pub const MASK: &str = "[SECRET]";
 
-pub fn mask_secrets(text: &str) -> Cow<'_, str> {
-    mask(text, secrets::find(text, Care::Record))
+/// The personal numbers that are masked besides secrets, each with its mask.
+const NUMBERS: [(Detector, &str); 3] =
+    [(Detector::Iban, "[IBAN]"), (Detector::CreditCard, "[CREDIT_CARD]"), (Detector::Ssn, "[SSN]")];
+/// No personal number has fewer.
+const FEWEST_DIGITS: usize = 9;
+
+/// Masks all that is kept out of the log and the channels.
+pub fn mask_sensitive(text: &str) -> Cow<'_, str> {
+    mask_numbers(mask_secrets(text))
 }
 
-fn mask(text: &str, ranges: Vec<Range<usize>>) -> Cow<'_, str> {
+pub fn mask_secrets(text: &str) -> Cow<'_, str> {
+    mask(text, secrets::find(text, Care::Record), MASK)
+}
+
+/// Whether the text holds one of the masks.
+pub fn has_mask(text: &str) -> bool {
+    text.contains(MASK) || NUMBERS.iter().any(|(_, mask)| text.contains(mask))
+}
+
+fn mask_numbers(mut text: Cow<'_, str>) -> Cow<'_, str> {
+    // A byte outside ASCII may be part of another script's digit.
+    if text.bytes().filter(|byte| byte.is_ascii_digit() || !byte.is_ascii()).count() < FEWEST_DIGITS {
+        return text;
+    }
+    for (detector, name) in NUMBERS {
+        if let Cow::Owned(masked) = mask(&text, detector.find(&text), name) {
+            text = masked.into();
+        }
+    }
+    text
+}
+
+fn mask<'a>(text: &'a str, ranges: Vec<Range<usize>>, name: &str) -> Cow<'a, str> {
     if ranges.is_empty() {
         return text.into();
     }
     let (mut masked, mut done) = (String::with_capacity(text.len()), 0);
     for range in ranges {
-        masked.extend([part(text, done..range.start), MASK]);
+        masked.extend([part(text, done..range.start), name]);
         done = range.end;
     }
     (masked + after(text, done)).into()
@@ -35,7 +64,7 @@ fn mask_word<'a>(program: &str, previous: &str, word: &'a str) -> Cow<'a, str> {
     let lead = format!("{program} {} ", if previous.starts_with('-') { previous } else { "" });
     let ranges = secrets::find(&format!("{lead}{word}"), Care::Record).into_iter();
     let in_word = |range: Range<usize>| range.start.saturating_sub(lead.len())..range.end.saturating_sub(lead.len());
-    mask(word, ranges.map(in_word).filter(|range| !range.is_empty()).collect())
+    mask_numbers(mask(word, ranges.map(in_word).filter(|range| !range.is_empty()).collect(), MASK))
 }
 
 /// Serialises an object with its secrets masked, without copying it.
@@ -61,7 +90,12 @@ impl<'a> Masked<'a> {
 impl Serialize for MaskedObject<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let member = |(name, value): (&'_ String, _)| Masked::under(label_of_member(self.0, name), value);
-        serializer.collect_map(self.0.keys().zip(self.0.iter().map(member)))
+        // Two names can have one mask, so a masked name gets its position too.
+        let names = self.0.keys().zip(1..).map(|(name, position)| match mask_sensitive(name) {
+            Cow::Owned(masked) => Cow::Owned(format!("{masked} {position}")),
+            plain => plain,
+        });
+        serializer.collect_map(names.zip(self.0.iter().map(member)))
     }
 }
 
@@ -70,7 +104,11 @@ impl Serialize for Masked<'_> {
         match self {
             Self::Whole => serializer.serialize_str(MASK),
             Self::Text(text) => serializer.serialize_str(text),
-            Self::Within(Value::String(text)) => serializer.serialize_str(&mask_secrets(text)),
+            Self::Within(Value::String(text)) => serializer.serialize_str(&mask_sensitive(text)),
+            Self::Within(Value::Number(number)) => match mask_numbers(number.as_str().into()) {
+                Cow::Owned(masked) => serializer.serialize_str(&masked),
+                Cow::Borrowed(_) => number.serialize(serializer),
+            },
             Self::Within(Value::Object(object)) => MaskedObject(object).serialize(serializer),
             Self::Within(Value::Array(items)) => {
                 let word = |place: usize| items.get(place).and_then(Value::as_str).unwrap_or_default();

@@ -12,5 +12,5 @@ mod secrets;
 mod values;
 
 pub use detector::Detector;
-pub use masked::{MASK, MaskedObject, mask_secrets};
+pub use masked::{MASK, MaskedObject, has_mask, mask_secrets, mask_sensitive};
 pub use names::{Care, is_secret_name, label_of_item, label_of_member};

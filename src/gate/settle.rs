@@ -58,7 +58,7 @@ impl Judged {
     /// Also returns the approvals whose state this changed, to be published after the commit.
     /// `awaited` is the approval that this RPC has been waiting for.
     pub fn settle(&self, tx: &mut dyn Tx, awaited: Option<&str>) -> Stored<(Step, Vec<Approval>)> {
-        tx.hold(self.subject.caller().session_digest())?;
+        history::hold(tx, &self.regime.policy, self.subject.caller())?;
         let judged = self.in_session(tx)?;
         let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
         let step = if judged.is_in_shadow() { settlement.in_shadow()? } else { settlement.settle(awaited)? };

@@ -7,7 +7,7 @@ use bigdecimal::BigDecimal;
 use super::Tally;
 use crate::{
     call::{Call, Digest},
-    policy::{Cause, Charge, Effect, Ground, Judgement, Limit, Per},
+    policy::{Cause, Charge, Effect, Ground, Judgement, Limit, Per, Policy},
     store::{Stored, Tx},
     time::Timestamp,
 };
@@ -44,7 +44,7 @@ pub fn record(tx: &mut dyn Tx, call: &Call, judgement: &Judgement) -> Stored<()>
         for key in keys {
             let mut tally = current(tx, limit, *key)?;
             tally.add(amount, limit.window, tx.now());
-            tx.save_tally(*key, &tally, session, tally.expire_time(limit.window))?;
+            tx.save_tally(*key, &tally, session, limit)?;
         }
     }
     Ok(())
@@ -80,4 +80,14 @@ fn excess(limit: &Limit, tally: &Tally, amount: &BigDecimal, now: Timestamp) -> 
 
 fn plain(number: &BigDecimal) -> String {
     number.normalized().to_plain_string()
+}
+
+/// Keeps the totals that are about to be dropped, if their limit's window has been lengthened since they were counted.
+pub fn keep_lengthened(tx: &mut dyn Tx, policy: &Policy) -> Stored<()> {
+    for id in tx.limits_with_expired_tallies()? {
+        if let Some(limit) = policy.limit(&id) {
+            tx.extend_tallies(&id, limit.window)?;
+        }
+    }
+    Ok(())
 }

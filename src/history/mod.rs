@@ -5,11 +5,12 @@ mod tally;
 
 use std::borrow::Cow;
 
+pub use limits::keep_lengthened;
 use serde::{Deserialize, Serialize};
 pub use tally::Tally;
 
 use crate::{
-    call::{Call, Caller},
+    call::{Call, Caller, Digest},
     policy::{Cause, Effect, Ground, Judgement, Labels, Policy, Regime},
     store::{Stored, Tx},
 };
@@ -27,10 +28,32 @@ pub fn concerns(policy: &Policy, call: &Call, judgement: &Judgement) -> bool {
     max_actions(policy, call).is_some() || !judgement.traces.charges.is_empty() || !judgement.traces.labels.is_empty()
 }
 
+/// Keeps other transactions off the caller's session, and off the labels that it shares with other agents.
+pub fn hold(tx: &mut dyn Tx, policy: &Policy, caller: &Caller) -> Stored<()> {
+    keys(policy, caller).try_for_each(|key| tx.hold(key))
+}
+
+/// The keys under which the caller's session is stored: the agent's own, and then the shared one.
+pub fn keys(policy: &Policy, caller: &Caller) -> impl Iterator<Item = Digest> + use<> {
+    let shared = policy.has_labels().then(|| caller.shared_session_digest()).flatten();
+    [caller.session_digest()].into_iter().chain(shared)
+}
+
+/// Drops a session's counts and labels.
+pub fn forget(tx: &mut dyn Tx, agent: &str, session: &str) -> Stored<()> {
+    for key in [Digest::of_session(agent, session)].into_iter().chain(Digest::of_shared_session(session)) {
+        tx.hold(key)?;
+        tx.forget_session(key)?;
+    }
+    Ok(())
+}
+
 /// The regime for one session, which knows its labels.
 pub fn in_session<'a>(tx: &mut dyn Tx, regime: &'a Regime, caller: &Caller) -> Stored<Cow<'a, Regime>> {
-    let labels =
-        if regime.policy.has_labels() { tx.session(caller.session_digest())?.labels } else { Labels::default() };
+    let mut labels = Labels::default();
+    for key in keys(&regime.policy, caller).filter(|_| regime.policy.has_labels()) {
+        labels.add(&tx.session(key)?.labels);
+    }
     Ok(if labels.is_empty() { Cow::Borrowed(regime) } else { Cow::Owned(Regime { labels, ..regime.clone() }) })
 }
 
@@ -87,6 +110,14 @@ pub fn record(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgeme
         return keep(tx, policy, call);
     }
     limits::record(tx, call, judgement)?;
+    // What one agent has read can steer the next after a handoff, so a label restricts every agent in the session.
+    if let Some(key) = keys(policy, &call.caller).nth(1) {
+        let mut shared = tx.session(key)?;
+        shared.labels.add(&judgement.traces.labels.restricting());
+        if !shared.labels.is_empty() {
+            tx.save_session(key, &shared)?;
+        }
+    }
     let digest = call.caller.session_digest();
     let mut session = tx.session(digest)?;
     session.labels.add(&judgement.traces.labels);
@@ -100,7 +131,7 @@ pub fn record(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgeme
 
 /// Keeps what is stored of a session that is in use, though its call adds nothing to it.
 pub fn keep(tx: &mut dyn Tx, policy: &Policy, call: &Call) -> Stored<()> {
-    if is_remembered(policy, call) { tx.touch_sessions(&[call.caller.session_digest()]) } else { Ok(()) }
+    if is_remembered(policy, call) { tx.touch_sessions(&Vec::from_iter(keys(policy, &call.caller))) } else { Ok(()) }
 }
 
 /// Whether the store may hold anything on the call's session.

@@ -57,7 +57,11 @@ impl Tally {
 
     /// When all of it has left the window.
     pub fn expire_time(&self, window: Option<Duration>) -> Option<Timestamp> {
-        Some(self.0.last()?.0 + window?)
+        Some(self.last_time()? + window?)
+    }
+
+    pub fn last_time(&self) -> Option<Timestamp> {
+        Some(self.0.last()?.0)
     }
 
     pub fn add(&mut self, amount: &BigDecimal, window: Option<Duration>, now: Timestamp) {

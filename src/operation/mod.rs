@@ -120,7 +120,8 @@ impl Action {
                     Access::Write => ("writes", "write"),
                     Access::Delete => ("deletes", "delete"),
                 };
-                let known = (!path.is_unknown()).then(|| quoted(&path.to_string()));
+                // A word that is a URL loses a slash as a path, and its password could then not be found and masked.
+                let known = (!path.is_unknown()).then(|| quoted(&path.to_string().replace(":/", "://")));
                 (does, may, known.unwrap_or_else(|| "a path that is not known yet".into()))
             }
             Self::Search { folder, .. } => {

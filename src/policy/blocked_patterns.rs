@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::{call::Arguments, text::fold};
 
 pub struct BlockedPatterns {
-    written: Vec<String>,
+    pub written: Vec<String>,
     searcher: AhoCorasick,
 }
 

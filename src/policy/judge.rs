@@ -52,6 +52,7 @@ impl Policy {
                 let Judgement { effect, rule_ids, .. } = sum_up(reading, self.findings(reading, true));
                 judgement.shadow = (effect != judgement.effect).then_some(Shadow { effect, rule_ids });
             }
+            judgement.warn_first();
             reading.add_other_grounds(&mut judgement);
             reading.preparation.add_to(&mut judgement);
             judgement.lower_tiers = self.lower_tiers(&reading.subject);

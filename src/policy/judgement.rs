@@ -200,6 +200,31 @@ impl Judgement {
         [self].into_iter().chain(&self.steps)
     }
 
+    /// The sentence that reviewers see first, if a deny rule may match.
+    pub fn warning(&self) -> Option<String> {
+        const MOST_NAMED: usize = 3;
+        let denies = self.with_steps().flat_map(|it| &it.grounds).filter(|it| matches!(it, Ground::PossibleDeny(_)));
+        let ids: BTreeSet<_> = denies.filter_map(Ground::rule_id).collect();
+        let named: Vec<_> = ids.iter().take(MOST_NAMED).map(|id| format!("`{id}`")).collect();
+        let more = if ids.len() > MOST_NAMED { format!(" and {} more", ids.len() - MOST_NAMED) } else { String::new() };
+        (!ids.is_empty()).then(|| format!("This may match a deny rule: {}{more}.", named.join(", ")))
+    }
+
+    /// Starts the reason with the warning, for readers who get nothing but the reason.
+    pub fn warn_first(&mut self) {
+        if let Some(warning) = self.warning().filter(|_| self.effect == Effect::Ask) {
+            self.reason = format!("{warning} {}", self.reason);
+        }
+    }
+
+    /// The rules that ask about this, or that may.
+    pub fn asking_rules(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.grounds.iter().filter_map(|ground| match ground {
+            Ground::Rule(id) | Ground::PossibleAsk(id) | Ground::PossibleDeny(id) => Some(id),
+            _ => None,
+        })
+    }
+
     pub fn can_be_answered_in_advance(&self) -> bool {
         self.effect != Effect::Deny && !self.grounds.iter().any(Ground::needs_own_approval)
     }

@@ -41,6 +41,11 @@ impl Labels {
         self.0.get(name).is_some_and(|is_exact| *is_exact || side == Side::Strict)
     }
 
+    /// The same labels, for strict matchers only.
+    pub fn restricting(&self) -> Self {
+        Self(self.0.keys().map(|name| (name.clone(), false)).collect())
+    }
+
     pub fn add(&mut self, more: &Self) {
         more.0.iter().for_each(|(name, is_exact)| *self.0.entry(name.clone()).or_default() |= is_exact);
     }

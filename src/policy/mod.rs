@@ -20,6 +20,7 @@ mod overrides;
 mod people;
 mod prepare;
 mod regime;
+mod restrictions;
 mod rewrite;
 mod rule;
 mod selector;
@@ -90,6 +91,15 @@ impl Policy {
 
     pub fn has_agent_tokens(&self) -> bool {
         self.agents.values().any(|agent| agent.token.is_some())
+    }
+
+    /// A deny rule asks too, about a call that it may match.
+    pub fn has_strict_rule(&self, id: &str) -> bool {
+        self.rules.all().any(|rule| *rule.id == *id && rule.effect != Effect::Allow && rule.cause == Cause::Rule)
+    }
+
+    pub fn limit(&self, id: &str) -> Option<&Limit> {
+        self.limits.iter().map(Arc::as_ref).find(|limit| *limit.id == *id)
     }
 
     pub fn has_labels(&self) -> bool {

@@ -94,7 +94,9 @@ impl Regime {
         }
         judgement.traces.needs_labels = steps.iter().any(|step| step.traces.needs_labels);
         judgement.traces.is_overridden = steps.iter().any(|step| step.traces.is_overridden);
-        Judgement { steps, ..judgement }
+        judgement.steps = steps;
+        judgement.warn_first();
+        judgement
     }
 
     fn step(&self, plan: &Plan, step: &PlanStep, labels: &Labels) -> Judgement {

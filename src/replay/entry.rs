@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::report::{Said, Stance};
 use crate::{
     audit::{Bearing, FORMAT, Moment},
-    call::{Arguments, Call, Caller, Digest, Link, Plan, PlanStep, Risk, Subject, canonical, parse_object},
+    call::{Arguments, Call, Caller, Link, Plan, PlanStep, Risk, Subject, canonical, parse_object},
     gate::{InAdvance, Verdict},
     policy::{Cause, Effect, Override, Overrides},
     time::Timestamp,
@@ -34,7 +34,10 @@ pub enum Event {
         approval_id: String,
         arguments: Option<String>,
     },
-    Reset(Digest),
+    Reset {
+        agent: String,
+        session: String,
+    },
     /// The log holds too little of a question, and nothing of a screened text.
     Unreplayable,
 }
@@ -147,7 +150,7 @@ impl Line<'_> {
                 arguments: text_of(self.arguments)?,
             },
             "session" if self.action == Some("reset") => {
-                Event::Reset(Digest::of_session(&self.agent.unwrap_or_default(), &self.session.unwrap_or_default()))
+                Event::Reset { agent: self.agent.unwrap_or_default(), session: self.session.unwrap_or_default() }
             }
             "question" | "content" => Event::Unreplayable,
             _ => return Ok(None),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     call::{Call, Subject},
-    detect::MASK,
+    detect::has_mask,
     gate::Judged,
     policy::{Cause, Judgement},
 };
@@ -12,12 +12,12 @@ use crate::{
 /// Whether the policy might judge the real values otherwise. `is_redacted` says that guards masked some.
 pub fn matter(Judged { subject, regime, judgement }: &Judged, is_redacted: bool) -> bool {
     let matters_to = |call: &Call, judgement: &Judgement| {
-        let is_masked = |text: &str| text.contains(MASK) || (is_redacted && text.contains('['));
-        // A name that a guard has masked could have been any name.
-        let has_masked_name = is_redacted && call.arguments.keys().any(|name| is_masked(name));
+        let is_masked = |text: &str| has_mask(text) || (is_redacted && text.contains('['));
+        // A name that has been masked could have been any name.
+        let has_masked_name = call.arguments.keys().any(|name| is_masked(name));
         let masked = call.arguments.iter().filter(|(_, value)| holds(value, &is_masked));
         let masked: Vec<_> = masked.map(|(name, _)| name.clone()).collect();
-        let in_context = call.caller.context.values().any(|value| value.contains(MASK));
+        let in_context = call.caller.context.values().any(|value| has_mask(value));
         has_masked_name
             || ((in_context || !masked.is_empty()) && regime.policy.needs_masked(call, &masked, in_context, judgement))
     };

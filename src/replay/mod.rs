@@ -19,6 +19,7 @@ use self::{
 use crate::{
     call::{Call, Subject},
     gate::{InAdvance, Judged, Rerun, Verdict},
+    history,
     policy::{Effect, Judgement, Policy, Regime},
     store::{Retention, StoreError, Stored, Tx, sqlite::Scratch},
     time::Timestamp,
@@ -111,7 +112,7 @@ impl<'a> Replay<'a> {
                 let Some(request) = store.note(&approval_id)? else { return Ok(()) };
                 store.save_note(&approval_id, &Request { is_revised: true, revised_arguments: arguments, ..request })
             }
-            Event::Reset(session) => tx.forget_session(session),
+            Event::Reset { agent, session } => history::forget(tx, &agent, &session),
             Event::Unreplayable => {
                 self.report.not_replayed += 1;
                 Ok(())

@@ -1,6 +1,6 @@
 //! A request to a person, from its opening to the collection of its outcome. This is also its stored form.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
@@ -56,6 +56,9 @@ pub struct Vote {
     pub approved: bool,
     pub reason: String,
     pub remember: Option<Terms>,
+    /// The rules that a grant from this vote may answer.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub remembered_rules: BTreeSet<Arc<str>>,
     pub time: Timestamp,
 }
 

@@ -44,20 +44,27 @@ impl Casting<'_> {
         let now = self.tx.now();
         self.check_voter(approval)?;
         self.check_form(approval)?;
+        let shown = approval.judgement.grounds.clone();
         if *approve {
-            let shown = approval.judgement.grounds.clone();
             self.revise(approval)?;
             // An editor knows what they wrote, but not that it passes a limit. They vote once they have seen that.
             if approval.judgement.grounds.difference(&shown).any(|ground| matches!(ground, Ground::Limit(_))) {
                 return Ok(None);
             }
         }
+        // A yes to one exact call covers all that asks about it. A yes to a whole tool covers only the rules that the
+        // reviewer saw ask, and so none that their own edit brought in.
+        let is_covered = |id: &&Arc<str>| {
+            remember.is_some_and(|terms| !terms.any_arguments || shown.contains(&Ground::Rule(Arc::clone(id))))
+        };
+        let remembered_rules = approval.judgement.asking_rules().filter(is_covered).cloned().collect();
         let reviewer = self.reviewer.to_owned();
         approval.votes.push(Vote {
             reviewer,
             approved: *approve,
             reason: reason.clone(),
             remember: *remember,
+            remembered_rules,
             time: now,
         });
         let reviewers = &self.regime.policy.reviewers;
@@ -158,6 +165,8 @@ impl Casting<'_> {
         history::weigh(self.tx, &self.regime.policy, &call, &mut judgement, Some(&approval.judgement))?;
         ensure(judgement.effect != Effect::Deny, &format!("the policy denies the changed call: {}", judgement.reason))?;
         if is_first || judgement.arguments != approval.judgement.arguments {
+            let may_be_denied = judgement.warning().is_some();
+            ensure(!may_be_denied, &format!("the policy may deny the changed call: {}", judgement.reason))?;
             ensure(
                 judgement.fields == approval.judgement.fields
                     && judgement.is_external() == approval.judgement.is_external(),
@@ -184,7 +193,10 @@ impl Casting<'_> {
         let agreed = terms.filter(|_| self.regime.policy.reviewers.satisfy(approval.routes.clone(), &backers));
         let Some((terms, sent)) = agreed.zip(approval.subject.call().map(Arc::as_ref)) else { return Ok(None) };
         let call = approval.running(sent).map_err(unreadable("the stored arguments"))?;
-        Ok(Some(Grant::remembering(&call, terms, backers.reviewers, self.tx.now())))
+        let votes = || approval.votes.iter().filter(|vote| vote.remember.is_some());
+        let is_agreed = |id: &&Arc<str>| votes().all(|vote| vote.remembered_rules.contains(*id));
+        let rule_ids = approval.judgement.asking_rules().filter(is_agreed).cloned().collect();
+        Ok(Some(Grant { rule_ids, ..Grant::remembering(&call, terms, backers.reviewers, self.tx.now()) }))
     }
 }
 

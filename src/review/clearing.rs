@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Approval, Desk, ReviewError, State};
-use crate::{audit::Event, call::Digest, store::Tx};
+use crate::{audit::Event, call::Digest, history, store::Tx};
 
 pub enum Clearing {
     /// By the agent.
@@ -30,6 +30,9 @@ impl Desk {
         let audit = self.audit.clone();
         let clear = move |tx: &mut dyn Tx| -> Result<_, ReviewError> {
             let (cleared, ended) = clear(tx, Digest::of_session(&agent, &session), &clearing)?;
+            if let Clearing::Reset(_) = clearing {
+                history::forget(tx, &agent, &session)?;
+            }
             audit.record(&Event::session(&agent, &session, &clearing, cleared))?;
             Ok((cleared, ended))
         };
@@ -57,9 +60,6 @@ fn clear(tx: &mut dyn Tx, session: Digest, clearing: &Clearing) -> Result<(Clear
             (tx.bound_approvals(session)?, tx.drop_grants(session)?)
         }
     };
-    if let Clearing::Reset(_) = clearing {
-        tx.forget_session(session)?;
-    }
     open.retain(|approval| approval.binding.is_some() && matches!(approval.state, State::Pending | State::Approved));
     for approval in &mut open {
         approval.end(State::Cancelled, tx.now());

@@ -1,6 +1,9 @@
 //! What reviewers can do, whichever channel they come by.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
@@ -13,10 +16,11 @@ use super::{
 use crate::{
     audit::{Audit, AuditError, Event},
     call::{Call, Caller, Digest},
-    clock,
+    clock, history,
     policy::{Overrides, Policy, Regime},
     store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
     telemetry::Metrics,
+    text::quoted,
     time::Timestamp,
 };
 
@@ -123,10 +127,21 @@ impl Desk {
         .await
     }
 
-    pub async fn create_grant(&self, reviewer: String, call: Call, terms: Terms) -> Result<Grant, ReviewError> {
+    pub async fn create_grant(
+        &self,
+        reviewer: String,
+        call: Call,
+        terms: Terms,
+        rule_ids: BTreeSet<Arc<str>>,
+    ) -> Result<Grant, ReviewError> {
+        let policy = self.policy.load_full();
+        if let Some(id) = rule_ids.iter().find(|id| !policy.has_strict_rule(id)) {
+            return Err(ReviewError::Invalid(format!("the policy has no rule {} that asks", quoted(id))));
+        }
         let audit = self.audit.clone();
         let create = move |tx: &mut dyn Tx| {
-            let grant = Grant::new(&call, terms, vec![reviewer.clone()], tx.now());
+            let grant =
+                Grant { rule_ids: rule_ids.clone(), ..Grant::new(&call, terms, vec![reviewer.clone()], tx.now()) };
             save_new_grant(tx, &grant)?;
             audit.record(&Event::grant_created(&grant))?;
             Ok(grant)
@@ -162,9 +177,9 @@ impl Desk {
 
     /// Keeps a session's counts and labels from being dropped as idle, without a wait for the store.
     pub fn note_activity(&self, caller: &Caller) {
-        let (session, mut active) = (caller.session_digest(), self.active.lock());
+        let (keys, mut active) = (history::keys(&self.policy.load(), caller), self.active.lock());
         if active.len() < MOST_ACTIVE {
-            active.insert(session);
+            active.extend(keys);
         }
     }
 
@@ -191,12 +206,14 @@ impl Desk {
     /// Escalates and ends the approvals whose time has come, and drops what is past its time.
     pub async fn sweep(&self, retention: Retention) -> Result<(), ReviewError> {
         while self.leads(Role::Sweeping) {
+            let policy = self.policy.load_full();
             let round = self.store.transact(move |tx| -> Stored<_> {
                 let mut due = tx.due_approvals()?;
                 for approval in &mut due {
                     approval.catch_up(tx.now());
                     approval.save(tx)?;
                 }
+                history::keep_lengthened(tx, &policy)?;
                 Ok((due, tx.purge(retention)?))
             });
             let (due, purged) = round.await?;

@@ -1,6 +1,6 @@
 //! Permission for later calls, in a person's stead. This is also its stored form, which holds no secret.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,9 @@ pub struct Grant {
     /// With secrets masked. Empty for any.
     pub arguments: String,
     pub terms: Terms,
+    /// The rules that its reviewers saw ask, or named. It answers no other rule.
+    #[serde(default)]
+    pub rule_ids: BTreeSet<Arc<str>>,
     pub backers: Backers,
     pub uses: u32,
     pub expire_time: Timestamp,
@@ -68,6 +71,7 @@ impl Grant {
             user: call.caller.user.clone(),
             arguments: arguments.map(|_| canonical(&MaskedObject(&call.arguments))).unwrap_or_default(),
             terms,
+            rule_ids: BTreeSet::new(),
             backers: Backers { reviewers, escalated: vec![] },
             uses: 0,
             expire_time: now + terms.lifetime,
@@ -89,6 +93,7 @@ impl Grant {
     /// For a call that has its key.
     pub fn answers(&self, call: &Call, judgement: &Judgement) -> bool {
         self.place.is_none_or(|bound| bound == place(call))
+            && judgement.asking_rules().all(|id| self.rule_ids.contains(id))
             && !(self.terms.any_arguments && judgement.grounds.iter().any(Ground::is_doubt))
     }
 

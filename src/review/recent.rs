@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     call::{Call, Caller},
     clock,
-    detect::{MASK, is_secret_name, mask_secrets},
+    detect::{MASK, is_secret_name, mask_sensitive},
     gate::Verdict,
     time::Timestamp,
 };
@@ -61,7 +61,7 @@ impl Recent {
         let Some((session, shelf)) = self.shelf(caller) else { return vec![] };
         let shelf = shelf.lock();
         let own: Vec<_> = shelf.iter().filter(|(owner, _)| *owner == session).map(|(_, earlier)| earlier).collect();
-        let masked = |it: &&Earlier| Earlier { summary: masked(&it.summary), ..(*it).clone() };
+        let masked = |it: &&Earlier| Earlier { summary: mask_sensitive(&it.summary).into_owned(), ..(*it).clone() };
         own.iter().skip(own.len().saturating_sub(MOST_SHOWN)).map(masked).collect()
     }
 
@@ -92,25 +92,12 @@ fn summary(call: &Call) -> String {
     summary
 }
 
-/// A URL that was cut before its `@` may end in a password, which the detectors then cannot know.
-fn masked(summary: &str) -> String {
-    let is_cut_login = |login: &str| login.ends_with('…') && login.contains(':') && !login.contains(['/', '@', ' ']);
-    match summary.rsplit_once("://").filter(|(_, login)| is_cut_login(login)) {
-        Some((start, _)) => format!("{}://…", mask_secrets(start)),
-        None => mask_secrets(summary).into_owned(),
-    }
-}
-
-/// Says whether all of it fitted.
+/// Says whether all of it fitted. What is cut is masked first, since half of a secret cannot be recognised.
 fn append(text: &mut String, more: &str) -> bool {
-    let end = more.floor_char_boundary(LONGEST_TEXT.saturating_sub(text.len()));
+    let room = LONGEST_TEXT.saturating_sub(text.len());
+    let more = if more.len() > room { mask_sensitive(more) } else { more.into() };
+    let end = more.floor_char_boundary(room);
     text.push_str(more.get(..end).unwrap_or_default());
     text.extend((end < more.len()).then_some('…'));
     end == more.len()
-}
-
-#[test]
-fn a_password_that_was_cut_off_is_not_shown() {
-    assert_eq!(masked("url: postgres://app:hunt…"), "url: postgres://…");
-    assert_eq!(masked("url: https://example.com:8443/a…"), "url: https://example.com:8443/a…");
 }

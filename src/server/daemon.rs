@@ -108,10 +108,15 @@ impl Daemon {
             Some(listener) => Some((daemon.open_to_reviewers(&listener, &state, &settings).await?, listener)),
             None => None,
         };
-        daemon.desk.audit.record(&Event::Policy { loaded: true, policy_version: &policy.version, error: None })?;
+        daemon.desk.audit.record(&Event::Policy {
+            loaded: true,
+            policy_version: &policy.version,
+            error: None,
+            removed: &[],
+        })?;
         let name = settings.policy.as_ref().map_or("the built-in policy".into(), |path| path.to_string_lossy());
         tracing::info!("enforcing {name}, version {}, with state in {}", policy.version, state.0.display());
-        let reloader = Reloader { source: settings.source(), desk: daemon.desk.clone(), seen };
+        let reloader = Reloader::new(settings.source(), daemon.desk.clone(), seen);
         thread::Builder::new().name("reload".into()).stack_size(STACK_SIZE).spawn(move || reloader.run(&hangups))?;
         daemon.start_chores(&settings);
 

@@ -38,6 +38,7 @@ pub fn approval(approval: &proto::Approval) -> Value {
         "state": word(approval.state().as_str_name()),
         kind: subject,
         "risk": word(approval.risk().as_str_name()),
+        "warning": Some(&approval.warning).filter(|warning| !warning.is_empty()),
         "reason": approval.reason,
         "operations": approval.operations,
         "votes": approval.votes.iter().map(vote).collect::<Vec<_>>(),

@@ -22,11 +22,13 @@ mod services;
 pub mod settings;
 mod state_dir;
 mod wire;
+mod writers;
 
 pub use auth::Door;
 pub use connections::Peer;
 pub use daemon::Daemon;
 pub use listener::Address;
 pub use policy_source::{Load, PolicySource};
+pub use reload::first_load;
 pub use state_dir::{StateDir, new_token};
 pub use wire::read_call;

@@ -4,8 +4,10 @@ use std::{
     fs::{self, File},
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, Read},
+    os::unix::fs::MetadataExt,
     path::{Component, Path, PathBuf},
     sync::Arc,
+    time::SystemTime,
 };
 
 use crate::{
@@ -35,12 +37,9 @@ pub struct Load {
     pub seen: Seen,
 }
 
-/// The reads that a load made, and a hash of what they gave.
+/// The reads that a load made, and what they gave.
 #[derive(Clone, PartialEq)]
-pub struct Seen {
-    reads: Vec<Reading>,
-    content: u64,
-}
+pub struct Seen(Vec<(Reading, Result<Content, io::ErrorKind>)>);
 
 #[derive(Clone, PartialEq)]
 enum Reading {
@@ -48,48 +47,90 @@ enum Reading {
     Glob(PathBuf, String),
 }
 
+#[derive(Clone, PartialEq)]
+struct Content {
+    length: usize,
+    hash: u64,
+}
+
+impl Content {
+    fn of<T: Hash>(items: &[T]) -> Self {
+        let mut hasher = DefaultHasher::new();
+        items.hash(&mut hasher);
+        Self { length: items.len(), hash: hasher.finish() }
+    }
+}
+
+impl Seen {
+    /// The files that were read, with their links followed.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let real = |path: &Path| {
+            // A file that is missing has a folder to watch all the same.
+            let in_real_folder =
+                || Some(fs::canonicalize(std::path::absolute(path).ok()?.parent()?).ok()?.join(path.file_name()?));
+            fs::canonicalize(path).ok().or_else(in_real_folder)
+        };
+        self.read_files().filter_map(|(path, _)| real(path)).collect()
+    }
+
+    /// The inode and the birth time of each file, which tell a new file from one that has been added to.
+    pub fn identities(&self) -> Vec<Option<(u64, Option<SystemTime>)>> {
+        self.read_files().map(|(path, _)| fs::metadata(path).ok().map(|it| (it.ino(), it.created().ok()))).collect()
+    }
+
+    /// Whether one of the files has had more text added since, and so was not whole. `identities` is from that time.
+    pub fn has_grown(&self, identities: &[Option<(u64, Option<SystemTime>)>]) -> bool {
+        let has_grown = |path: &Path, before: &Content| {
+            let mut bytes = Vec::new();
+            let read = File::open(path).and_then(|file| file.take(before.length as u64 + 1).read_to_end(&mut bytes));
+            read.is_ok() && bytes.pop().is_some() && Content::of(&bytes) == *before
+        };
+        let same_files = self
+            .read_files()
+            .zip(self.identities().into_iter().zip(identities))
+            .filter(|(_, (now, then))| now == *then);
+        same_files.into_iter().any(|((path, content), _)| content.is_some_and(|before| has_grown(path, before)))
+    }
+
+    fn read_files(&self) -> impl Iterator<Item = (&Path, Option<&Content>)> {
+        self.0.iter().filter_map(|(reading, content)| match reading {
+            Reading::File(path) => Some((path.as_path(), content.as_ref().ok())),
+            Reading::Glob(..) => None,
+        })
+    }
+}
+
 impl PolicySource {
     pub fn load(&self) -> Load {
         let (mut disk, mut problems) = (self.disk(), Problems::default());
         let (policy, tests) = load_policy(self.path.as_deref(), &mut disk, &mut problems).unzip();
-        Load { policy, tests: tests.unwrap_or(0), problems, seen: disk.seen() }
+        Load { policy, tests: tests.unwrap_or(0), problems, seen: disk.seen }
     }
 
     /// Repeats the same reads. Content is compared, not times, so renames and swapped links are seen too.
     pub fn look_again(&self, seen: &Seen) -> Seen {
         let mut disk = self.disk();
-        for reading in &seen.reads {
+        for (reading, _) in &seen.0 {
             match reading {
                 Reading::File(path) => drop(disk.read(path)),
                 Reading::Glob(folder, pattern) => drop(disk.glob(folder, pattern)),
             }
         }
-        disk.seen()
+        disk.seen
     }
 
     fn disk(&self) -> Disk<'_> {
-        Disk { source: self, bytes_read: 0, reads: vec![], content: DefaultHasher::new() }
+        Disk { source: self, bytes_read: 0, seen: Seen(Vec::new()) }
     }
 }
 
 struct Disk<'a> {
     source: &'a PolicySource,
     bytes_read: u64,
-    reads: Vec<Reading>,
-    content: DefaultHasher,
+    seen: Seen,
 }
 
 impl Disk<'_> {
-    fn seen(self) -> Seen {
-        Seen { reads: self.reads, content: self.content.finish() }
-    }
-
-    fn note<T: Hash>(&mut self, reading: Reading, result: io::Result<T>) -> io::Result<T> {
-        self.reads.push(reading);
-        result.as_ref().map_err(io::Error::kind).hash(&mut self.content);
-        result
-    }
-
     fn text(&mut self, path: &Path) -> io::Result<String> {
         let mut bytes = Vec::new();
         let room = self.source.max_bytes.saturating_sub(self.bytes_read);
@@ -134,7 +175,9 @@ impl Files for Disk<'_> {
 
     fn read(&mut self, path: &Path) -> io::Result<String> {
         let text = self.text(path);
-        self.note(Reading::File(path.into()), text)
+        let content = text.as_ref().map(|text| Content::of(text.as_bytes()));
+        self.seen.0.push((Reading::File(path.into()), content.map_err(io::Error::kind)));
+        text
     }
 
     fn glob(&mut self, folder: &Path, pattern: &str) -> io::Result<Vec<PathBuf>> {
@@ -142,7 +185,10 @@ impl Files for Disk<'_> {
         // Hidden names are editors' scratch files, and a ConfigMap's copies.
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         let paths = glob::glob_with(&whole.to_string_lossy(), options).map_err(|error| io::Error::other(error.msg));
-        let paths = paths.and_then(|paths| paths.take(4096).map(|path| path.map_err(io::Error::other)).collect());
-        self.note(Reading::Glob(folder.into(), pattern.into()), paths)
+        let paths: io::Result<Vec<_>> =
+            paths.and_then(|paths| paths.take(4096).map(|path| path.map_err(io::Error::other)).collect());
+        let content = paths.as_ref().map(|paths| Content::of(paths));
+        self.seen.0.push((Reading::Glob(folder.into(), pattern.into()), content.map_err(io::Error::kind)));
+        paths
     }
 }

@@ -154,8 +154,10 @@ impl ReviewService for Reviews {
 
     async fn create_grant(&self, request: Request<proto::CreateGrantRequest>) -> Reply<proto::CreateGrantResponse> {
         let (reviewer, request) = self.admit(request)?;
-        let (call, terms) = wire::read_grant(request.grant.unwrap_or_default(), self.door.desk.limits.depth)?;
-        let grant = self.door.desk.create_grant(reviewer, call, terms).await?;
+        let grant = request.grant.unwrap_or_default();
+        let rule_ids = grant.rule_ids.iter().map(|id| id.as_str().into()).collect();
+        let (call, terms) = wire::read_grant(grant, self.door.desk.limits.depth)?;
+        let grant = self.door.desk.create_grant(reviewer, call, terms, rule_ids).await?;
         Ok(Response::new(proto::CreateGrantResponse { grant: Some(grant.into()) }))
     }
 

@@ -17,7 +17,7 @@ use crate::{
     batching::let_others_catch_up,
     call::{Caller, Digest},
     history::{Session, Tally},
-    policy::Override,
+    policy::{Limit, Override},
     review::{Approval, Delivery, Grant, PlannedCall, State},
     time::Timestamp,
 };
@@ -109,13 +109,11 @@ pub trait Tx {
 
     fn tally(&mut self, key: Digest) -> Stored<Tally>;
     /// One that has a session and no expiry is dropped once that session is idle.
-    fn save_tally(
-        &mut self,
-        key: Digest,
-        tally: &Tally,
-        session: Option<Digest>,
-        expiry: Option<Timestamp>,
-    ) -> Stored<()>;
+    fn save_tally(&mut self, key: Digest, tally: &Tally, session: Option<Digest>, limit: &Limit) -> Stored<()>;
+    /// Gives the expired totals of a limit the expiry that its present window calls for. It comes before `purge`.
+    fn extend_tallies(&mut self, limit_id: &str, window: Option<Duration>) -> Stored<()>;
+    /// The limits that have expired totals.
+    fn limits_with_expired_tallies(&mut self) -> Stored<Vec<String>>;
 
     /// Drops all that the session is counted by.
     fn forget_session(&mut self, session: Digest) -> Stored<()>;

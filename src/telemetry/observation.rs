@@ -15,7 +15,7 @@ use opentelemetry_sdk::{propagation::TraceContextPropagator, trace::Span};
 use super::Telemetry;
 use crate::{
     call::{Call, Subject},
-    detect::mask_secrets,
+    detect::mask_sensitive,
     gate::{Decision, Verdict},
     policy::Screening,
 };
@@ -111,7 +111,7 @@ impl<'a> Observation<'a> {
         let Some(span) = &mut self.span else { return };
         for (name, text) in texts.iter().filter(|(_, text)| !text.as_ref().is_empty()) {
             // Masked before the last cut, which could leave half of a secret unrecognised.
-            let text = mask_secrets(start_of(text.as_ref(), 16 * LONGEST_TEXT));
+            let text = mask_sensitive(start_of(text.as_ref(), 16 * LONGEST_TEXT));
             span.set_attribute(KeyValue::new(*name, start_of(&text, LONGEST_TEXT).to_owned()));
         }
     }

@@ -134,3 +134,30 @@ fn an_edit_does_not_lift_the_limit_on_actions() {
     daemon.check(&shipment(12)).assert(Verdict::AllowChanged, Cause::Approved);
     daemon.check(&call("lookup")).assert(Verdict::Pending, Cause::Limit);
 }
+
+#[test]
+fn an_edit_that_may_match_a_deny_is_refused() {
+    let daemon = Daemon::start(policy());
+    let id = daemon.ask(&shipment(12));
+    for (patch, cause) in
+        [(r#"{"kg": "2000"}"#, "denies"), (r#"{"kg": "2,000"}"#, "may deny"), (r#"{"kg": null}"#, "may deny")]
+    {
+        daemon.owner().assert_turned_down(yes(&id).values(patch), Code::InvalidArgument, cause);
+    }
+}
+
+#[test]
+fn a_request_that_may_match_a_deny_says_so_first() {
+    const WARNING: &str = "This may match a deny rule: `heavy`.";
+    let daemon = Daemon::start(policy());
+    let doubtful = call("ship").args(json!({"kg": "2,000"}));
+    for id in [daemon.ask(&doubtful), daemon.propose(&plan_of([&doubtful]))] {
+        let approval = daemon.owner().get(&id).unwrap();
+        assert!(approval.warning == WARNING && approval.reason.starts_with(WARNING), "{approval:?}");
+        let panel = daemon.run(&["approvals", "show", &id]).assert_exit(0).stdout;
+        assert_mentions(panel.lines().nth(1).unwrap(), &[WARNING]);
+        let page = Browser::owner(&daemon).open(&id).text();
+        assert!(page.find("may match a deny rule").unwrap() < page.find("Why it asks").unwrap());
+    }
+    assert_eq!(daemon.owner().get(&daemon.ask(&shipment(12))).unwrap().warning, "");
+}

@@ -163,10 +163,10 @@ fn a_grant_answers_only_the_routes_that_its_reviewers_satisfy() {
         format!("{routes}{}", reviewers(people))
     };
     let daemon = Daemon::start(policy("treasury:finance controller:finance payroll:finance"));
-    daemon.owner().grant(&shipment(0), Terms::TOOL);
+    daemon.owner().grant_rules(&shipment(0), &["dear", "dearer"]);
     assert_eq!([1, 11].map(|kg| is_granted(&daemon, &shipment(kg))), [true, false]);
     for name in ["treasury", "controller"] {
-        daemon.reviewer(name).grant(&shipment(0), Terms::TOOL);
+        daemon.reviewer(name).grant_rules(&shipment(0), &["dear", "dearer"]);
     }
     assert_eq!([12, 0].map(|kg| is_granted(&daemon, &shipment(kg))), [true, false]);
 
@@ -281,4 +281,30 @@ fn a_remembered_call_asks_again_once_its_path_leads_elsewhere() {
     daemon.owner().cast(yes(&daemon.ask(&open)).remember(Terms::EXACT));
     assert_eq!(daemon.race([open.clone(), open.clone()]), 2);
     daemon.ask(&open.but(|call| call.links = vec![pb::Link { path: "/app/notes".into(), target: "/srv/pay".into() }]));
+}
+
+#[test]
+fn a_grant_answers_only_the_rules_that_its_reviewers_saw_or_named() {
+    let daemon = Daemon::start("include = ['preset:recommended']");
+    let owner = daemon.owner();
+    let bash = |session: &str, command: &str| call("Bash").session(session).args(json!({"command": command}));
+    let granted = |session| {
+        ["make check", "git push --force", "cat ~/.ssh/id_rsa"]
+            .map(|command| is_granted(&daemon, &bash(session, command)))
+    };
+    owner.cast(yes(&daemon.ask(&bash("plain", "make"))).remember(Terms::TOOL));
+    assert_eq!(granted("plain"), [true, false, false]);
+
+    owner.cast(yes(&daemon.ask(&bash("saw", "git push -f origin a"))).remember(Terms::TOOL));
+    assert_eq!(granted("saw"), [true, true, false]);
+
+    let edit = json!({"command": "git push -f origin a"});
+    owner.cast(yes(&daemon.ask(&bash("edited", "make"))).values(edit).remember(Terms::TOOL));
+    assert_eq!(granted("edited"), [true, false, false]);
+
+    let create =
+        |rule| daemon.run(&["grants", "create", "Bash", "--any-arguments", "--session", "named", "--rule", rule]);
+    assert_mentions(&create("read-secret").assert_exit(1).stderr, &["no rule `read-secret`"]);
+    assert_mentions(&create("read-secrets").assert_exit(0).stdout, &["answers read-secrets"]);
+    assert_eq!(granted("named"), [true, false, true]);
 }

@@ -31,6 +31,24 @@ fn only_a_call_that_goes_ahead_earns_a_label_and_only_for_its_session() {
 }
 
 #[test]
+fn a_label_restricts_every_agent_of_a_named_session_and_permits_only_its_own() {
+    assert_judged(
+        WEB,
+        "allow   crawl agent=reader session=trip
+        ask:rule mail agent=writer session=trip
+        allow    mail agent=writer session=other
+        allow    mail agent=writer",
+    );
+    assert_judged(
+        TESTED,
+        r#"allow sh {"line": "make test"} agent=tester session=s
+        deny  deploy agent=shipper session=s
+        deny  amend agent=shipper session=s
+        allow deploy agent=tester session=s"#,
+    );
+}
+
+#[test]
 fn a_loose_match_restricts_and_only_an_exact_one_permits() {
     for (line, deploy, amend) in [
         ("make build", "deny", "allow"),

@@ -73,6 +73,21 @@ fn a_window_slides_and_the_deny_says_when_it_frees_up() {
 }
 
 #[test]
+fn a_total_outlasts_its_old_window_once_the_window_is_lengthened() {
+    for longer in ["; window = '1h'", ""] {
+        let daemon = Daemon::start(limit(&format!("{DENYING}; window = '4s'")));
+        assert_eq!(daemon.verdict(&refund(100)), Verdict::Allow);
+        let sandbox = daemon.kill9();
+        sandbox.write("policy.toml", format!("approval.timeout = '5s'\n{}", limit(&format!("{DENYING}{longer}"))));
+        let daemon = Daemon::start(sandbox);
+        // The sweep that ends this approval comes after the old window's end.
+        let id = daemon.ask(&call("other").but(|call| call.require_approval = true));
+        wait_until("a sweep has run", || daemon.owner().state(&id) == ApprovalState::Expired);
+        daemon.check(&refund(1)).assert(Verdict::Deny, Cause::Limit);
+    }
+}
+
+#[test]
 fn identical_calls_are_counted_each_on_their_own() {
     assert_judged(
         limit("max = 2; identical = true"),

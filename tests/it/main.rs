@@ -8,6 +8,7 @@ mod audit;
 mod audit_commands;
 mod bad_input;
 mod bounds;
+mod cases;
 mod clearing;
 mod commands;
 mod console;

@@ -2,12 +2,18 @@
 
 use std::{
     fs,
-    io::Write,
-    os::unix::fs::symlink,
+    io::{IoSlice, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::AsFd,
+        unix::{fs::symlink, net::UnixStream},
+    },
     sync::atomic::{AtomicBool, Ordering},
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
+
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
 use crate::support::*;
 
@@ -107,16 +113,78 @@ fn a_policy_that_fails_to_load_leaves_the_last_good_one() {
     assert_edit_shuts(&daemon, |_| daemon.reload(SHUT));
 }
 
+/// Alone, this is a valid policy that allows `ship`.
+const FIRST_HALF: &[u8] = b"autonomy = 'full'\n";
+
 #[test]
-fn a_file_that_is_truncated_and_written_slowly_is_never_half_in_force() {
+fn a_file_that_is_still_open_for_writing_is_not_loaded() {
     let daemon = Daemon::start(SHUT);
     let mut file = fs::File::options().append(true).open(daemon.sandbox.path("policy.toml")).unwrap();
-    daemon.expect_log("policy reload failed", || file.set_len(0).unwrap());
+    daemon.expect_log("still open for writing", || {
+        file.set_len(0).unwrap();
+        file.write_all(FIRST_HALF).unwrap();
+        daemon.sighup();
+    });
     assert_eq!(daemon.verdict(&call("ship")), Verdict::Deny);
-    daemon.expect_log("policy reload failed", || file.write_all(b"autonomy = 'full'\nblocked_tools = ['sh").unwrap());
-    assert_eq!(daemon.verdict(&call("ship")), Verdict::Deny);
-    daemon.expect_log("policy reloaded", || file.write_all(b"ip']\n").unwrap());
+    daemon.expect_log("policy reloaded", move || file.write_all(SHUT.as_bytes()).unwrap());
     assert_eq!([daemon.verdict(&call("ship")), daemon.verdict(&call("sort"))], [Verdict::Deny, Verdict::Allow]);
+}
+
+#[test]
+fn a_writer_that_proc_does_not_show_is_seen_too() {
+    let daemon = Daemon::start(SHUT);
+    let mut file = fs::File::options().append(true).open(daemon.sandbox.path("policy.toml")).unwrap();
+    // A descriptor on its way through a socket is open, and belongs to no process. Another user's is as hidden.
+    let (sender, receiver) = UnixStream::pair().unwrap();
+    daemon.expect_log("still open for writing", || {
+        file.set_len(0).unwrap();
+        file.write_all(FIRST_HALF).unwrap();
+        let (mut space, descriptors) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [file.as_fd()]);
+        let mut message = SendAncillaryBuffer::new(&mut space);
+        assert!(message.push(SendAncillaryMessage::ScmRights(&descriptors)));
+        sendmsg(&sender, &[IoSlice::new(b".")], &mut message, SendFlags::empty()).unwrap();
+        drop(file);
+    });
+    assert_eq!(daemon.verdict(&call("ship")), Verdict::Deny);
+    daemon.expect_log("policy reloaded", || drop((sender, receiver)));
+}
+
+#[test]
+fn a_daemon_waits_for_its_first_policy_to_be_whole() {
+    let sandbox = Sandbox::new();
+    let mut file = fs::File::create(sandbox.path("policy.toml")).unwrap();
+    file.write_all(FIRST_HALF).unwrap();
+    let process = Process::spawn(&mut sandbox.serve(&[]));
+    wait_until("it says that it waits", || process.stderr().contains("still open for writing"));
+    file.write_all(SHUT.as_bytes()).unwrap();
+    drop(file);
+    assert_eq!(Daemon::adopt(process, sandbox).verdict(&call("ship")), Verdict::Deny);
+}
+
+#[test]
+fn a_file_that_is_replaced_again_and_again_is_loaded() {
+    let daemon = Daemon::start(OPEN);
+    let mut version = 0;
+    wait_until("a version is in force", || {
+        version += 1;
+        daemon.sandbox.write("next.toml", format!("{SHUT}# {version}\n"));
+        fs::rename(daemon.sandbox.path("next.toml"), daemon.sandbox.path("policy.toml")).unwrap();
+        thread::sleep(Duration::from_millis(100));
+        daemon.verdict(&call("ship")) == Verdict::Deny
+    });
+}
+
+#[test]
+fn a_reload_names_the_denies_and_asks_that_it_removed() {
+    let rules = |effects: [&str; 3]| {
+        let rule = |(id, effect)| format!("[[rule]]\nid = '{id}'\neffect = '{effect}'\ntools = ['{id}']\n");
+        ["kept", "weakened", "opened"].into_iter().zip(effects).map(rule).collect::<String>()
+    };
+    let daemon = Daemon::start(format!("{SHUT}{}", rules(["ask", "deny", "ask"])));
+    daemon.reload(&rules(["deny", "ask", "allow"]));
+    let removed = ["blocked tool `ship` (deny)", "rule `opened` (ask)", "rule `weakened` (deny)"];
+    assert_mentions(&daemon.log(), &[&format!("it removes {}", removed.join(", "))]);
+    assert_eq!(daemon.audit("policy")[1]["removed"], json!(removed));
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn grants_plans_labels_resets_and_overrides_are_accounted_for() {
         let flags = ["--state-dir", "state", "--addr", &daemon.review_address];
         daemon.sandbox.run(&[&["admin"], words, &flags].concat()).assert_exit(0)
     };
-    daemon.owner().grant(&fetch("granted"), Terms::TOOL);
+    daemon.owner().grant_rules(&fetch("granted"), &["outside"]);
     daemon.check(&fetch("granted")).assert(Verdict::Allow, Cause::Grant);
     daemon.agree_on(&plan_of([&fetch("planned"), &look("planned")]));
     daemon.check(&fetch("planned")).assert(Verdict::Allow, Cause::Plan);

@@ -8,10 +8,12 @@ import pytest
 from cases import Suite, load_suite
 from generate import ROOT, generate_client
 
+CASES = ROOT / "tests/cases/core"
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--binary", type=Path, default=ROOT / "target/debug/askfirst", help="the askfirst to test")
-    parser.addoption("--cases", type=Path, help="a folder with policy.toml and cases.jsonl")
+    parser.addoption("--cases", type=Path, default=CASES, help="a folder with policy.toml and cases.jsonl")
 
 
 def pytest_sessionstart() -> None:
@@ -30,9 +32,7 @@ def binary(pytestconfig: pytest.Config) -> Path:
 
 @pytest.fixture(scope="session")
 def suite(pytestconfig: pytest.Config) -> Suite:
-    path: Path | None = pytestconfig.getoption("--cases")
-    assert path, "pass --cases=FOLDER, a folder with policy.toml and cases.jsonl"
-    return load_suite(path)
+    return load_suite(pytestconfig.getoption("--cases"))
 
 
 @pytest.fixture

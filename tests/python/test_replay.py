@@ -15,7 +15,7 @@ TIGHTER = """
 [[rule]]
 id = "no-cancelling"
 effect = "deny"
-tools = ["cancel_*"]
+tools = ["cancel_*", "read_file"]
 
 [[limit]]
 id = "few-searches"

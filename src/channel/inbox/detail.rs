@@ -22,6 +22,7 @@ pub struct Detail {
     pub title: Text,
     pub agent: Text,
     pub note: Text,
+    pub warning: Text,
     pub reason: Text,
     pub operations: Vec<Text>,
     pub is_external: bool,
@@ -115,6 +116,7 @@ impl Detail {
         let room = &mut Room::new(whole);
         let Approval { subject, judgement, .. } = approval;
         let ((kind, title), running) = (heading(subject), running(approval));
+        let warning = judgement.warning().unwrap_or_default();
         let operations = judgement.operations.as_deref().unwrap_or_default();
         let operations = operations.iter().take(room.items(operations.len(), MOST_LISTED));
         let route = |route: &Route| {
@@ -134,7 +136,8 @@ impl Detail {
             kind,
             title: if kind == "question" { room.block(&title) } else { room.line(&title) },
             agent: room.line(&subject.caller().agent),
-            reason: room.sentence(&judgement.reason),
+            warning: Text::sentence(&warning),
+            reason: room.sentence(judgement.reason.trim_start_matches(&warning).trim_start()),
             operations: operations.filter(|it| *it != "calls the tool").map(|it| room.sentence(it)).collect(),
             is_external: judgement.is_external(),
             arguments: members(&running, room),

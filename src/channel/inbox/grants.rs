@@ -34,6 +34,7 @@ struct Row {
     user: Text,
     /// Nothing for any.
     session: Option<Text>,
+    rules: Text,
     reviewers: Text,
     uses: u32,
     max_uses: u32,
@@ -48,6 +49,7 @@ impl From<Grant> for Row {
             agent: Text::line(&grant.agent),
             user: Text::line(&grant.user),
             session: (!grant.terms.any_session).then(|| Text::line(&grant.session)),
+            rules: Text::line(&Vec::from_iter(grant.rule_ids).join(", ")),
             reviewers: Text::line(&grant.backers.reviewers.join(", ")),
             uses: grant.uses,
             max_uses: grant.terms.max_uses,

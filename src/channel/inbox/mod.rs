@@ -17,7 +17,10 @@ mod sign_in;
 mod status;
 mod visitor;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    sync::Arc,
+};
 
 use axum::{
     Router,
@@ -31,7 +34,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use self::sessions::{Attempts, Sessions};
-use crate::server::Door;
+use crate::server::{Door, new_token};
 
 const MOST_STREAMS: usize = 256;
 
@@ -83,13 +86,22 @@ impl Inbox {
 
     /// Signs one browser in as `owner`. Nothing if no browser can reach the listener.
     pub fn one_time_link(&self) -> anyhow::Result<Option<String>> {
-        let scheme = if self.has_tls { "https" } else { "http" };
-        let own = self.address.map(|address| match address.ip().is_unspecified() {
-            true => format!("{scheme}://localhost:{}", address.port()),
-            false => format!("{scheme}://{address}"),
-        });
-        let Some(origin) = self.public_origin().or(own) else { return Ok(None) };
+        let Some(origin) = self.public_origin().or(self.own_origin()?) else { return Ok(None) };
         Ok(Some(format!("{origin}/sign-in?code={}", self.sessions.lock().new_code()?)))
+    }
+
+    /// Browsers send a host's cookies to all of its ports. So on loopback the inbox takes a host name that no other
+    /// server knows. A certificate would not hold that name.
+    fn own_origin(&self) -> anyhow::Result<Option<String>> {
+        let Some(address) = self.address else { return Ok(None) };
+        let (ip, port) = (address.ip(), address.port());
+        let is_localhost = ip.is_unspecified() || ip == Ipv4Addr::LOCALHOST || ip == Ipv6Addr::LOCALHOST;
+        Ok(Some(match (self.has_tls, is_localhost) {
+            (false, true) => format!("http://askfirst-{:.16}.localhost:{port}", new_token()?),
+            (false, false) => format!("http://{address}"),
+            (true, _) if ip.is_unspecified() => format!("https://localhost:{port}"),
+            (true, _) => format!("https://{address}"),
+        }))
     }
 
     fn public_origin(&self) -> Option<String> {

@@ -21,6 +21,9 @@ pub struct Session {
     /// Not a name: the policy in force says whose token it is.
     pub token: TokenHash,
     pub csrf: String,
+    /// What the script sends with each form, from the browser's storage. Unlike a cookie, that is closed to other ports,
+    /// and no page holds it. It is the hash of empty text for a browser that runs no script.
+    pub browser_key: TokenHash,
     expire_time: Timestamp,
 }
 
@@ -32,7 +35,7 @@ pub struct Sessions {
 
 impl Sessions {
     /// Returns the cookie's value. At a limit, the oldest session makes room.
-    pub fn open(&mut self, token: TokenHash, now: Timestamp) -> anyhow::Result<String> {
+    pub fn open(&mut self, token: TokenHash, browser_key: &str, now: Timestamp) -> anyhow::Result<String> {
         self.by_cookie.retain(|_, session| now < session.expire_time);
         let has_many = self.by_cookie.values().filter(|session| session.token == token).count() >= MOST_FOR_A_TOKEN;
         if has_many || self.by_cookie.len() >= MOST_SESSIONS {
@@ -42,7 +45,10 @@ impl Sessions {
             }
         }
         let (cookie, csrf) = (new_token()?, new_token()?);
-        self.by_cookie.insert(Self::key(&cookie), Session { token, csrf, expire_time: now + SESSION_LIFETIME });
+        self.by_cookie.insert(
+            Self::key(&cookie),
+            Session { token, csrf, browser_key: TokenHash::of(browser_key), expire_time: now + SESSION_LIFETIME },
+        );
         Ok(cookie)
     }
 
@@ -110,9 +116,9 @@ mod tests {
     #[test]
     fn sessions_expire_and_one_token_cannot_push_out_another() {
         let (mut sessions, now) = (Sessions::default(), Timestamp(0));
-        let first = Sessions::key(&sessions.open(TokenHash::of("a"), now).unwrap());
+        let first = Sessions::key(&sessions.open(TokenHash::of("a"), "", now).unwrap());
         for later in 1..100 {
-            sessions.open(TokenHash::of("b"), Timestamp(later)).unwrap();
+            sessions.open(TokenHash::of("b"), "", Timestamp(later)).unwrap();
         }
         assert_eq!(sessions.by_cookie.len(), MOST_FOR_A_TOKEN + 1);
         assert!(sessions.get(first, now).is_some() && sessions.get(first, now + SESSION_LIFETIME).is_none());

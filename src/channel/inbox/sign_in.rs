@@ -63,7 +63,7 @@ pub async fn enter(State(inbox): State<Arc<Inbox>>, request: Request) -> Reply {
             }
         }
     };
-    let cookie = inbox.sessions.lock().open(token, now);
+    let cookie = inbox.sessions.lock().open(token, form.get("browser_key"), now);
     let cookie = cookie.map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
     Ok(([(SET_COOKIE, inbox.cookie(&cookie))], Redirect::to(next(&form))).into_response())
 }

@@ -24,6 +24,7 @@ pub struct Visitor {
     pub session: Digest,
     pub desk: Arc<Desk>,
     csrf: String,
+    browser_key: TokenHash,
 }
 
 /// A form that a signed-in reviewer sent from one of the inbox's pages.
@@ -35,7 +36,13 @@ impl Inbox {
         let mut sessions = self.sessions.lock();
         let session = sessions.get(key, clock::now())?;
         let name = self.door.identify(Some(session.token)).inspect_err(|_| sessions.close(key)).ok()?;
-        Some(Visitor { name, session: key, desk: self.door.desk.clone(), csrf: session.csrf })
+        Some(Visitor {
+            name,
+            session: key,
+            desk: self.door.desk.clone(),
+            csrf: session.csrf,
+            browser_key: session.browser_key,
+        })
     }
 
     fn is_secure(&self) -> bool {
@@ -101,6 +108,10 @@ impl FromRequest<Arc<Inbox>> for Posted {
         let visitor = Visitor::from_request_parts(&mut parts, inbox).await.map_err(IntoResponse::into_response)?;
         if TokenHash::of(form.get("csrf")) != TokenHash::of(&visitor.csrf) {
             let why = "this form is not from your present sign-in, so nothing was changed; reload its page";
+            return Err(Problem::new(StatusCode::FORBIDDEN, why).into_response());
+        }
+        if ![form.get("browser_key"), ""].iter().any(|key| TokenHash::of(key) == visitor.browser_key) {
+            let why = "this is not the browser that signed in, so nothing was changed; open /sign-in and sign in again";
             return Err(Problem::new(StatusCode::FORBIDDEN, why).into_response());
         }
         Ok(Self(visitor, form))

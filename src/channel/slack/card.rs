@@ -8,7 +8,7 @@ use super::{
     request::{Obstacle, Request},
 };
 use crate::{
-    detect::{MASK, mask_secrets},
+    detect::{MASK, has_mask, mask_sensitive},
     gate::Verdict,
     policy::Route,
     review::{Approval, State, Vote},
@@ -47,9 +47,9 @@ pub fn full(approval: &Approval, link: Option<&str>) -> Value {
     let votes: Vec<_> = approval.votes.iter().map(vote).collect();
     let mut aside = |lines: &[String]| {
         let share = LONGEST_ASIDE / lines.len().max(1);
-        let shown = lines.iter().map(|line| Escaped::new(&visible(&mask_secrets(line)), share).text);
+        let shown = lines.iter().map(|line| Escaped::new(&visible(&mask_sensitive(line)), share).text);
         let text = shown.take(20).collect::<Vec<_>>().join("\n");
-        request.is_masked |= text.contains(MASK);
+        request.is_masked |= has_mask(&text);
         (!lines.is_empty()).then_some(Escaped { text, is_cut: false })
     };
     let asides = [aside(&earlier).map(|text| text.small_print()), aside(&votes).map(|text| text.section())];
@@ -69,7 +69,12 @@ fn framed(approval: &Approval, request: Request, link: Option<&str>) -> Value {
     let mut blocks = vec![json!({"type": "header", "text": text(&heading).plain()})];
     blocks.extend(request.sections);
     if request.is_masked {
-        blocks.push(text(&format!("Secrets are masked as {MASK} on this card. The call keeps them.")).section());
+        blocks.push(
+            text(&format!(
+                "Secrets are masked as {MASK} on this card, and so are personal numbers. The call keeps them."
+            ))
+            .section(),
+        );
     }
     if is_open {
         blocks.push(Escaped::new(&needs(approval), LONGEST_ASIDE).section());
@@ -94,7 +99,8 @@ fn heading(approval: &Approval) -> String {
         State::Expired => "Expired",
         State::Cancelled => "Cancelled",
     };
-    format!("{standing} · {} risk", approval.judgement.risk)
+    let warning = if approval.judgement.warning().is_some() { "May match a deny rule · " } else { "" };
+    format!("{warning}{standing} · {} risk", approval.judgement.risk)
 }
 
 fn fate(verdict: Verdict) -> &'static str {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::blocks::Escaped;
 use crate::{
     call::{Arguments, Call, Caller, Plan, Subject},
-    detect::{MASK, MaskedObject, is_secret_name, mask_secrets},
+    detect::{MASK, MaskedObject, is_secret_name, mask_secrets, mask_sensitive},
     policy::{Judgement, WITHHELD},
     review::Approval,
     text::{visible, visible_json},
@@ -53,12 +53,14 @@ impl Request {
         if !judgement.fields.is_empty() || judgement.is_external() {
             request.obstacle = Some(Obstacle::NeedsForm);
         }
+        let warning = judgement.warning().unwrap_or_default();
+        request.row("Warning", &warning);
         match &approval.subject {
             Subject::Call(call) => request.row("Tool", &call.name()),
             Subject::Plan(plan) => request.row("Plan", if plan.title.is_empty() { "(untitled)" } else { &plan.title }),
             Subject::Question(question) => request.row("Question", &question.prompt),
         }
-        request.row("Why it asks", &judgement.reason);
+        request.row("Why it asks", judgement.reason.trim_start_matches(&warning).trim_start());
         request.end_section();
         request.caller(approval.subject.caller());
         match &approval.subject {
@@ -157,7 +159,7 @@ impl Request {
     }
 
     fn masked(&mut self, text: &str) -> String {
-        let masked = mask_secrets(text);
+        let masked = mask_sensitive(text);
         self.is_masked |= masked != text;
         masked.into_owned()
     }

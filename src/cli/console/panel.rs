@@ -21,6 +21,7 @@ use crate::{
 pub fn draw(approval: &proto::Approval, detail: Detail) -> String {
     let heading = format!("{} RISK", word(approval.risk().as_str_name()).to_uppercase());
     let mut frame = Frame::open(&heading, risk_colour(approval.risk()), detail);
+    frame.styled_row("Warning", &approval.warning, AnsiColor::Red.on_default().bold());
     match &approval.subject {
         Some(Subject::Call(call)) => {
             frame.styled_row("Tool", &tool_name(&call.server, &call.tool), BOLD);
@@ -78,7 +79,7 @@ fn place(frame: &mut Frame, [cwd, workspace, home]: [&str; 3], context: &BTreeMa
 
 /// Why a person is needed, and who.
 fn grounds(frame: &mut Frame, approval: &proto::Approval) {
-    frame.row("Why", &approval.reason);
+    frame.row("Why", approval.reason.trim_start_matches(&approval.warning).trim_start());
     frame.list("It", approval.operations.iter().cloned());
     if approval.routes.iter().any(|route| route.quorum > 1 || !route.reviewers.is_empty()) || approval.votes_needed > 1
     {
@@ -138,7 +139,12 @@ pub fn summary(approval: &proto::Approval) -> String {
     let is_open = approval.state() == ApprovalState::Pending;
     let votes =
         if is_open && approval.votes_needed > 1 { format!(" ({})", shortfall(approval)) } else { String::new() };
-    format!("{}  {colour}{risk:<8}{colour:#}  {:<13}  {subject}{votes}", visible(&approval.id), standing(approval))
+    let warning = if approval.warning.is_empty() { "" } else { "may match a deny rule: " };
+    format!(
+        "{}  {colour}{risk:<8}{colour:#}  {:<13}  {warning}{subject}{votes}",
+        visible(&approval.id),
+        standing(approval)
+    )
 }
 
 /// What an answer has led to.

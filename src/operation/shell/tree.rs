@@ -107,7 +107,16 @@ impl fmt::Display for Word {
         match &self.written {
             Some(written) => f.write_str(&wild::shown(written)),
             None if !self.text.is_empty() && self.text.chars().all(is_plain) => f.write_str(&wild::shown(&self.text)),
-            None => write!(f, "'{}'", wild::shown(&self.text).replace('\'', r"'\''")),
+            None => {
+                // With the quotes around the value alone, all of `PASSWORD='a b'` can be found and masked.
+                let name = self
+                    .text
+                    .split_inclusive('=')
+                    .next()
+                    .filter(|name| name.ends_with('=') && name.chars().all(is_plain));
+                let (name, value) = self.text.split_at(name.map_or(0, str::len));
+                write!(f, "{}'{}'", wild::shown(name), wild::shown(value).replace('\'', r"'\''"))
+            }
         }
     }
 }

@@ -34,6 +34,7 @@ pub fn approval(approval: Approval, reader: &str, reviewers: &Reviewers) -> prot
         steps: asked.steps.iter().map(Into::into).collect(),
         routes: approval.routes.iter().map(Into::into).collect(),
         can_answer: approval.can_be_answered_by(reader, reviewers),
+        warning: asked.warning().unwrap_or_default(),
         id: approval.id,
         reason: approval.judgement.reason,
         operations: approval.judgement.operations.unwrap_or_default(),
@@ -69,7 +70,8 @@ fn read_terms(
 
 /// A call that the grant is to let through, and its terms.
 pub fn read_grant(grant: proto::Grant, max_depth: usize) -> Result<(Call, Terms), Status> {
-    let proto::Grant { id, tool, agent, session, arguments_json, terms, user, reviewers, uses, expire_time } = grant;
+    let proto::Grant { id, tool, agent, session, arguments_json, terms, user, reviewers, uses, expire_time, .. } =
+        grant;
     let terms = read_terms(terms.unwrap_or_default())?;
     let call = Call::new(tool, &arguments_json, max_depth).map_err(invalid)?;
     if !id.is_empty() || !reviewers.is_empty() || uses != 0 || expire_time.is_some() {
@@ -96,6 +98,7 @@ impl From<Grant> for proto::Grant {
             arguments_json: grant.arguments,
             terms: Some(proto::GrantTerms { any_arguments, any_session, lifetime: lifetime.try_into().ok(), max_uses }),
             user: grant.user,
+            rule_ids: grant.rule_ids.iter().map(ToString::to_string).collect(),
             reviewers: grant.backers.reviewers,
             uses: grant.uses,
             expire_time: Some(timestamp(grant.expire_time)),

@@ -25,7 +25,7 @@ use super::{Backlog, Job, Outage, Store, StoreError, Stored};
 use crate::{policy::STACK_SIZE, time::Timestamp};
 
 /// `askfirst_version` counts those that have been applied. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const MOST_TRIES: usize = 3;
 const BETWEEN_RECONNECTS: Duration = Duration::from_millis(250);
 

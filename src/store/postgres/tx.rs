@@ -3,6 +3,8 @@
 //! A transaction locks what it reads before it reads it, and keeps the locks to its end. A session's lock covers its
 //! approvals, plan steps and counts, and is taken first. Tallies, grants and deliveries have their own.
 
+use std::time::Duration;
+
 use serde::de::DeserializeOwned;
 use tokio_postgres::{Row, types::FromSqlOwned};
 
@@ -13,7 +15,7 @@ use super::{
 use crate::{
     call::{Caller, Digest},
     history::{Session, Tally},
-    policy::Override,
+    policy::{Limit, Override},
     review::{Approval, Delivery, Grant, PlannedCall},
     store::{
         Backlog, PAGE_BYTES, Page, Query, Retention, Shared, StoreError, Stored, Tx, decode, encode,
@@ -188,7 +190,7 @@ impl Tx for PostgresTx<'_> {
             return Ok(*backlog);
         }
         let backlog = self.pending()?;
-        let end = self.now + std::time::Duration::from_secs(1);
+        let end = self.now + Duration::from_secs(1);
         *self.database.backlog.lock() = (backlog.count > CHEAP_TO_COUNT).then_some((backlog, end));
         Ok(backlog)
     }
@@ -321,16 +323,24 @@ impl Tx for PostgresTx<'_> {
         Ok(self.records(sql, with![key])?.pop().unwrap_or_default())
     }
 
-    fn save_tally(
-        &mut self,
-        key: Digest,
-        tally: &Tally,
-        session: Option<Digest>,
-        expiry: Option<Timestamp>,
-    ) -> Stored<()> {
-        let sql = "INSERT INTO askfirst_tallies VALUES ($1, $3, $4, $5, $6)
-                   ON CONFLICT (key, namespace) DO UPDATE SET expire_time = $5, body = $6";
-        self.write(sql, with![key, session, expiry, &encode(tally)?])
+    fn save_tally(&mut self, key: Digest, tally: &Tally, session: Option<Digest>, limit: &Limit) -> Stored<()> {
+        let sql = "INSERT INTO askfirst_tallies VALUES ($1, $3, $4, $5, $6, $7, $8)
+                   ON CONFLICT (key, namespace) DO UPDATE SET expire_time = $5, body = $6, limit_id = $7, last_time = $8";
+        self.write(
+            sql,
+            with![key, session, tally.expire_time(limit.window), &encode(tally)?, &*limit.id, tally.last_time()],
+        )
+    }
+
+    fn extend_tallies(&mut self, limit_id: &str, window: Option<Duration>) -> Stored<()> {
+        let sql = "UPDATE askfirst_tallies SET expire_time = last_time + $4
+                   WHERE namespace = $1 AND expire_time <= $2 AND limit_id = $3 AND coalesce(last_time + $4 > $2, true)";
+        self.write(sql, with![limit_id, window.map(|window| Timestamp(0) + window)])
+    }
+
+    fn limits_with_expired_tallies(&mut self) -> Stored<Vec<String>> {
+        let sql = "SELECT DISTINCT limit_id FROM askfirst_tallies WHERE namespace = $1 AND expire_time <= $2 AND limit_id IS NOT NULL";
+        self.column(sql, [])
     }
 
     fn forget_session(&mut self, session: Digest) -> Stored<()> {

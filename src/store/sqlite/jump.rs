@@ -3,7 +3,7 @@
 const RESTRICTING: &[&str] = &[
     "UPDATE overrides SET expire_time = expire_time + ?1, body = json_set(body, '$.expire_time', expire_time + ?1)
      WHERE expire_time IS NOT NULL",
-    "UPDATE tallies SET expire_time = expire_time + ?1,
+    "UPDATE tallies SET expire_time = expire_time + ?1, last_time = last_time + ?1,
          body = (SELECT json_group_array(json_set(value, '$[0]', (value ->> 0) + ?1)) FROM json_each(body))",
     "UPDATE sessions SET last_time = last_time + ?1",
 ];

@@ -19,7 +19,7 @@ use self::tx::SqliteTx;
 use super::{Job, Store, StoreError, Stored, Tx};
 
 /// `PRAGMA user_version` counts those that have been applied. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 const MOST_IN_A_COMMIT: usize = 256;
 
 #[derive(Debug, thiserror::Error)]

@@ -9,7 +9,7 @@ use crate::{
     call::{Caller, Digest},
     clock,
     history::{Session, Tally},
-    policy::Override,
+    policy::{Limit, Override},
     review::{Approval, Delivery, Grant, PlannedCall},
     store::{
         Backlog, PAGE_BYTES, Page, Query, Retention, StoreError, Stored, Tx, decode, encode,
@@ -286,15 +286,24 @@ impl Tx for SqliteTx<'_> {
         self.record("SELECT body FROM tallies WHERE key = ?", [key.0]).map(Option::unwrap_or_default)
     }
 
-    fn save_tally(
-        &mut self,
-        key: Digest,
-        tally: &Tally,
-        session: Option<Digest>,
-        expiry: Option<Timestamp>,
-    ) -> Stored<()> {
-        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET expire_time = ?3, body = ?4";
-        self.write(sql, params![key.0, session.map(|it| it.0), expiry.map(|time| time.0), encode(tally)?]).map(drop)
+    fn save_tally(&mut self, key: Digest, tally: &Tally, session: Option<Digest>, limit: &Limit) -> Stored<()> {
+        let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+                   ON CONFLICT DO UPDATE SET expire_time = ?3, body = ?4, limit_id = ?5, last_time = ?6";
+        let [expiry, last] = [tally.expire_time(limit.window), tally.last_time()].map(|time| time.map(|time| time.0));
+        self.write(sql, params![key.0, session.map(|it| it.0), expiry, encode(tally)?, limit.id, last]).map(drop)
+    }
+
+    fn extend_tallies(&mut self, limit_id: &str, window: Option<Duration>) -> Stored<()> {
+        let sql = "UPDATE tallies SET expire_time = last_time + ?2
+                   WHERE expire_time <= ?3 AND limit_id = ?1 AND coalesce(last_time + ?2 > ?3, true)";
+        self.write(sql, params![limit_id, window.map(|window| (Timestamp(0) + window).0), self.now.0]).map(drop)
+    }
+
+    fn limits_with_expired_tallies(&mut self) -> Stored<Vec<String>> {
+        self.records(
+            "SELECT DISTINCT json_quote(limit_id) FROM tallies WHERE expire_time <= ? AND limit_id NOT NULL",
+            [self.now.0],
+        )
     }
 
     fn purge(&mut self, retention: Retention) -> Stored<usize> {

@@ -163,3 +163,14 @@ fn an_edit_that_passes_a_limit_shows_as_not_approved() {
     assert_mentions(&card, &["Approval needed", "this call adds 500"]);
     assert_omits(&card, &["Approved"]);
 }
+
+#[test]
+fn a_card_warns_first_of_a_possible_deny_and_masks_personal_numbers() {
+    let (slack, daemon) = connected("rule = [{ id = 'huge', effect = 'deny', args.amount.gt = 100 }]");
+    let id = daemon.ask(&call("pay").args(json!({"amount": "2,000", "card": "4111 1111 1111 1111"})));
+    let card = slack.card(&id, "Approval needed");
+    assert!(card["text"].as_str().unwrap().starts_with("May match a deny rule"));
+    assert_mentions(&shown(&card), &["Warning: This may match a deny rule: `huge`.", "[CREDIT_CARD]"]);
+    assert_omits(&shown(&card), &["1111 1111"]);
+    assert!(button(&card, "approve").is_some());
+}

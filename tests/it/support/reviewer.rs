@@ -82,6 +82,13 @@ impl Reviewer {
         self.create_grant(call.grant(terms)).unwrap()
     }
 
+    /// For any arguments, and for these ask rules too.
+    #[track_caller]
+    pub fn grant_rules(&self, call: &Call, rule_ids: &[&str]) -> pb::Grant {
+        let rule_ids = rule_ids.iter().map(ToString::to_string).collect();
+        self.create_grant(pb::Grant { rule_ids, ..call.grant(Terms::TOOL) }).unwrap()
+    }
+
     pub fn list_grants(&self, request: pb::ListGrantsRequest) -> Result<pb::ListGrantsResponse, Status> {
         self.rpc(request, async |client, request| client.list_grants(request).await)
     }

@@ -155,3 +155,29 @@ fn a_large_request_is_cut_and_says_so() {
         assert_eq!((&delivery.data()["truncated"], &delivery.data()["call"]), (&json!(true), &Value::Null));
     }
 }
+
+#[test]
+fn neither_a_secret_that_is_cut_nor_a_personal_number_reaches_the_log_or_a_receiver() {
+    let receiver = Receiver::start();
+    let rules = "tools.sh.args.line = 'shell'\nrule = [{ id = 'huge', effect = 'deny', args.amount.gt = 100 }]\n";
+    let daemon = start(format!("{rules}{}", policy_for(&receiver)));
+    let url = format!("postgres://app:{}@db.example/shop", "madeupword".repeat(30));
+    let (card, iban, ssn) = ("4111111111111111", "DE89 3704 0044 0532 0130 00", "219-09-9998");
+    daemon.check(&call("lookup").args(json!({"url": url})));
+    for arguments in [
+        json!({"line": format!("psql {url}")}),
+        json!({"line": "cat postgres://app:madeupword@db/shop > a; login --password='one madeupword'"}),
+        json!({"line": format!("pay {card} '{iban}' {ssn}"), "card": 4111111111111111_u64, card: 1, "amount": "?"}),
+    ] {
+        let id = daemon.ask(&call("sh").args(&arguments));
+        let data = receiver.accepted("requested", &id).data();
+        assert_eq!(data["masked"], true);
+        assert_eq!(data["warning"].is_string(), arguments.get("amount").is_some());
+        let page = Browser::owner(&daemon).open(&id).text();
+        let earlier_calls = page.split_once("Just before").unwrap().1;
+        for text in [&data.to_string(), &daemon.audit_text(), earlier_calls] {
+            assert_omits(text, &["madeupword", card, iban, ssn]);
+        }
+    }
+    assert_mentions(&daemon.audit_text(), &["[CREDIT_CARD]", "[IBAN]", "[SSN]"]);
+}

@@ -129,6 +129,12 @@ document.addEventListener("click", (event) => {
   for (const box of picks()) box.checked = select;
   showButtons();
 });
+// Servers on other ports of this host receive the cookie. They cannot read this origin's storage, so forms carry its key.
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (target.method !== "post") return;
+  localStorage.browserKey ??= crypto.getRandomValues(new Uint32Array(8)).join("-");
+  formData.set("browser_key", localStorage.browserKey);
+});
 document.addEventListener("input", showButtons);
 document.addEventListener("visibilitychange", listen);
 addEventListener("pagehide", () => events?.close());

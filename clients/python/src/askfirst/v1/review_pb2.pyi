@@ -25,7 +25,7 @@ APPROVAL_STATE_EXPIRED: ApprovalState
 APPROVAL_STATE_CANCELLED: ApprovalState
 
 class Approval(_message.Message):
-    __slots__ = ("id", "state", "call", "plan", "question", "risk", "reason", "operations", "fields", "external", "votes", "votes_needed", "create_time", "expire_time", "collect_time", "effective_arguments_json", "revision", "result_json", "steps", "routes", "can_answer")
+    __slots__ = ("id", "state", "call", "plan", "question", "risk", "reason", "operations", "fields", "external", "votes", "votes_needed", "create_time", "expire_time", "collect_time", "effective_arguments_json", "revision", "result_json", "steps", "routes", "can_answer", "warning")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +47,7 @@ class Approval(_message.Message):
     STEPS_FIELD_NUMBER: _ClassVar[int]
     ROUTES_FIELD_NUMBER: _ClassVar[int]
     CAN_ANSWER_FIELD_NUMBER: _ClassVar[int]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: ApprovalState
     call: _gate_pb2.CheckToolCallRequest
@@ -68,7 +69,8 @@ class Approval(_message.Message):
     steps: _containers.RepeatedCompositeFieldContainer[_gate_pb2.StepJudgement]
     routes: _containers.RepeatedCompositeFieldContainer[Route]
     can_answer: bool
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., call: _Optional[_Union[_gate_pb2.CheckToolCallRequest, _Mapping]] = ..., plan: _Optional[_Union[_gate_pb2.CheckPlanRequest, _Mapping]] = ..., question: _Optional[_Union[_gate_pb2.AskHumanRequest, _Mapping]] = ..., risk: _Optional[_Union[_gate_pb2.Risk, str]] = ..., reason: _Optional[str] = ..., operations: _Optional[_Iterable[str]] = ..., fields: _Optional[_Iterable[_Union[_gate_pb2.Field, _Mapping]]] = ..., external: bool = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., votes_needed: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collect_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., effective_arguments_json: _Optional[str] = ..., revision: _Optional[int] = ..., result_json: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[_gate_pb2.StepJudgement, _Mapping]]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., can_answer: bool = ...) -> None: ...
+    warning: str
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., call: _Optional[_Union[_gate_pb2.CheckToolCallRequest, _Mapping]] = ..., plan: _Optional[_Union[_gate_pb2.CheckPlanRequest, _Mapping]] = ..., question: _Optional[_Union[_gate_pb2.AskHumanRequest, _Mapping]] = ..., risk: _Optional[_Union[_gate_pb2.Risk, str]] = ..., reason: _Optional[str] = ..., operations: _Optional[_Iterable[str]] = ..., fields: _Optional[_Iterable[_Union[_gate_pb2.Field, _Mapping]]] = ..., external: bool = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., votes_needed: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collect_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., effective_arguments_json: _Optional[str] = ..., revision: _Optional[int] = ..., result_json: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[_gate_pb2.StepJudgement, _Mapping]]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., can_answer: bool = ..., warning: _Optional[str] = ...) -> None: ...
 
 class Route(_message.Message):
     __slots__ = ("name", "reviewers", "quorum", "escalated")
@@ -199,7 +201,7 @@ class GrantTerms(_message.Message):
     def __init__(self, any_arguments: bool = ..., any_session: bool = ..., lifetime: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_uses: _Optional[int] = ...) -> None: ...
 
 class Grant(_message.Message):
-    __slots__ = ("id", "tool", "agent", "session", "arguments_json", "terms", "user", "reviewers", "uses", "expire_time")
+    __slots__ = ("id", "tool", "agent", "session", "arguments_json", "terms", "user", "rule_ids", "reviewers", "uses", "expire_time")
     ID_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
@@ -207,6 +209,7 @@ class Grant(_message.Message):
     ARGUMENTS_JSON_FIELD_NUMBER: _ClassVar[int]
     TERMS_FIELD_NUMBER: _ClassVar[int]
     USER_FIELD_NUMBER: _ClassVar[int]
+    RULE_IDS_FIELD_NUMBER: _ClassVar[int]
     REVIEWERS_FIELD_NUMBER: _ClassVar[int]
     USES_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
@@ -217,10 +220,11 @@ class Grant(_message.Message):
     arguments_json: str
     terms: GrantTerms
     user: str
+    rule_ids: _containers.RepeatedScalarFieldContainer[str]
     reviewers: _containers.RepeatedScalarFieldContainer[str]
     uses: int
     expire_time: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., tool: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., arguments_json: _Optional[str] = ..., terms: _Optional[_Union[GrantTerms, _Mapping]] = ..., user: _Optional[str] = ..., reviewers: _Optional[_Iterable[str]] = ..., uses: _Optional[int] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., tool: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., arguments_json: _Optional[str] = ..., terms: _Optional[_Union[GrantTerms, _Mapping]] = ..., user: _Optional[str] = ..., rule_ids: _Optional[_Iterable[str]] = ..., reviewers: _Optional[_Iterable[str]] = ..., uses: _Optional[int] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class CreateGrantRequest(_message.Message):
     __slots__ = ("grant",)

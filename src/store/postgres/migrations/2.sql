@@ -1,0 +1,1 @@
+ALTER TABLE askfirst_tallies ADD COLUMN limit_id text, ADD COLUMN last_time bigint;

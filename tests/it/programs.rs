@@ -78,6 +78,126 @@ fn a_word_that_writes_runs_or_connects_is_not_read_only() {
 }
 
 #[test]
+fn a_flag_after_an_operand_may_be_an_operand() {
+    assert_commands(
+        read_only(),
+        r#"
+        ask git config core.fsmonitor ./a --get
+        ask git config user.name x --list
+        ask git config user.name --get-all
+        ask git config set user.name --get
+        ask uniq a -c
+        ask compress a -c
+        ask gunzip a.gz -t
+        ask sed 'w out' -e p
+        ask timeout 5 -v ls
+        allow git config --get user.name; git config --global --get-regexp alias; git config --list --show-origin
+        allow sort a -n; sed p a -n; grep a b -i; git log main --oneline; timeout -v 5 ls -l
+    "#,
+    );
+}
+
+#[test]
+fn a_flag_takes_a_value_only_in_the_programs_where_it_does() {
+    assert_commands(
+        read_only(),
+        r#"
+        ask npm --dir test ls
+        ask npm --cwd test ls
+        ask npm --directory test list
+        ask npm --silent=test ls
+        ask npm --version=false --quiet=test
+        ask awk --assign 'BEGIN { system("a") }' 1
+        ask nawk --field-separator 'BEGIN { system("a") }' 1
+        ask awk --source=1 'BEGIN { system("a") }'
+        ask awk -e1 'BEGIN { system("a") }'
+        ask sdiff -w -- -o out a b
+        ask rg --engine "$word" a
+        ask zsh -O pipefail -c ls
+        ask git diff -L --output=out
+        ask git stash show -L "$word"
+        ask git shortlog -n "$word"
+        ask git shortlog --committer "$word"
+        allow npm ls; npm --prefix app ls --depth=0; npm -s ls; npm --version; uv --version
+        allow awk -F: -v a=1 '{ print a }' b; gawk --assign a=1 -e '{ print a }' b
+        allow git log -L 1,5:a -n "$count"; git shortlog -sn main; sdiff -w 80 a b; zsh -c ls
+    "#,
+    );
+}
+
+#[test]
+fn a_name_for_dns_to_find_is_not_read_only() {
+    assert_commands(
+        read_only(),
+        r#"
+        ask ss dst a.example
+        ask ss a.example
+        ask ss -t '( sport = :22 or dst a.example:22 )'
+        ask ss dst established
+        ask ss dst 999.1.1.1
+        ask ss "sport = :$port"
+        ask ss -r
+        ask lsof -i @a.example
+        ask lsof -nPiTCP@a.example:22
+        ask lsof +i@a.example
+        ask lsof -i "tcp$rest"
+        allow ss -tln; ss -tn state established '( dport = :ssh or sport = :22 )'; ss dst 10.0.0.0/8; ss src '[::1]:80'
+        allow lsof -i :3000; lsof -ti "tcp:$port"; lsof -nP -iTCP -sTCP:LISTEN; lsof -i @127.0.0.1:80; lsof a/@b; netstat -rn
+    "#,
+    );
+}
+
+#[test]
+fn what_another_version_or_a_format_does_counts() {
+    assert_commands(
+        read_only(),
+        r#"
+        ask arch -arm64 ./a
+        ask arch -arch x86_64 touch a
+        ask arch -e PATH=. ls
+        ask arch $words
+        ask pidof -k a
+        ask base64 a b
+        ask echo 'touch a' | dash -sc ls
+        ask git log --format=%G?
+        ask git show --pretty='format:%h %+GS'
+        ask git log --format="$format"
+        ask git for-each-ref --sort=-signature
+        ask git branch --format '%(signature:grade)'
+        allow arch; arch -arm64 ls -l; pidof a; base64 -d a
+        allow git log --pretty=format:'%h %s' --date=format:%G -- signature.rs; git tag --sort=-v:refname
+    "#,
+    );
+}
+
+#[test]
+fn other_rules_read_a_command_as_its_program_does() {
+    assert_commands(
+        open(&rule("deny", "run = ['npm publish', 'halt']\nwrite = ['/etc/**']")),
+        r#"
+        deny arch -arm64 halt
+        deny git config set --file /etc/gitconfig a.b c
+        stop npm --dir publish
+        stop npm --json=publish
+        stop awk --assign 'BEGIN { system("halt") }'
+        stop echo halt | dash -sc ls
+        allow npm --prefix publish ls; npm --loglevel=error --color=false test
+    "#,
+    );
+    assert_commands(
+        closed(&rule("allow", "run = ['git config --get', 'npm|yarn ls']")),
+        r#"
+        ask git config core.fsmonitor ./a --get
+        ask git config --unset user.name --get
+        ask npm --dir test ls
+        ask npm --silent=test ls
+        ask yarn --dir test ls
+        allow git config --get user.name; npm -C app ls; yarn --cwd app ls
+    "#,
+    );
+}
+
+#[test]
 fn a_write_rule_meets_each_program_that_writes() {
     assert_commands(
         open(&rule("deny", "write = ['/etc/hosts', '~/private/**']")),

@@ -260,7 +260,7 @@ impl Splitter<'_> {
     }
 
     fn flag(&mut self, position: usize, name: String, mut value: Option<Word>) {
-        let known = self.role(&name);
+        let known = if self.may_split(&name, value.as_ref()) { Some(Role::Opaque) } else { self.role(&name) };
         let (full_name, role) = match known {
             Some(role) => (None, Some(role)),
             None => self.unabbreviated(&name).unzip(),
@@ -293,6 +293,16 @@ impl Splitter<'_> {
             is_wrapped,
             role,
         });
+    }
+
+    /// To npm, `--silent=test` is `--silent test`. An unlisted flag may be a switch too.
+    fn may_split(&self, name: &str, value: Option<&Word>) -> bool {
+        let Some(value) = value.filter(|_| self.is(Trait::SplitsValues) && self.operands.is_empty()) else {
+            return false;
+        };
+        let may_be_subcommand = value.text.chars().all(|c| c.is_ascii_alphabetic() || c == '-' || wild::is_hole(c));
+        self.role(name)
+            .map_or(may_be_subcommand && !matches!(&*value.text, "true" | "false"), |role| role == Role::Switch)
     }
 
     /// Of several flags that start so, one that does harm is taken.

@@ -4,10 +4,11 @@ use super::{
     Command, Flag,
     command::Reading,
     find,
-    programs::{Form, Role, Trait},
+    programs::{Form, Program, Role, Trait},
     run::{Payload, assignment},
     scripts::{self, SedEffect},
     search::{self, Reads},
+    sockets,
     tree::Word,
     variables::is_name,
     walk::{Input, Scene, Walker},
@@ -93,6 +94,7 @@ impl Walker<'_> {
         if program.is(Trait::PlusCommands) {
             effects.is_harmless &= !parts.iter().any(|(_, word)| word.text.starts_with('+'));
         }
+        effects.is_harmless &= !looks_up_host(program, &parts);
         if let Some(role) =
             form.here.filter(|role| *role == Role::Write || !parts.iter().skip(flag_parts).any(|part| part.0 == *role))
         {
@@ -126,6 +128,12 @@ impl Walker<'_> {
         }
         effects
     }
+}
+
+fn looks_up_host(program: &Program, parts: &[(Role, &Word)]) -> bool {
+    let texts = |wanted: fn(Role) -> bool| parts.iter().filter(move |part| wanted(part.0)).map(|part| &*part.1.text);
+    sockets::ss_looks_up(&texts(|role| role == Role::SocketFilter).collect::<Vec<_>>())
+        || (program.is(Trait::AtHosts) && texts(|role| role != Role::Text).any(sockets::lsof_looks_up))
 }
 
 /// In `xargs`, a later count of lines or words overrides `-I`, except `-n 1`.
@@ -230,6 +238,9 @@ impl Reader<'_, '_> {
                 }
             }
             Role::Format => self.effects.is_harmless &= word.text.starts_with('+'),
+            Role::GitFormat | Role::AttachedGitFormat => {
+                self.effects.is_harmless &= word.is_known() && !scripts::git_checks_signature(&word.text);
+            }
             Role::Awk if word.is_known() && scripts::is_plain_awk(&word.text) => {
                 // gawk opens `/inet/tcp/…` as a connection.
                 self.effects.is_harmless &=

@@ -11,6 +11,7 @@ mod programs;
 mod run;
 mod scripts;
 mod search;
+mod sockets;
 mod split;
 mod syntax;
 mod tree;

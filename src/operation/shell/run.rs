@@ -193,14 +193,28 @@ fn has_clear_flags(command: &Command, reading: &Reading) -> bool {
         let is_flag = |word: &Word| {
             word.text.strip_prefix('-').is_some_and(|name| name.starts_with(|c: char| c == '-' || c.is_alphabetic()))
         };
-        flag.role == Some(Role::Text) && flag.span.len() > 1 && flag.value.as_ref().is_some_and(is_flag)
+        !matches!(flag.role, Some(Role::Pattern | Role::Pair))
+            && flag.span.len() > 1
+            && flag.value.as_ref().is_some_and(is_flag)
     };
     let may_swallow_flag = || !command.has_whole_flags && command.flags.iter().any(swallows_flag);
     // `git stash -- list` stashes a file.
     let has_clear_subcommands = command.operands.iter().take(reading.subcommands).all(|word| word.is_among_flags);
     command.flags.iter().all(is_listed)
         && has_clear_subcommands
+        && !has_late_flag(command, reading)
         && (takes_any_word || !(command.may_hide_flags() || may_match_flag() || may_swallow_flag()))
+}
+
+/// BSD's programs end their flags at the first operand. To them `uniq a -c` writes `-c`, `compress a -c` replaces `a`,
+/// and the script of `sed a -e p` is `a`.
+fn has_late_flag(command: &Command, reading: &Reading) -> bool {
+    let (Some(program), Some(first)) = (reading.program, command.operands.get(reading.subcommands)) else {
+        return false;
+    };
+    let operands_do_harm = program.usual.operands.iter().any(|(role, _)| !role.is_harmless());
+    let mut late = command.flags.iter().filter(|flag| !flag.is_wrapped && flag.span.start > first.position);
+    late.any(|flag| operands_do_harm || flag.role == Some(Role::Sed))
 }
 
 /// `NAME=value` as `env` and `sudo` take it: the name may be any text.

@@ -193,6 +193,13 @@ pub fn ps_shows_environment(command: &Command) -> bool {
         })
 }
 
+/// For `%G?` and `%(signature)`, git runs gpg, which writes its own files and may fetch a key.
+pub fn git_checks_signature(format: &str) -> bool {
+    static SIGNATURE: LazyLock<Regex> =
+        LazyLock::new(|| built_in_regex(r"%[-+ ]?G|(?:^|%\()-?(?:v:|version:)?\*?signature"));
+    SIGNATURE.is_match(format)
+}
+
 pub fn is_plain_jq(filter: &str) -> bool {
     !reads_environment(filter) && !has_word(filter, "import") && !has_word(filter, "include")
 }

@@ -71,6 +71,8 @@ pub enum Trait {
     BundledFlags,
     SharedFlags,
     SeparateValues,
+    SplitsValues,
+    AtHosts,
     Transparent,
     SameShell,
     Elsewhere,

@@ -20,6 +20,9 @@ pub enum Role {
     ShellOption,
     Printf,
     Ps,
+    GitFormat,
+    AttachedGitFormat,
+    SocketFilter,
     Pattern,
     PatternFile,
     Code,
@@ -83,7 +86,7 @@ impl Role {
     pub fn arity(self) -> usize {
         use Role::*;
         match self {
-            Switch | Attached | Risky | RiskyAttached | Opaque | AttachedPlaceholder => 0,
+            Switch | Attached | Risky | RiskyAttached | Opaque | AttachedPlaceholder | AttachedGitFormat => 0,
             Recursive | Hidden | NamesOnly => 0,
             Pair | NamedRead => 2,
             _ => 1,
@@ -92,7 +95,11 @@ impl Role {
 
     /// Whether it takes the rest of a cluster such as `-i.bak`.
     pub fn takes_rest(self) -> bool {
-        self.arity() > 0 || matches!(self, Self::Attached | Self::RiskyAttached | Self::AttachedPlaceholder)
+        self.arity() > 0
+            || matches!(
+                self,
+                Self::Attached | Self::RiskyAttached | Self::AttachedPlaceholder | Self::AttachedGitFormat
+            )
     }
 
     /// Whether a command can have it and be read-only. The commands that it runs are judged by themselves.
@@ -108,6 +115,9 @@ impl Role {
                 | ShellOption
                 | Printf
                 | Ps
+                | GitFormat
+                | AttachedGitFormat
+                | SocketFilter
                 | Pattern
                 | PatternFile
                 | Sed

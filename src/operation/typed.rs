@@ -20,6 +20,9 @@ use crate::{
 /// A tool may decode a path once when it checks it, and once more when it opens it.
 const MOST_DECODINGS: usize = 2;
 
+/// The modes in which Claude Code's `Grep` prints no line of a file.
+const NAMES_ONLY: [&str; 2] = ["files_with_matches", "count"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum ArgumentKind {
@@ -35,13 +38,14 @@ pub enum ArgumentKind {
     Cwd,
     Env,
     Filter,
+    FileType,
     Hidden,
 }
 
 impl ArgumentKind {
     /// Whether it only changes what the other arguments mean. Such an argument is read first.
     fn is_setting(self) -> bool {
-        matches!(self, Self::Cwd | Self::Env | Self::Filter | Self::Hidden)
+        matches!(self, Self::Cwd | Self::Env | Self::Filter | Self::FileType | Self::Hidden)
     }
 
     /// Whether a call needs one such argument. What a tool reads does not show what else it does.
@@ -134,7 +138,7 @@ struct Reader<'a> {
     cwd: Option<Path>,
     /// From an `env` argument.
     environment: Vec<(String, String)>,
-    /// From `filter` and `hidden` arguments.
+    /// From `filter`, `filetype` and `hidden` arguments.
     search: Search,
     has_searched: bool,
     limits: Limits,
@@ -153,7 +157,10 @@ impl<'a> Reader<'a> {
     fn value(&mut self, argument: &TypedArgument, value: &Value, is_certain: bool) {
         match argument.kind {
             ArgumentKind::Env => self.variables(argument, value),
-            ArgumentKind::Hidden => self.search.reads_hidden |= *value != Value::Bool(false),
+            ArgumentKind::Hidden => {
+                let is_off = *value == Value::Bool(false) || NAMES_ONLY.iter().any(|mode| value == mode);
+                self.search.reads_hidden |= !is_off;
+            }
             _ => self.texts(argument, value, is_certain),
         }
     }
@@ -197,6 +204,9 @@ impl<'a> Reader<'a> {
                 ArgumentKind::Sql => sql::read(text, self.limits, &mut self.operations),
                 ArgumentKind::Patch => self.patch(text),
                 ArgumentKind::Filter => self.filter(text, is_certain),
+                ArgumentKind::FileType if text.is_empty() => {}
+                ArgumentKind::FileType if is_certain => self.search.file_type(text),
+                ArgumentKind::FileType => self.search.open_filter(),
                 kind => spellings(text).iter().for_each(|text| self.named_path(kind, text, is_certain)),
             }
         }

@@ -366,3 +366,15 @@ fn a_coding_agents_commands_are_rarely_unreadable_or_denied() {
         assert!(found.len() * 1000 <= calls.len() * most_per_thousand, "{found:#?}");
     }
 }
+
+#[test]
+fn a_secret_that_is_copied_into_a_plain_variable_asks_when_it_is_shown() {
+    assert_commands(
+        "include = ['preset:recommended']",
+        "ask x=$GH_PAT; echo $x
+        ask for x in $GH_PAT; do echo $x; done
+        ask history
+        allow x=$GH_PAT; ls src
+        allow x=$LANG; echo $x",
+    );
+}

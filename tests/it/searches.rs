@@ -104,3 +104,16 @@ fn an_exception_must_cover_all_that_a_search_reads() {
 fn the_built_in_policy_keeps_a_search_from_the_owners_token() {
     assert_commands("include = ['preset:recommended']", "deny grep -r '' ~/.local\nask grep -rn KEY .");
 }
+
+#[test]
+fn claude_codes_grep_asks_when_it_would_print_the_lines_of_hidden_files() {
+    assert_judged(
+        "include = ['preset:recommended']",
+        r#"ask Grep {"pattern": "KEY", "output_mode": "content"} cwd=/srv/app
+        ask    Grep {"pattern": "KEY", "output_mode": "content", "type": "sh"} cwd=/srv/app
+        allow  Grep {"pattern": "KEY", "output_mode": "content", "type": "py"} cwd=/srv/app
+        allow  Grep {"pattern": "KEY", "output_mode": "content", "path": "src"} cwd=/srv/app
+        allow  Grep {"pattern": "KEY", "output_mode": "files_with_matches"} cwd=/srv/app
+        allow  Grep {"pattern": "KEY"} cwd=/srv/app"#,
+    );
+}

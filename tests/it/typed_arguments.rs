@@ -165,6 +165,17 @@ fn a_line_that_its_tool_splits_is_judged_as_the_tool_would_run_it() {
 }
 
 #[test]
+fn a_line_is_also_judged_unwrapped_and_from_the_home_folder() {
+    assert_judged(
+        "include = ['preset:recommended']",
+        r#"deny execute_command {"command": "\"rm -rf /\""} cwd=/srv/app
+        ask   execute_command {"command": "cat .aws/credentials", "cwd": "absent"} cwd=/srv/app
+        ask   execute_command {"command": "cat .local/state/askfirst/owner.token", "cwd": "absent"} cwd=/srv/app
+        allow execute_command {"command": "cat README.md", "cwd": "docs"} cwd=/srv/app"#,
+    );
+}
+
+#[test]
 fn a_path_is_also_judged_as_a_tool_that_decodes_it_would_open_it() {
     assert_judged(
         "tools.save.args = { path = 'write', in = 'cwd' }

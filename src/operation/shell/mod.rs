@@ -61,7 +61,7 @@ pub fn read(source: Source, start: &Start, operations: &mut Operations) {
     let scene = Scene { at: Whereabouts::of(cwd.clone()), input: &Input::None, depth: 0 };
     let (first, mut doubts) = (operations.all.len(), Doubts::default());
     // What comes late in a script can change what comes early, through a loop or a function. So a walk that raises a
-    // doubt is done again with it. Doubts only grow, and there are two.
+    // doubt is done again with it. Doubts only grow, and there are three.
     loop {
         let raised = Walker::new(operations, folders, budget, doubts).walk(&environment, &tree, &scene);
         if raised == doubts {

@@ -80,8 +80,9 @@ impl Walker<'_> {
             payloads = fed.as_slice();
         }
         let is_transparent = is_understood && is(Trait::Transparent) && !payloads.is_empty();
-        let shows_secret = command.words.iter().any(|word| word.is_secret)
-            || matches!(scene.input, Input::Text(text) if text.is_secret);
+        let may_be_secret = |word: &Word| word.is_secret || (self.doubts.copies_secret && word.text.contains(UNKNOWN));
+        let shows_secret =
+            command.words.iter().any(may_be_secret) || matches!(scene.input, Input::Text(text) if may_be_secret(text));
         let alone = reading.program.and_then(|program| program.alone.as_deref()).filter(|_| payloads.is_empty());
         let amounts_to =
             alone.or((effects.prints_environment || (command.is_read_only && shows_secret)).then_some("printenv"));

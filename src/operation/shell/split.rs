@@ -19,6 +19,28 @@ const SHELL_SYNTAX: [char; 9] = ['|', '&', ';', '<', '>', '(', ')', '`', '\n'];
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"\$([A-Za-z_][A-Za-z0-9_]*|\{[A-Za-z0-9_]+\})"));
 
 pub fn read(line: &str, start: &Start, operations: &mut Operations) {
+    // PraisonAI drops quotes that wrap the whole line.
+    let unwrapped = ['"', '\''].iter().find_map(|quote| line.trim().strip_prefix(*quote)?.strip_suffix(*quote));
+    for line in [line].into_iter().chain(unwrapped) {
+        read_line(line, start, operations);
+        if *start.cwd != start.folders.cwd {
+            add_files_from_home(line, start, operations);
+        }
+    }
+}
+
+/// PraisonAI runs the line in the home folder if the folder that the call names does not exist.
+fn add_files_from_home(line: &str, start: &Start, operations: &mut Operations) {
+    let mut reading = Operations::new();
+    read_line(line, &Start { cwd: &start.folders.home, ..*start }, &mut reading);
+    let known: BTreeSet<_> = operations.all.iter().map(ToString::to_string).collect();
+    reading.all.retain(|operation| {
+        matches!(operation.action, Action::File(..) | Action::Search { .. }) && !known.contains(&operation.to_string())
+    });
+    add(reading, Standing::Suspected, operations);
+}
+
+fn read_line(line: &str, start: &Start, operations: &mut Operations) {
     super::read(Source::Script(line), start, operations);
     // The tool runs nothing if it cannot split the line.
     let Some(words) = words(line) else { return };

@@ -10,6 +10,7 @@ use super::{
     whereabouts::{Flow, Whereabouts},
 };
 use crate::{
+    detect::Care,
     operation::{
         Access, Action, Folders, Host, Operations, Path, Standing,
         search::Search,
@@ -25,6 +26,8 @@ pub struct Doubts {
     pub expansion: bool,
     /// It changes folder where the text does not give the order: in a loop, or around a function.
     pub folder: bool,
+    /// It copies a secret into a variable whose name does not show that, so any variable may hold one.
+    pub copies_secret: bool,
 }
 
 /// A command's standard input.
@@ -250,6 +253,7 @@ impl<'a> Walker<'a> {
     /// Assignments with no command. One that can change what runs later is an operation itself.
     fn assign_all(&mut self, assignments: &[Assignment], is_exported: bool) {
         for Assignment { name, value } in assignments {
+            self.doubts.copies_secret |= value.is_secret && !Care::Guard.is_secret_variable(name);
             if !self.assign(name, value.is_number(), is_exported) {
                 let mut command = Command::opaque(value.with_text(format!("{name}={}", value.text)));
                 command.phrases = phrases(value);

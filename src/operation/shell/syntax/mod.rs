@@ -327,7 +327,8 @@ impl<'a> Lowerer<'a> {
         let mut values = Vec::new();
         list.into_iter().flatten().for_each(|word| self.fields(word, &mut values));
         let value = if list.is_some() && values.iter().all(Word::is_number) { NUMBER } else { UNKNOWN };
-        names.iter().for_each(|name| self.sets(name, value.into()));
+        let value = Word { is_secret: values.iter().any(|word| word.is_secret), ..value.into() };
+        names.iter().for_each(|name| self.sets(name, value.clone()));
         Node::Loop(vec![self.sequence(body)])
     }
 }

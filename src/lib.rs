@@ -1,6 +1,7 @@
 //! askfirst is a policy sidecar for AI agents. Its interfaces are the gRPC services, the policy file and the command
 //! line; this library only holds the program.
 
+mod api;
 mod audit;
 mod batching;
 #[cfg(feature = "bench")]
@@ -10,7 +11,6 @@ mod bridge;
 mod call;
 mod channel;
 mod cli;
-mod client;
 mod clock;
 mod detect;
 #[cfg(any(test, feature = "fuzz"))]
@@ -19,6 +19,7 @@ pub mod fuzz;
 mod gate;
 mod history;
 mod operation;
+mod pattern;
 mod policy;
 mod replay;
 mod review;

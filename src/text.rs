@@ -4,13 +4,7 @@ use std::{borrow::Cow, fmt::Write, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
-use crate::detect::mask_sensitive;
-
-/// Compiles a pattern that is part of the program.
-#[expect(clippy::expect_used, reason = "the patterns are constants that the tests compile")]
-pub fn built_in_regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a built-in pattern is valid")
-}
+use crate::{detect::mask_sensitive, pattern::built_in_regex};
 
 /// Characters that move the cursor, reorder text or take no room.
 static HIDDEN: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}--[ ]]"));

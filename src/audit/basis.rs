@@ -43,13 +43,13 @@ pub struct Turns {
 }
 
 impl<'a> Basis<'a> {
-    pub fn of(Judged { subject, regime, judgement }: &'a Judged, settled: Option<Moment>) -> Self {
-        let overrides = regime.overrides.concerning(subject).into_iter();
+    pub fn of(Judged { subject, active, judgement }: &'a Judged, settled: Option<Moment>) -> Self {
+        let overrides = active.overrides.concerning(subject).into_iter();
         Self {
             settled,
             overrides: overrides.map(|entry| Bearing { target: entry.target.clone(), risk: entry.risk }).collect(),
             redacted: judgement.with_steps().any(|it| it.redacted.is_some()),
-            policy_version: &regime.policy.version,
+            policy_version: &active.policy.version,
         }
     }
 }

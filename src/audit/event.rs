@@ -213,7 +213,7 @@ impl<'a> Event<'a> {
     }
 
     fn of_approval(approval: &'a Approval, opening: Option<Opening<'a>>) -> Self {
-        let escalated = approval.backers().escalated;
+        let escalated = approval.approvers().escalated;
         Self::Approval {
             approval_id: &approval.id,
             state: approval.state,
@@ -237,7 +237,7 @@ impl<'a> Event<'a> {
     }
 
     pub fn grant_created(grant: &'a Grant) -> Self {
-        Self::grant("created", grant, grant.backers.reviewers.iter().map(String::as_str).collect())
+        Self::grant("created", grant, grant.approvers.reviewers.iter().map(String::as_str).collect())
     }
 
     pub fn grant_revoked(grant: &'a Grant, reviewer: &'a str) -> Self {

@@ -12,8 +12,9 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     call::{Call, Caller, Risk, tool_name},
-    policy::{Effect, Ground, Policy, Situation},
-    text::{built_in_regex, quoted, visible},
+    pattern::built_in_regex,
+    policy::{AskReason, Effect, Policy, Situation},
+    text::{quoted, visible},
 };
 
 const MOST_CANDIDATES: usize = 20_000;
@@ -137,11 +138,13 @@ impl SeenCall {
         let Self { min_risk, require_approval, .. } = *self;
         let call = Call { server: self.server.clone(), caller, min_risk, require_approval, ..call };
         let judgement = policy.judge(&call, Situation::default());
-        let ground = judgement.grounds.iter().find(|ground| **ground != Ground::RiskTier);
-        let why = match (ground, asking_rule, judgement.effect) {
-            _ if judgement.grounds.iter().any(Ground::is_doubt) => "the gate cannot read all of this call".into(),
-            (Some(Ground::Rule(id)), ..) => format!("rule {} asks; narrow it, or give it an `unless`", quoted(id)),
-            (Some(Ground::Requested), ..) => "the agent's program asks for approval".into(),
+        let ask_reason = judgement.ask_reasons.iter().find(|ask_reason| **ask_reason != AskReason::RiskTier);
+        let why = match (ask_reason, asking_rule, judgement.effect) {
+            _ if judgement.ask_reasons.iter().any(AskReason::is_doubt) => {
+                "the gate cannot read all of this call".into()
+            }
+            (Some(AskReason::Rule(id)), ..) => format!("rule {} asks; narrow it, or give it an `unless`", quoted(id)),
+            (Some(AskReason::Requested), ..) => "the agent's program asks for approval".into(),
             (Some(_), ..) => "the tool needs a person".into(),
             (None, Some(id), _) => format!("the limit or rule {id} asked; change that instead"),
             (None, None, Effect::Deny) => "the policy denies this now".into(),

@@ -8,8 +8,8 @@ use tonic::{Code, Request, Response, Status};
 
 use super::links;
 use crate::{
-    client::Client,
-    server::proto::{self, Cause, CheckToolCallRequest, Duty, Link, Verdict},
+    api::client::Client,
+    api::proto::{self, Cause, CheckToolCallRequest, Duty, Link, Verdict},
 };
 
 const LONGEST_REPLY: Duration = Duration::from_secs(4);
@@ -33,7 +33,7 @@ pub struct Checker {
     pub wait: Duration,
 }
 
-pub enum Ruling {
+pub enum Instruction {
     /// With the arguments to use, if they have changed.
     Run {
         arguments: Option<String>,
@@ -78,7 +78,7 @@ impl Checker {
         mut call: CheckToolCallRequest,
         traceparent: Option<&str>,
         mut on_asked: impl FnMut(&str),
-    ) -> anyhow::Result<Ruling> {
+    ) -> anyhow::Result<Instruction> {
         let deadline = Instant::now() + self.wait;
         let (description, links) = tokio::try_join!(self.describe(&call.agent, vec![]), self.links(&call))?;
         call.links = links;
@@ -106,10 +106,10 @@ impl Checker {
         let arguments = match answer.verdict() {
             Verdict::Allow => None,
             Verdict::AllowChanged => Some(answer.arguments_json.clone()),
-            Verdict::Handled => return Ok(Ruling::Handled(answer.result_json)),
-            Verdict::Deny => return Ok(Ruling::Refused(format!("askfirst denied this call. {}", answer.reason))),
+            Verdict::Handled => return Ok(Instruction::Handled(answer.result_json)),
+            Verdict::Deny => return Ok(Instruction::Refused(format!("askfirst denied this call. {}", answer.reason))),
             Verdict::Pending => {
-                return Ok(Ruling::Refused(format!(
+                return Ok(Instruction::Refused(format!(
                     "A person has been asked and has not answered yet, so this call has not run. You can try the same \
                      call again, with exactly the same arguments, to get their answer. {}",
                     answer.reason
@@ -128,7 +128,7 @@ impl Checker {
             }
         }
         let by_person = matches!(answer.cause(), Cause::Approved | Cause::Grant | Cause::Plan);
-        Ok(Ruling::Run { arguments, by_person, policy_version: answer.policy_version })
+        Ok(Instruction::Run { arguments, by_person, policy_version: answer.policy_version })
     }
 
     /// Takes a request back, so that nobody is asked about a call that will not run.

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::{server::proto::Link, text::composed};
+use crate::{api::proto::Link, text::composed};
 
 /// As in Linux.
 const MOST_HOPS: usize = 40;

@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::{Checker, Screened, Stage, failure, media};
 use crate::{
+    api::proto::{self, CheckContentRequest, CheckContentResponse, CheckToolCallRequest, Duty, Verdict},
     detect::is_secret_name,
-    server::proto::{self, CheckContentRequest, CheckContentResponse, CheckToolCallRequest, Duty, Verdict},
 };
 
 /// Each takes an RPC to mask.

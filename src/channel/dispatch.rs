@@ -9,7 +9,7 @@ use tokio::{
 
 use super::{Failure, Message, PublicUrl, slack, webhook};
 use crate::{
-    policy::Channel,
+    policy::ChannelSettings,
     review::{Approval, Attempt, Delivery, Desk, Role, State},
     store::{Stored, Tx},
 };
@@ -26,12 +26,12 @@ struct Courier {
     desk: Arc<Desk>,
     public_url: Option<PublicUrl>,
     name: Arc<str>,
-    channel: Channel,
+    channel: ChannelSettings,
 }
 
 pub async fn dispatch(desk: Arc<Desk>, public_url: Option<PublicUrl>) {
     let mut changes = desk.changes.watch();
-    let mut couriers: HashMap<Arc<str>, (Channel, JoinHandle<()>)> = HashMap::new();
+    let mut couriers: HashMap<Arc<str>, (ChannelSettings, JoinHandle<()>)> = HashMap::new();
     loop {
         let policy = desk.policy.load_full();
         let is_ours = |name: &str| desk.leads(Role::Channel(name));
@@ -88,8 +88,8 @@ impl Courier {
     /// As many as there are free places, but for the approvals that are under way.
     async fn next_due(&self, under_way: Vec<String>) -> Stored<Vec<(Delivery, Approval)>> {
         let most = match self.channel {
-            Channel::Slack(_) => 1,
-            Channel::Webhook(_) => WEBHOOKS_AT_ONCE,
+            ChannelSettings::Slack(_) => 1,
+            ChannelSettings::Webhook(_) => WEBHOOKS_AT_ONCE,
         };
         let name = self.name.clone();
         self.desk.store.transact(move |tx| due(tx, &name, most, &under_way)).await
@@ -102,10 +102,10 @@ impl Courier {
         let message = Message { notice: &notice, approval: &approval, receipt: delivery.receipt.as_deref(), link };
         let sent = match &self.channel {
             // With no card to update, nothing is sent, and that says nothing of the channel's health.
-            Channel::Slack(_) if approval.state != State::Pending && message.receipt.is_none() => None,
-            Channel::Slack(settings) => Some(slack::send(settings, &message).await),
-            Channel::Webhook(_) if webhook::event_type(notice.kind).is_none() => None,
-            Channel::Webhook(settings) => Some(webhook::send(settings, &message).await.map(|()| None)),
+            ChannelSettings::Slack(_) if approval.state != State::Pending && message.receipt.is_none() => None,
+            ChannelSettings::Slack(settings) => Some(slack::send(settings, &message).await),
+            ChannelSettings::Webhook(_) if webhook::event_type(notice.kind).is_none() => None,
+            ChannelSettings::Webhook(settings) => Some(webhook::send(settings, &message).await.map(|()| None)),
         };
         let report = |error| self.desk.health.report(&self.name, error);
         let attempt = match sent {

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::{Outcome, check, clear, client::ReviewTarget, console::panel::time_left, json, terms};
 use crate::{
+    api::proto::{self, Override, r#override::Kind, scope::Target},
     call::Risk,
-    server::proto::{self, Override, r#override::Kind, scope::Target},
     text::{counted, quoted, visible},
 };
 

@@ -9,8 +9,8 @@ use tonic::Code;
 
 use super::{Outcome, check::pair, client::Client, console::panel, fields, json, terms::TermsArgs};
 use crate::{
+    api::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot},
     call::{parse_object, parse_value},
-    server::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot},
     text::visible,
 };
 

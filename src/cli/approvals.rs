@@ -9,7 +9,7 @@ use super::{
     console::{frame::Detail, panel},
     json,
 };
-use crate::server::proto::{self, ApprovalState};
+use crate::api::proto::{self, ApprovalState};
 
 #[derive(clap::Args)]
 pub struct Args {

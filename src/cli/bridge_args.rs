@@ -6,8 +6,8 @@ use anyhow::Context;
 
 use super::client::GateTarget;
 use crate::{
+    api::proto::CheckToolCallRequest,
     bridge::{Checker, Stage},
-    server::proto::CheckToolCallRequest,
 };
 
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);

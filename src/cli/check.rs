@@ -6,8 +6,8 @@ use std::{
 
 use super::{Outcome, client::GateTarget, json};
 use crate::{
+    api::proto::{self, Verdict},
     call::Risk,
-    server::proto::{self, Verdict},
     text::{visible, visible_json},
 };
 

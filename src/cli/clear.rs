@@ -7,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::{Outcome, client::GateTarget, json};
-use crate::{server::proto, text::counted};
+use crate::{api::proto, text::counted};
 
 #[derive(clap::Args)]
 #[command(after_help = "An agent that has a token sends it from ASKFIRST_AGENT_TOKEN.")]

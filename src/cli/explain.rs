@@ -11,9 +11,10 @@ use super::{
     validate::accept,
 };
 use crate::{
+    api::read_call,
     gate::Offline,
     policy::{Charge, Effect, Judgement, Situation},
-    server::{read_call, settings::ReadingLimits},
+    server::settings::ReadingLimits,
     text::visible,
 };
 
@@ -70,19 +71,19 @@ pub fn run(args: Args) -> Outcome {
 }
 
 /// What rewrites, limits, labels and shadow rules make of the call.
-fn notes(Judgement { arguments, traces, shadow, .. }: &Judgement) -> Vec<String> {
+fn notes(Judgement { arguments, session_effects, shadow, .. }: &Judgement) -> Vec<String> {
     let mut notes = Vec::from_iter(arguments.iter().map(|json| format!("is judged with the arguments {json}")));
-    notes.extend(traces.charges.iter().map(|Charge { limit, entry }| match entry {
+    notes.extend(session_effects.charges.iter().map(|Charge { limit, entry }| match entry {
         Ok((_, amount)) => {
             let (amount, max) = (amount.to_plain_string(), limit.max.to_plain_string());
             format!("adds {amount} to limit `{}`, taken to stand at 0 of {max}", limit.id)
         }
         Err(why) => format!("cannot be counted by limit `{}`: {why}", limit.id),
     }));
-    notes.extend(traces.labels.iter().map(|(name, is_exact)| {
+    notes.extend(session_effects.labels.iter().map(|(name, is_exact)| {
         format!("earns the label `{name}` if it goes ahead{}", if is_exact { "" } else { ", for restricting only" })
     }));
-    notes.extend(traces.needs_labels.then(|| "depends on the session's labels, taken to be none".into()));
+    notes.extend(session_effects.needs_labels.then(|| "depends on the session's labels, taken to be none".into()));
     notes.extend(
         shadow.iter().map(|it| format!("would get {} with the shadow rules: {}", it.effect, it.rule_ids.join(", "))),
     );

@@ -4,8 +4,8 @@ use anyhow::{Context, bail, ensure};
 use serde_json::{Map, Value};
 
 use crate::{
+    api::proto::{self, FieldType, approval::Subject},
     call::parse_value,
-    server::proto::{self, FieldType, approval::Subject},
     text::quoted,
 };
 

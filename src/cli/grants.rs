@@ -11,7 +11,7 @@ use super::{
     terms::TermsArgs,
 };
 use crate::{
-    server::proto::{self, Grant},
+    api::proto::{self, Grant},
     text::{quoted, visible},
 };
 

@@ -11,12 +11,12 @@ use anyhow::{Context, anyhow};
 
 use super::{Outcome, bridge_args::BridgeArgs};
 use crate::{
+    api::proto::CheckToolCallRequest,
     bridge::{
         Stage,
         hook::{self, Host},
     },
     policy::STACK_SIZE,
-    server::proto::CheckToolCallRequest,
 };
 
 /// With a message on standard error, the only failure on which every host blocks the call.

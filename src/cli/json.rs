@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
-pub use crate::server::json::{approval, object, time, value, word};
-use crate::{gate::Answer, server::proto, text::visible_json};
+pub use crate::api::json::{approval, object, time, value, word};
+use crate::{api::proto, gate::Answer, text::visible_json};
 
 pub fn write_line(output: &mut impl Write, value: &Value) -> io::Result<()> {
     writeln!(output, "{}", visible_json(&value.to_string()))

@@ -9,12 +9,10 @@ use anyhow::Context;
 
 use super::{Outcome, bridge_args::BridgeArgs};
 use crate::{
+    api::proto::CheckToolCallRequest,
     bridge::mcp,
     operation::UNKNOWN_CWD,
-    server::{
-        proto::CheckToolCallRequest,
-        settings::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
-    },
+    server::settings::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
 };
 
 #[derive(clap::Args)]

@@ -32,7 +32,7 @@ use std::{io, process::ExitCode, thread};
 
 use clap::{Parser, Subcommand};
 
-use crate::{client, policy::STACK_SIZE, text::visible};
+use crate::{api::client, policy::STACK_SIZE, text::visible};
 
 /// Allows, denies or asks a person before an AI agent runs a tool.
 #[derive(Parser)]

@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
-use crate::{server::proto::GrantTerms, text::counted};
+use crate::{api::proto::GrantTerms, text::counted};
 
 #[derive(clap::Args)]
 #[group(id = "terms")]

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use regex::Regex;
 
 use super::plain::starts_word;
-use crate::text::built_in_regex;
+use crate::pattern::built_in_regex;
 
 /// A space stands for any gap, or none: a character of no width may have stood there.
 const PHRASES: [&str; 8] = [

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::plain::before;
-use crate::text::built_in_regex;
+use crate::pattern::built_in_regex;
 
 const MOST_NAME: usize = 256;
 

@@ -5,7 +5,7 @@ use std::{ops::Range, sync::LazyLock};
 use regex::Regex;
 
 use super::plain::{after, before, next_byte, part, starts_word};
-use crate::text::built_in_regex;
+use crate::pattern::built_in_regex;
 
 static PHONE: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(concat!(

@@ -8,7 +8,7 @@ use super::{
     Care,
     plain::{after, part, span},
 };
-use crate::text::built_in_regex;
+use crate::pattern::built_in_regex;
 
 /// A mask, or a variable that is not likely to be a password that starts with `$`.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"^(?:\[[A-Z_]+\]|\$[A-Z_][A-Z0-9_]*|\$[0-9]|)$"));

@@ -13,11 +13,11 @@ pub fn answer(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgeme
     if !judgement.can_be_answered_in_advance() {
         return Ok(None);
     }
-    let is_backed = |backers| policy.reviewers.satisfy(policy.routes.of(judgement), backers);
+    let is_approved = |approvers| policy.reviewers.satisfy(policy.routes.of(judgement), approvers);
     let allow = |cause, reason| Answer::overruling(judgement.clone(), Effect::Allow, cause, reason);
 
     let steps = steps_for(tx, call)?;
-    if let Some(planned) = steps.iter().find(|planned| planned.answers(judgement) && is_backed(&planned.backers)) {
+    if let Some(planned) = steps.iter().find(|planned| planned.answers(judgement) && is_approved(&planned.approvers)) {
         tx.drop_planned_call(planned)?;
         let answer = allow(Cause::Plan, format!("This is step {} of a plan that a person approved.", planned.step));
         return Ok(Some(Answer {
@@ -33,7 +33,8 @@ pub fn answer(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgeme
     for key in Grant::keys(call, judgement.arguments.as_deref()) {
         grants.append(&mut tx.grants_with_key(key)?);
     }
-    let Some(grant) = grants.iter().find(|grant| grant.answers(call, judgement) && is_backed(&grant.backers)) else {
+    let Some(grant) = grants.iter().find(|grant| grant.answers(call, judgement) && is_approved(&grant.approvers))
+    else {
         return Ok(None);
     };
     let used = Grant { uses: grant.uses.saturating_add(1), ..grant.clone() };

@@ -13,7 +13,7 @@ use crate::{
     audit::{AuditError, Basis, Event, Moment},
     call::Caller,
     history,
-    policy::{Content, Regime, Screening},
+    policy::{ActivePolicy, Content, Screening},
     review::{Approval, Desk, State},
     store::{StoreError, Tx},
     telemetry::{Observation, Trouble},
@@ -77,7 +77,7 @@ impl Gate {
     ) -> Result<Decision, CheckError> {
         let (answer, moment) = match judged.final_answer() {
             Some(answer) => {
-                if judged.subject.call().is_some_and(|call| history::is_remembered(&judged.regime.policy, call)) {
+                if judged.subject.call().is_some_and(|call| history::is_remembered(&judged.active.policy, call)) {
                     self.desk.note_activity(judged.subject.caller());
                 }
                 (answer, None)
@@ -85,7 +85,7 @@ impl Gate {
             // Boxed, so that a check that needs no store does not carry this state.
             None => Box::pin(self.wait(&mut judged, deadline, observation)).await.map(|(it, at)| (it, Some(at)))?,
         };
-        let (id, policy_version) = (decision_id(), judged.regime.policy.version.clone());
+        let (id, policy_version) = (decision_id(), judged.active.policy.version.clone());
         let (subject, decision) = (judged.judgement.redact(&judged.subject), Decision { id, policy_version, answer });
         let recorded =
             self.desk.audit.record_with_others(&Event::decision(&subject, &decision, Basis::of(&judged, moment)));
@@ -109,10 +109,10 @@ impl Gate {
         // The pending answer, and when its approval expires.
         let mut last: Option<(Answer, Moment, Instant)> = None;
         loop {
-            let regime = self.desk.regime();
-            if !regime.is(&judged.regime) {
+            let active = self.desk.active_policy();
+            if !active.is(&judged.active) {
                 let subject = judged.subject.clone();
-                *judged = aside(move || Judged::new(subject, regime)).await?;
+                *judged = aside(move || Judged::new(subject, active)).await?;
             }
             let awaited = last.as_ref().and_then(|(pending, ..)| pending.approval_id.clone());
             let ((pending, moment, end), nap) = match (self.settle(judged, awaited).await, last) {
@@ -159,7 +159,7 @@ impl Gate {
     ) -> Result<(Result<Answer, Approval>, Moment), CheckError> {
         let (limits, desk, judged) = (self.limits, self.desk.clone(), sent.clone());
         let settle = move |tx: &mut dyn Tx| -> Result<_, CheckError> {
-            let (subject, policy) = (&judged.subject, &judged.regime.policy);
+            let (subject, policy) = (&judged.subject, &judged.active.policy);
             let (step, mut changed) = judged.settle(tx, awaited.as_deref())?;
             let outcome = match step {
                 Step::Answer(answer) => Ok(answer),
@@ -193,9 +193,9 @@ fn decision_id() -> String {
 }
 
 /// Applies the guards to a text. Returns the id under which the audit log has the outcome, which holds none of the text.
-pub fn screen(desk: &Desk, regime: &Regime, content: &Content) -> Result<(String, Screening), CheckError> {
-    let (id, screening) = (decision_id(), regime.screen(content));
-    desk.audit.record(&Event::content(&id, content, &screening, &regime.policy.version))?;
+pub fn screen(desk: &Desk, active: &ActivePolicy, content: &Content) -> Result<(String, Screening), CheckError> {
+    let (id, screening) = (decision_id(), active.screen(content));
+    desk.audit.record(&Event::content(&id, content, &screening, &active.policy.version))?;
     Ok((id, screening))
 }
 

@@ -9,26 +9,26 @@ use super::{
 use crate::{
     call::{Call, Subject},
     policy::{
-        Policy, Regime,
+        ActivePolicy, Policy,
         file::{self, Example, Files, Problems},
     },
     store::{StoreError, Stored, sqlite::Sqlite},
 };
 
 pub struct Offline {
-    regime: Regime,
+    active: ActivePolicy,
     /// Made when first needed.
     store: Option<Sqlite>,
 }
 
 impl Offline {
     pub fn new(policy: &Arc<Policy>) -> Self {
-        Self { regime: Regime::new(policy.clone(), Arc::default()), store: None }
+        Self { active: ActivePolicy::new(policy.clone(), Arc::default()), store: None }
     }
 
     /// A call that asks is left unanswered.
     pub fn check(&mut self, call: &Call) -> Stored<Answer> {
-        let judged = Judged::new(Subject::Call(call.clone().into()), self.regime.clone());
+        let judged = Judged::new(Subject::Call(call.clone().into()), self.active.clone());
         if let Some(answer) = judged.final_answer() {
             return Ok(answer);
         }
@@ -45,7 +45,7 @@ impl Offline {
 
     fn try_example(mut self, example: &Example) -> Stored<Answer> {
         // Tests say what the policy would do, so that they also hold in shadow mode.
-        self.regime.enforces = true;
+        self.active.enforces = true;
         example.before.iter().try_for_each(|call| self.check(call).map(drop))?;
         self.check(&example.call)
     }
@@ -60,12 +60,12 @@ pub fn load_policy(
     let compiled = file::compile(path, files, problems)?;
     let mut tests = 0;
     for (policy, examples) in &compiled.suites {
-        for example @ Example { name, place, expect, .. } in examples {
+        for example @ Example { name, location, expect, .. } in examples {
             tests += 1;
-            let answer = problems.check(place, Offline::new(policy).try_example(example))?;
+            let answer = problems.check(location, Offline::new(policy).try_example(example))?;
             if answer.effect() != *expect {
                 let message = format!("the test \"{name}\" expects `{expect}` and gets `{}`", answer.effect());
-                problems.error(place, message).help(answer.reason);
+                problems.error(location, message).help(answer.reason);
             }
         }
     }

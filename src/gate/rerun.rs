@@ -27,7 +27,7 @@ impl Rerun<'_> {
     /// Also gives what a person would be shown, if one would be asked.
     pub fn check(&mut self, in_advance: Option<InAdvance>) -> Stored<(Answer, Option<Judgement>)> {
         if let Some(answer) = self.judged.final_answer() {
-            let policy = &self.judged.regime.policy;
+            let policy = &self.judged.active.policy;
             self.judged.subject.call().map_or(Ok(()), |call| history::keep(self.tx, policy, call))?;
             return Ok((answer, None));
         }
@@ -48,20 +48,20 @@ impl Rerun<'_> {
 
     /// The judgement at this moment's labels and counts. It records nothing.
     pub fn weigh(&mut self, shown: Option<&Judgement>, revised: Option<&Call>) -> Stored<Judgement> {
-        let Judged { subject, regime, .. } = &self.judged;
+        let Judged { subject, active, .. } = &self.judged;
         let mut judgement = self.judged.in_session(self.tx)?.judgement.clone();
         if let Some(call) = subject.call() {
             if let Some(revised) = revised.filter(|_| judgement.effect != Effect::Deny) {
-                judgement = history::in_session(self.tx, regime, &call.caller)?.judge_revised(revised);
+                judgement = history::in_session(self.tx, active, &call.caller)?.judge_revised(revised);
             }
-            history::weigh(self.tx, &regime.policy, call, &mut judgement, shown)?;
+            history::weigh(self.tx, &active.policy, call, &mut judgement, shown)?;
         }
         Ok(judgement)
     }
 
     /// For a subject that goes ahead.
     pub fn count(&mut self, judgement: &Judgement, was_seen: bool) -> Stored<()> {
-        let Judged { subject, regime, .. } = &self.judged;
-        subject.call().map_or(Ok(()), |call| history::record(self.tx, &regime.policy, call, judgement, was_seen))
+        let Judged { subject, active, .. } = &self.judged;
+        subject.call().map_or(Ok(()), |call| history::record(self.tx, &active.policy, call, judgement, was_seen))
     }
 }

@@ -6,7 +6,7 @@ use super::{Answer, in_advance};
 use crate::{
     call::{Call, Subject},
     history,
-    policy::{Cause, Effect, Judgement, Regime},
+    policy::{ActivePolicy, Cause, Effect, Judgement},
     review::{Approval, PlannedCall, State},
     store::{StoreError, Stored, Tx},
 };
@@ -23,26 +23,26 @@ pub enum Step {
 #[derive(Clone)]
 pub struct Judged {
     pub subject: Subject,
-    pub regime: Regime,
+    pub active: ActivePolicy,
     pub judgement: Judgement,
 }
 
 impl Judged {
-    pub fn new(subject: Subject, regime: Regime) -> Self {
-        Self { judgement: regime.judge(&subject), subject, regime }
+    pub fn new(subject: Subject, active: ActivePolicy) -> Self {
+        Self { judgement: active.judge(&subject), subject, active }
     }
 
     /// The answer, if the judgement alone gives it, so that the store need not be waited for.
     pub fn final_answer(&self) -> Option<Answer> {
-        let Self { subject, regime, judgement } = self;
+        let Self { subject, active, judgement } = self;
         let is_counted = match subject.call() {
-            Some(call) => history::concerns(&regime.policy, call, judgement),
-            None => judgement.steps.iter().any(|step| !step.traces.charges.is_empty()),
+            Some(call) => history::concerns(&active.policy, call, judgement),
+            None => judgement.steps.iter().any(|step| !step.session_effects.charges.is_empty()),
         };
         match judgement.effect {
-            _ if judgement.traces.needs_labels => None,
+            _ if judgement.session_effects.needs_labels => None,
             _ if self.is_in_shadow() => {
-                (!is_counted).then(|| Answer::in_shadow(judgement.clone(), regime.policy.unattended))
+                (!is_counted).then(|| Answer::in_shadow(judgement.clone(), active.policy.unattended))
             }
             Effect::Ask => None,
             Effect::Allow if is_counted => None,
@@ -52,13 +52,15 @@ impl Judged {
 
     /// A question has no answer without a person.
     pub(super) fn is_in_shadow(&self) -> bool {
-        !self.regime.enforces && !self.judgement.traces.is_overridden && !matches!(self.subject, Subject::Question(_))
+        !self.active.enforces
+            && !self.judgement.session_effects.is_overridden
+            && !matches!(self.subject, Subject::Question(_))
     }
 
     /// Also returns the approvals whose state this changed, to be published after the commit.
     /// `awaited` is the approval that this RPC has been waiting for.
     pub fn settle(&self, tx: &mut dyn Tx, awaited: Option<&str>) -> Stored<(Step, Vec<Approval>)> {
-        history::hold(tx, &self.regime.policy, self.subject.caller())?;
+        history::hold(tx, &self.active.policy, self.subject.caller())?;
         let judged = self.in_session(tx)?;
         let mut settlement = Settlement { tx, judged: &judged, changed: vec![] };
         let step = if judged.is_in_shadow() { settlement.in_shadow()? } else { settlement.settle(awaited)? };
@@ -68,10 +70,10 @@ impl Judged {
     /// Judged with the session's labels and, for a plan, its counts.
     pub(super) fn in_session(&self, tx: &mut dyn Tx) -> Stored<Cow<'_, Self>> {
         let mut judged = Cow::Borrowed(self);
-        if self.judgement.traces.needs_labels
-            && let Cow::Owned(regime) = history::in_session(tx, &self.regime, self.subject.caller())?
+        if self.judgement.session_effects.needs_labels
+            && let Cow::Owned(active) = history::in_session(tx, &self.active, self.subject.caller())?
         {
-            judged = Cow::Owned(Self::new(self.subject.clone(), regime));
+            judged = Cow::Owned(Self::new(self.subject.clone(), active));
         }
         if !judged.judgement.steps.is_empty() {
             history::weigh_plan(tx, &mut judged.to_mut().judgement)?;
@@ -97,7 +99,7 @@ impl Settlement<'_> {
             approval.save(self.tx)?;
             self.changed.extend(was_pending.then_some(approval));
         }
-        let (policy, mut judgement) = (&self.judged.regime.policy, self.judged.judgement.clone());
+        let (policy, mut judgement) = (&self.judged.active.policy, self.judged.judgement.clone());
         if let Some(call) = self.judged.subject.call() {
             history::weigh(self.tx, policy, call, &mut judgement, None)?;
             history::record(self.tx, policy, call, &judgement, false)?;
@@ -127,7 +129,7 @@ impl Settlement<'_> {
         let was_pending = approval.state == State::Pending;
         approval.catch_up(now);
         let is_moot = approval.state == State::Pending
-            && (self.judged.regime.policy.unattended.is_some() || self.judged.judgement.effect == Effect::Deny);
+            && (self.judged.active.policy.unattended.is_some() || self.judged.judgement.effect == Effect::Deny);
         if is_moot {
             approval.end(State::Cancelled, now);
         }
@@ -148,13 +150,13 @@ impl Settlement<'_> {
 
     /// Nothing if the "yes" does not cover what the policy now asks.
     fn collect(&mut self, approval: &Approval) -> Stored<Option<Answer>> {
-        let Judged { subject, regime, judgement: as_sent } = self.judged;
-        let policy = &regime.policy;
+        let Judged { subject, active, judgement: as_sent } = self.judged;
+        let policy = &active.policy;
         let mut judgement = as_sent.clone();
         if let Some(call) = subject.call() {
             if approval.revision > 0 && judgement.effect != Effect::Deny {
                 let running = approval.running(call).map_err(|error| StoreError(error.to_string()))?;
-                judgement = approval.judge_revised(&*history::in_session(self.tx, regime, &call.caller)?, &running);
+                judgement = approval.judge_revised(&*history::in_session(self.tx, active, &call.caller)?, &running);
             }
             history::weigh(self.tx, policy, call, &mut judgement, Some(&approval.judgement))?;
         }
@@ -162,7 +164,7 @@ impl Settlement<'_> {
             return Ok(Some(Answer { approval_id: Some(approval.id.clone()), ..judgement.into() }));
         }
         let is_covered = approval.judgement.shows(&judgement)
-            && policy.reviewers.satisfy(policy.routes.of(&judgement), &approval.backers());
+            && policy.reviewers.satisfy(policy.routes.of(&judgement), &approval.approvers());
         // External work has been done, and asking again would have it done twice.
         if !is_covered && !approval.judgement.is_external() {
             return Ok(None);
@@ -182,15 +184,15 @@ impl Settlement<'_> {
     }
 
     fn by_policy(&mut self) -> Stored<Step> {
-        let Judged { subject, regime, judgement } = self.judged;
+        let Judged { subject, active, judgement } = self.judged;
         match subject {
             Subject::Call(call) => self.by_policy_for(call, judgement.clone()),
-            _ => Ok(unanswered(judgement.clone(), regime.policy.unattended)),
+            _ => Ok(unanswered(judgement.clone(), active.policy.unattended)),
         }
     }
 
     fn by_policy_for(&mut self, call: &Call, mut judgement: Judgement) -> Stored<Step> {
-        let policy = &self.judged.regime.policy;
+        let policy = &self.judged.active.policy;
         history::weigh(self.tx, policy, call, &mut judgement, None)?;
         let step = match in_advance::answer(self.tx, policy, call, &judgement)? {
             Some(answer) => Step::Answer(answer),

@@ -7,7 +7,7 @@ use bigdecimal::BigDecimal;
 use super::Tally;
 use crate::{
     call::{Call, Digest},
-    policy::{Cause, Charge, Effect, Ground, Judgement, Limit, Per, Policy},
+    policy::{AskReason, Cause, Charge, Effect, Judgement, Limit, Per, Policy},
     store::{Stored, Tx},
     time::Timestamp,
 };
@@ -15,7 +15,7 @@ use crate::{
 /// Returns a line for each limit, to tell a reviewer how much of it is used.
 pub fn weigh(tx: &mut dyn Tx, judgement: &mut Judgement) -> Stored<Vec<String>> {
     let mut usage = Vec::new();
-    for Charge { limit, entry } in judgement.traces.charges.clone() {
+    for Charge { limit, entry } in judgement.session_effects.charges.clone() {
         let objection = match entry {
             Err(why) => Some(format!("Limit `{}` cannot count this call: {why}.", limit.id)),
             Ok((keys, amount)) => {
@@ -31,14 +31,14 @@ pub fn weigh(tx: &mut dyn Tx, judgement: &mut Judgement) -> Stored<Vec<String>> 
         if limit.effect == Effect::Deny && judgement.effect != Effect::Deny {
             judgement.deny(Cause::Limit, reason, vec![limit.id.clone()]);
         } else {
-            judgement.also_ask(Ground::Limit(limit.id.clone()), Cause::Limit, &reason, Some(&limit.id));
+            judgement.also_ask(AskReason::Limit(limit.id.clone()), Cause::Limit, &reason, Some(&limit.id));
         }
     }
     Ok(usage)
 }
 
 pub fn record(tx: &mut dyn Tx, call: &Call, judgement: &Judgement) -> Stored<()> {
-    for Charge { limit, entry } in &judgement.traces.charges {
+    for Charge { limit, entry } in &judgement.session_effects.charges {
         let Ok((keys, amount)) = entry else { continue };
         let session = (limit.per == Per::Session).then(|| call.caller.session_digest());
         for key in keys {

@@ -11,7 +11,7 @@ pub use tally::Tally;
 
 use crate::{
     call::{Call, Caller, Digest},
-    policy::{Cause, Effect, Ground, Judgement, Labels, Policy, Regime},
+    policy::{ActivePolicy, AskReason, Cause, Effect, Judgement, Labels, Policy},
     store::{Stored, Tx},
 };
 
@@ -25,7 +25,9 @@ pub struct Session {
 
 /// Whether a call has to be weighed, and recorded if it goes ahead.
 pub fn concerns(policy: &Policy, call: &Call, judgement: &Judgement) -> bool {
-    max_actions(policy, call).is_some() || !judgement.traces.charges.is_empty() || !judgement.traces.labels.is_empty()
+    max_actions(policy, call).is_some()
+        || !judgement.session_effects.charges.is_empty()
+        || !judgement.session_effects.labels.is_empty()
 }
 
 /// Keeps other transactions off the caller's session, and off the labels that it shares with other agents.
@@ -48,13 +50,13 @@ pub fn forget(tx: &mut dyn Tx, agent: &str, session: &str) -> Stored<()> {
     Ok(())
 }
 
-/// The regime for one session, which knows its labels.
-pub fn in_session<'a>(tx: &mut dyn Tx, regime: &'a Regime, caller: &Caller) -> Stored<Cow<'a, Regime>> {
+/// The active for one session, which knows its labels.
+pub fn in_session<'a>(tx: &mut dyn Tx, active: &'a ActivePolicy, caller: &Caller) -> Stored<Cow<'a, ActivePolicy>> {
     let mut labels = Labels::default();
-    for key in keys(&regime.policy, caller).filter(|_| regime.policy.has_labels()) {
+    for key in keys(&active.policy, caller).filter(|_| active.policy.has_labels()) {
         labels.add(&tx.session(key)?.labels);
     }
-    Ok(if labels.is_empty() { Cow::Borrowed(regime) } else { Cow::Owned(Regime { labels, ..regime.clone() }) })
+    Ok(if labels.is_empty() { Cow::Borrowed(active) } else { Cow::Owned(ActivePolicy { labels, ..active.clone() }) })
 }
 
 /// Makes the judgement as strict as the counts of this moment require.
@@ -71,12 +73,12 @@ pub fn weigh(
     if judgement.effect == Effect::Deny {
         return Ok(());
     }
-    let bears = shown.is_none_or(|shown| shown.grounds.contains(&Ground::MaxActions));
+    let bears = shown.is_none_or(|shown| shown.ask_reasons.contains(&AskReason::MaxActions));
     if let Some(max) = max_actions(policy, call).filter(|_| bears) {
         let made = tx.session(call.caller.session_digest())?.actions;
         if made >= max {
             let reason = format!("This session has made {made} calls without a person, and `max_actions` is {max}.");
-            judgement.also_ask(Ground::MaxActions, Cause::Limit, &reason, Some("max_actions"));
+            judgement.also_ask(AskReason::MaxActions, Cause::Limit, &reason, Some("max_actions"));
         }
     }
     let usage = limits::weigh(tx, judgement)?;
@@ -113,15 +115,15 @@ pub fn record(tx: &mut dyn Tx, policy: &Policy, call: &Call, judgement: &Judgeme
     // What one agent has read can steer the next after a handoff, so a label restricts every agent in the session.
     if let Some(key) = keys(policy, &call.caller).nth(1) {
         let mut shared = tx.session(key)?;
-        shared.labels.add(&judgement.traces.labels.restricting());
+        shared.labels.add(&judgement.session_effects.labels.restricting());
         if !shared.labels.is_empty() {
             tx.save_session(key, &shared)?;
         }
     }
     let digest = call.caller.session_digest();
     let mut session = tx.session(digest)?;
-    session.labels.add(&judgement.traces.labels);
-    if judgement.grounds.contains(&Ground::MaxActions) {
+    session.labels.add(&judgement.session_effects.labels);
+    if judgement.ask_reasons.contains(&AskReason::MaxActions) {
         session.actions = 0;
     } else if max_actions(policy, call).is_some() && !was_seen {
         session.actions = session.actions.saturating_add(1);

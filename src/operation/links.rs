@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Access, Action, Folders, MOST_OPERATIONS, Operation, Path, Standing, wild};
+use super::{Access, Action, Certainty, Folders, MOST_OPERATIONS, Operation, Path, wild};
 use crate::{call::Link, text::quoted};
 
 /// The paths for the client to resolve.
@@ -24,9 +24,9 @@ pub fn follow(links: &[Link], folders: &Folders, operations: &mut Vec<Operation>
     }
     let mut known = Links { targets: BTreeMap::new(), folders };
     links.iter().for_each(|link| known.targets.entry(&link.path).or_default().push(&link.target));
-    let unreadable = |why| Operation { action: Action::Unreadable(why), standing: Standing::Own };
+    let unreadable = |why| Operation { action: Action::Unreadable(why), certainty: Certainty::Own };
     let mut added = Vec::new();
-    for (Operation { action, standing }, path) in files(operations) {
+    for (Operation { action, certainty }, path) in files(operations) {
         for left in path.folders_left() {
             if known.of(left).first().is_some_and(|target| known.by_folder(target).as_deref() != Some(left)) {
                 added.push(unreadable(format!("`..` leaves {}, which is behind a link", quoted(&wild::shown(left)))));
@@ -40,21 +40,22 @@ pub fn follow(links: &[Link], folders: &Folders, operations: &mut Vec<Operation>
             // Deleting a link usually leaves its target alone.
             let may_stay = matches!(action, Action::File(Access::Delete, _))
                 && target.rsplit('/').next() != Some(&wild::shown(path.name()));
-            let standing = if may_stay { Standing::Suspected } else { *standing };
-            let mut add = |text: &str, standing| {
+            let certainty = if may_stay { Certainty::Suspected } else { *certainty };
+            let mut add = |text: &str, certainty| {
                 let real = with_holes_of(path, text);
                 match action {
                     _ if real == *path => {}
-                    Action::File(access, _) => added.push(Operation { action: Action::File(*access, real), standing }),
+                    Action::File(access, _) => added.push(Operation { action: Action::File(*access, real), certainty }),
                     Action::Search { name, .. } => {
-                        added.push(Operation { action: Action::Search { folder: real, name: name.clone() }, standing });
+                        added
+                            .push(Operation { action: Action::Search { folder: real, name: name.clone() }, certainty });
                     }
                     _ => {}
                 }
             };
             let by_folder = known.by_folder(target);
-            by_folder.iter().for_each(|text| add(text, standing));
-            add(target, if by_folder.is_some() { standing.max(Standing::Implied) } else { standing });
+            by_folder.iter().for_each(|text| add(text, certainty));
+            add(target, if by_folder.is_some() { certainty.max(Certainty::Implied) } else { certainty });
         }
         if added.len() > MOST_OPERATIONS {
             added = vec![unreadable("it passes through too many links".into())];

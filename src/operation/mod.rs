@@ -32,7 +32,7 @@ pub struct Limits {
 
 pub struct Operation {
     pub action: Action,
-    pub standing: Standing,
+    pub certainty: Certainty,
 }
 
 pub enum Action {
@@ -57,9 +57,9 @@ pub enum Action {
     Unreadable(String),
 }
 
-/// Ordered from the firmest.
+/// Ordered from the most_certain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Certainty {
     /// It needs an allow rule, or else gets the tier's effect.
     Own,
     /// It comes with another operation, so only strict rules concern it.
@@ -81,25 +81,25 @@ pub enum Access {
 pub struct Operations {
     all: Vec<Operation>,
     /// Nothing that is added stands firmer than this.
-    firmest: Standing,
+    most_certain: Certainty,
 }
 
 impl Operations {
     fn new() -> Self {
-        Self { all: Vec::with_capacity(8), firmest: Standing::Own }
+        Self { all: Vec::with_capacity(8), most_certain: Certainty::Own }
     }
 
-    fn add(&mut self, action: Action, standing: Standing) {
+    fn add(&mut self, action: Action, certainty: Certainty) {
         if self.all.len() == MOST_OPERATIONS {
             let action = Action::Unreadable(format!("it holds more than {MOST_OPERATIONS} operations"));
-            self.all.push(Operation { action, standing: Standing::Own });
+            self.all.push(Operation { action, certainty: Certainty::Own });
         } else if !self.is_full() {
-            self.all.push(Operation { action, standing: standing.max(self.firmest) });
+            self.all.push(Operation { action, certainty: certainty.max(self.most_certain) });
         }
     }
 
     fn unreadable(&mut self, why: impl Into<String>) {
-        self.add(Action::Unreadable(why.into()), Standing::Own);
+        self.add(Action::Unreadable(why.into()), Certainty::Own);
     }
 
     fn is_full(&self) -> bool {
@@ -142,14 +142,14 @@ impl Action {
 impl Operation {
     /// Whether it is worth showing only when a rule meets it. The folder of a search may be a plain file.
     pub fn is_guess(&self) -> bool {
-        self.standing == Standing::Suspected || matches!(self.action, Action::Search { .. })
+        self.certainty == Certainty::Suspected || matches!(self.action, Action::Search { .. })
     }
 }
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (does, may, object) = self.action.phrase();
-        if self.standing == Standing::Suspected {
+        if self.certainty == Certainty::Suspected {
             write!(f, "may {may} {object}")
         } else {
             write!(f, "{does} {object}")

@@ -1,11 +1,11 @@
 //! The files that a patch changes.
 
-use super::{Access, Standing};
+use super::{Access, Certainty};
 
 pub struct Change<'a> {
     pub access: Access,
     pub name: &'a str,
-    pub standing: Standing,
+    pub certainty: Certainty,
 }
 
 /// Python's `splitlines` ends a line at these too.
@@ -78,14 +78,14 @@ pub fn changes(patch: &str) -> Result<Vec<Change<'_>>, &'static str> {
         } else if let Some(name) = ["rename from ", "rename old "].iter().find_map(|start| whole.strip_prefix(start)) {
             changes.move_away(name.trim());
         } else if let Some(name) = whole.strip_prefix("copy from ") {
-            changes.0.push(Change { access: Access::Read, name: unquoted(name.trim()), standing: Standing::Implied });
+            changes.0.push(Change { access: Access::Read, name: unquoted(name.trim()), certainty: Certainty::Implied });
         } else if let Some(name) =
             ["rename to ", "rename new ", "copy to ", "Index:"].iter().find_map(|start| whole.strip_prefix(start))
         {
             changes.add(Access::Write, name.trim());
         }
     }
-    changes.0.dedup_by_key(|change| (change.access, change.name, change.standing));
+    changes.0.dedup_by_key(|change| (change.access, change.name, change.certainty));
     if changes.0.is_empty() { Err("it names no file") } else { Ok(changes.0) }
 }
 
@@ -118,17 +118,17 @@ struct Changes<'a>(Vec<Change<'a>>);
 
 impl<'a> Changes<'a> {
     fn add(&mut self, access: Access, name: &'a str) {
-        self.0.push(Change { access, name: unquoted(name), standing: Standing::Own });
+        self.0.push(Change { access, name: unquoted(name), certainty: Certainty::Own });
     }
 
     fn move_away(&mut self, name: &'a str) {
         self.add(Access::Delete, name);
-        self.0.push(Change { access: Access::Read, name: unquoted(name), standing: Standing::Implied });
+        self.0.push(Change { access: Access::Read, name: unquoted(name), certainty: Certainty::Implied });
     }
 
     fn suspect(&mut self, access: Access, name: Option<&'a str>) {
         let name = name.filter(|name| *name != "/dev/null").map(unprefixed);
-        self.0.extend(name.map(|name| Change { access, name, standing: Standing::Suspected }));
+        self.0.extend(name.map(|name| Change { access, name, certainty: Certainty::Suspected }));
     }
 
     /// The tool may or may not drop the first folder, and may end the name at a space.
@@ -146,7 +146,11 @@ impl<'a> Changes<'a> {
         for name in others {
             // A reading that may leave the folder needs an allow of its own.
             let may_leave = name.starts_with(['/', '~']) || name.split('/').any(|name| name == "..");
-            self.0.push(Change { access, name, standing: if may_leave { Standing::Own } else { Standing::Suspected } });
+            self.0.push(Change {
+                access,
+                name,
+                certainty: if may_leave { Certainty::Own } else { Certainty::Suspected },
+            });
         }
     }
 }

@@ -4,7 +4,7 @@
 //! meets the `**/` rules if it takes in hidden files of any name, from the workspace's root or above.
 
 use super::{
-    Access, Action, Folders, Operations, Path, Standing,
+    Access, Action, Certainty, Folders, Operations, Path,
     wild::{self, DEEP, HOME, NAME, STAR, UNKNOWN, WORKSPACE},
 };
 
@@ -60,25 +60,25 @@ impl Search {
     fn add_named(&self, folder: &Path, operations: &mut Operations) {
         for filter in &self.filters {
             let named = folder.join(filter.trim_start_matches('/'));
-            operations.add(Action::File(Access::Read, named), Standing::Suspected);
+            operations.add(Action::File(Access::Read, named), Certainty::Suspected);
         }
     }
 
     /// Adds what is read below this folder. The read of the folder itself is the caller's to add.
-    pub fn add_below(&self, folder: &Path, folders: &Folders, standing: Standing, operations: &mut Operations) {
+    pub fn add_below(&self, folder: &Path, folders: &Folders, certainty: Certainty, operations: &mut Operations) {
         self.add_named(folder, operations);
         if self.has_open_filter || self.filters.is_empty() {
-            operations.add(Action::Search { folder: folder.clone(), name: NAME.into() }, standing);
+            operations.add(Action::Search { folder: folder.clone(), name: NAME.into() }, certainty);
             if self.reads_hidden && may_hold(folder, &folders.workspace) {
                 let anything = folder.join(&format!("{DEEP}/{NAME}"));
-                operations.add(Action::File(Access::Read, anything), Standing::Suspected);
+                operations.add(Action::File(Access::Read, anything), Certainty::Suspected);
             }
             return;
         }
         for filter in &self.filters {
             let last = filter.rsplit('/').next().filter(|name| !name.is_empty() && !name.contains([DEEP, UNKNOWN]));
             let name = last.map_or(NAME.into(), str::to_owned);
-            operations.add(Action::Search { folder: folder.clone(), name }, Standing::Suspected);
+            operations.add(Action::Search { folder: folder.clone(), name }, Certainty::Suspected);
         }
     }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
 
 use super::{
-    Access, Action, Folders, Limits, Operation, Operations, Path, Standing,
+    Access, Action, Certainty, Folders, Limits, Operation, Operations, Path,
     host::{self, Host, Target},
     patch,
     search::Search,
@@ -60,24 +60,24 @@ pub struct TypedArgument {
     pub kind: ArgumentKind,
 }
 
-/// `typed` says of each argument how firmly its kind is known. At least one operation has a standing of its own.
+/// `typed` says of each argument how firmly its kind is known. At least one operation has a certainty of its own.
 pub fn read_call(
     arguments: &Arguments,
-    typed: &[(&TypedArgument, Standing)],
+    typed: &[(&TypedArgument, Certainty)],
     folders: &Folders,
     limits: Limits,
 ) -> Vec<Operation> {
     let mut reader = Reader::new(folders, limits);
     let actions =
-        || typed.iter().filter(|(argument, standing)| *standing == Standing::Own && argument.kind.is_action());
+        || typed.iter().filter(|(argument, certainty)| *certainty == Certainty::Own && argument.kind.is_action());
     let acts = actions().next().is_some();
     let mut is_present = false;
     let settings = typed.iter().filter(|(argument, _)| argument.kind.is_setting());
-    for (argument, standing) in settings.chain(typed.iter().filter(|(argument, _)| !argument.kind.is_setting())) {
+    for (argument, certainty) in settings.chain(typed.iter().filter(|(argument, _)| !argument.kind.is_setting())) {
         let is_also = |kind| {
-            typed
-                .iter()
-                .any(|(other, firmness)| other.kind == kind && other.path == argument.path && firmness <= standing)
+            typed.iter().any(|(other, other_certainty)| {
+                other.kind == kind && other.path == argument.path && other_certainty <= certainty
+            })
         };
         if argument.kind == ArgumentKind::Shell && is_also(ArgumentKind::Shlex) {
             continue;
@@ -85,20 +85,20 @@ pub fn read_call(
         // A file that is moved is read on the way, and the allow to move it covers that.
         let is_moved =
             matches!(argument.kind, ArgumentKind::Read | ArgumentKind::Search) && is_also(ArgumentKind::Delete);
-        reader.operations.firmest = if is_moved { Standing::Implied } else { *standing };
+        reader.operations.most_certain = if is_moved { Certainty::Implied } else { *certainty };
         argument.path.visit(arguments, &mut |found| match found {
             Found::Value { value: Value::Null, .. } | Found::Absent | Found::OnlyInOtherCase | Found::Nothing => {}
             Found::Value { value, exact } => {
                 let counts =
-                    exact && *standing == Standing::Own && value.as_array().is_none_or(|list| !list.is_empty());
+                    exact && *certainty == Certainty::Own && value.as_array().is_none_or(|list| !list.is_empty());
                 is_present |= counts && !argument.kind.is_setting() && (argument.kind.is_action() || !acts);
                 reader.has_searched |= counts && argument.kind == ArgumentKind::Search;
-                reader.value(argument, value, exact && *standing == Standing::Own);
+                reader.value(argument, value, exact && *certainty == Certainty::Own);
             }
             Found::Blocked => reader.wrong_type(argument),
         });
     }
-    reader.operations.firmest = Standing::Own;
+    reader.operations.most_certain = Certainty::Own;
     if !reader.has_searched && typed.iter().any(|(argument, _)| argument.kind == ArgumentKind::Search) {
         reader.search_own_folder();
     }
@@ -107,8 +107,8 @@ pub fn read_call(
         let mut names: Vec<_> = actions().map(|(argument, _)| format!("`{}`", argument.path)).collect();
         names.dedup();
         operations.unreadable(format!("it has no argument {}", names.join(" or ")));
-    } else if !is_present || !operations.all.iter().any(|operation| operation.standing == Standing::Own) {
-        operations.all.push(Operation { action: Action::Call, standing: Standing::Own });
+    } else if !is_present || !operations.all.iter().any(|operation| operation.certainty == Certainty::Own) {
+        operations.all.push(Operation { action: Action::Call, certainty: Certainty::Own });
     }
     operations.all
 }
@@ -214,8 +214,8 @@ impl<'a> Reader<'a> {
 
     fn named_path(&mut self, kind: ArgumentKind, text: &str, is_certain: bool) {
         match kind {
-            ArgumentKind::Write => self.file(Access::Write, text, Standing::Own),
-            ArgumentKind::Delete => self.file(Access::Delete, text, Standing::Own),
+            ArgumentKind::Write => self.file(Access::Write, text, Certainty::Own),
+            ArgumentKind::Delete => self.file(Access::Delete, text, Certainty::Own),
             ArgumentKind::Cwd => self.folder(text, is_certain),
             _ => self.read(text, kind == ArgumentKind::Search),
         }
@@ -235,7 +235,7 @@ impl<'a> Reader<'a> {
     /// A search with no folder starts where the tool runs.
     fn search_own_folder(&mut self) {
         let folder = self.cwd().clone();
-        self.search.add_below(&folder, self.folders, Standing::Implied, &mut self.operations);
+        self.search.add_below(&folder, self.folders, Certainty::Implied, &mut self.operations);
     }
 
     fn wrong_type(&mut self, argument: &TypedArgument) {
@@ -246,7 +246,7 @@ impl<'a> Reader<'a> {
         let earlier = self.cwd.take();
         let folder = self.path(text);
         // A loosely known tool shows its operations only to strict rules, so its folder can be taken as given.
-        let is_settled = (is_certain || self.operations.firmest != Standing::Own || folder == self.folders.cwd)
+        let is_settled = (is_certain || self.operations.most_certain != Certainty::Own || folder == self.folders.cwd)
             && earlier.is_none_or(|earlier| earlier == folder);
         self.cwd = Some(if is_settled { folder } else { Path::unknown() });
     }
@@ -270,50 +270,50 @@ impl<'a> Reader<'a> {
         self.folders.resolve(self.cwd(), &text, true)
     }
 
-    fn file(&mut self, access: Access, text: &str, standing: Standing) {
+    fn file(&mut self, access: Access, text: &str, certainty: Certainty) {
         let path = self.path(text);
-        self.operations.add(Action::File(access, path), standing);
+        self.operations.add(Action::File(access, path), certainty);
     }
 
     /// A search tool may take the text for a glob, where another reads a file such as `[id].tsx`.
     fn read(&mut self, text: &str, is_search: bool) {
-        let mut paths = vec![(self.path(text), Standing::Own)];
+        let mut paths = vec![(self.path(text), Certainty::Own)];
         if text.contains(['{', '[']) {
             for choice in wild::choices(text).unwrap_or_else(|| vec![UNKNOWN.into()]) {
                 let choice = if choice.contains(['*', '?']) { wild::of_pattern(&choice) } else { choice };
-                paths.push((self.folders.resolve(self.cwd(), &choice, true), Standing::Suspected));
+                paths.push((self.folders.resolve(self.cwd(), &choice, true), Certainty::Suspected));
             }
         }
-        for (path, standing) in paths {
-            self.operations.add(Action::File(Access::Read, path.clone()), standing);
+        for (path, certainty) in paths {
+            self.operations.add(Action::File(Access::Read, path.clone()), certainty);
             if is_search {
-                self.search.add_below(&path, self.folders, standing.max(Standing::Implied), &mut self.operations);
+                self.search.add_below(&path, self.folders, certainty.max(Certainty::Implied), &mut self.operations);
             }
         }
     }
 
     fn url(&mut self, text: &str) {
-        let (target, standing) = match Target::of_url(text) {
-            Ok(target) => (target, Standing::Own),
+        let (target, certainty) = match Target::of_url(text) {
+            Ok(target) => (target, Certainty::Own),
             Err(why) => {
                 self.operations.unreadable(format!("{} is no clear address: {why}", quoted(text)));
-                (Target::of_loose_url(text.trim()), Standing::Implied)
+                (Target::of_loose_url(text.trim()), Certainty::Implied)
             }
         };
         let action = match target {
-            Target::Host(host) if standing == Standing::Own && !host::has_network_scheme(text) => {
-                self.operations.add(Action::Contact(host), Standing::Implied);
+            Target::Host(host) if certainty == Certainty::Own && !host::has_network_scheme(text) => {
+                self.operations.add(Action::Contact(host), Certainty::Implied);
                 Action::Contact(Host::Unknown)
             }
             Target::Host(host) => Action::Contact(host),
             Target::File(path) => Action::File(Access::Read, self.folders.cwd.join(&path)),
         };
-        self.operations.add(action, standing);
+        self.operations.add(action, certainty);
     }
 
     fn patch(&mut self, text: &str) {
         match patch::changes(text) {
-            Ok(changes) => changes.iter().for_each(|change| self.file(change.access, change.name, change.standing)),
+            Ok(changes) => changes.iter().for_each(|change| self.file(change.access, change.name, change.certainty)),
             Err(why) => self.operations.unreadable(format!("the patch is not clear: {why}")),
         }
     }

@@ -3,7 +3,7 @@
 use url::Url;
 
 #[derive(Clone, PartialEq)]
-pub enum Channel {
+pub enum ChannelSettings {
     Slack(SlackSettings),
     Webhook(WebhookSettings),
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Effect, Regime, Shadow, Stage, guard::Scan, matcher::ToolName};
+use super::{ActivePolicy, Effect, Shadow, Stage, guard::Scan, matcher::ToolName};
 use crate::call::Call;
 
 pub struct Content {
@@ -22,7 +22,7 @@ pub struct Screening {
     pub shadow: Option<Shadow>,
 }
 
-impl Regime {
+impl ActivePolicy {
     pub fn screen(&self, Content { stage, text, source }: &Content) -> Screening {
         let tool = (*stage == Stage::Result && !source.tool.trim().is_empty()).then(|| ToolName::of(source));
         let scan = |masks| {

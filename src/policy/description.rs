@@ -1,13 +1,13 @@
 //! What a client can learn of the policy without making a call.
 
 use super::{
-    Effect, Regime, Stage,
-    matcher::{Fit, Subject, ToolName},
+    ActivePolicy, Effect, Stage,
+    matcher::{Fit, MatchContext, ToolName},
     rule::Rule,
 };
 use crate::{
     call::{Call, Caller, Risk},
-    operation::{Action, Operation, Standing},
+    operation::{Action, Certainty, Operation},
 };
 
 /// What a client must be able to do for the policy to hold.
@@ -20,7 +20,7 @@ pub enum Duty {
     CheckResults,
 }
 
-impl Regime {
+impl ActivePolicy {
     pub fn duties(&self, agent: &str) -> Vec<Duty> {
         let tools = self.policy.tools.entries();
         let guards = |stage| self.policy.guards.iter().filter(move |guard| guard.applies(stage, agent, None));
@@ -44,15 +44,15 @@ impl Regime {
         let name = ToolName::of(&call);
         let requirement = self.overrides.requirement(&name, &call.caller);
         let tool = self.policy.tools.look_up(&name, None, requirement.and_then(|requirement| requirement.risk));
-        let subject = Subject::new(&call, name, tool.tier);
-        let operation = Operation { action: Action::Call, standing: Standing::Own };
+        let context = MatchContext::new(&call, name, tool.tier);
+        let operation = Operation { action: Action::Call, certainty: Certainty::Own };
         let applies = |rule: &&Rule| {
             !rule.concerns_arguments()
                 && !rule.is_shadow
-                && rule.matchers.fit_call(&subject) == Fit::Yes
-                && !rule.excepts(&subject, &operation)
+                && rule.matchers.fit_call(&context) == Fit::Yes
+                && !rule.excepts(&context, &operation)
         };
-        let by_rule = self.policy.rules.for_tool(&subject.name).filter(applies).map(|rule| rule.effect).max();
+        let by_rule = self.policy.rules.for_tool(&context.name).filter(applies).map(|rule| rule.effect).max();
         let least = if self.overrides.freeze(&call.caller).is_some() {
             Effect::Deny
         } else if requirement.is_some() || tool.external || !tool.input.is_empty() {
@@ -60,6 +60,6 @@ impl Regime {
         } else {
             Effect::Allow
         };
-        (tool.tier.raised, by_rule.unwrap_or_else(|| self.policy.by_tier(&subject)).max(least))
+        (tool.tier.raised, by_rule.unwrap_or_else(|| self.policy.by_tier(&context)).max(least))
     }
 }

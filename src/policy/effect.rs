@@ -21,7 +21,7 @@ pub enum Effect {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Cause {
-    // When several findings have the same effect, the first of these causes is the one reported.
+    // When several matches have the same effect, the first of these causes is the one reported.
     BlockedTool,
     BlockedPattern,
     Rule,

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::{
     Effect, Policy, Situation,
-    finding::{Finding, Source},
     judge::Reading,
+    matches::{Match, Source},
 };
 use crate::call::Call;
 
@@ -34,25 +34,25 @@ impl Policy {
     }
 
     fn steps(&self, reading: &Reading) -> Vec<Step> {
-        let mut findings = self.findings(reading, false);
-        findings.retain(|finding| !(finding.is_doubt() && finding.is_on_unreadable(reading)));
-        let strictest = findings.iter().map(|finding| finding.effect).max();
-        let met = |finding: &Finding| Met {
-            effect: finding.effect,
-            what: match finding.source {
+        let mut matches = self.matches(reading, false);
+        matches.retain(|found| !(found.is_doubt() && found.is_on_unreadable(reading)));
+        let strictest = matches.iter().map(|found| found.effect).max();
+        let met = |found: &Match| Met {
+            effect: found.effect,
+            what: match found.source {
                 Source::Rule(rule) => format!("rule `{}`", rule.id),
                 Source::PossibleRule(rule) => format!("rule `{}`, which may or may not apply", rule.id),
                 Source::Pattern(text) => format!("blocked pattern `{text}`"),
                 Source::Unreadable => "what cannot be read is never allowed".into(),
-                Source::Tier => format!("no rule decides, and the tool is {} risk", reading.subject.tier.raised),
+                Source::Tier => format!("no rule decides, and the tool is {} risk", reading.context.tier.raised),
             },
-            origin: finding.rule().map(|rule| rule.origin.to_string()),
-            decides: Some(finding.effect) == strictest,
+            origin: found.rule().map(|rule| rule.origin.to_string()),
+            decides: Some(found.effect) == strictest,
         };
-        let mut findings = findings.iter().peekable();
+        let mut matches = matches.iter().peekable();
         let mut step = |position, operation| {
             let met: Vec<_> =
-                std::iter::from_fn(|| findings.next_if(|finding| finding.operation == position)).map(met).collect();
+                std::iter::from_fn(|| matches.next_if(|found| found.operation == position)).map(met).collect();
             Step { operation, effect: met.iter().map(|met| met.effect).max(), met }
         };
         let mut steps =

@@ -6,9 +6,9 @@ use std::{
 };
 
 use super::{
-    matcher::{CommandPattern, Side, Subject, ToolName, ToolPattern},
+    argument_index::ArgumentIndex,
+    matcher::{CommandPattern, MatchContext, Side, ToolName, ToolPattern},
     rule::Rule,
-    sieve::Sieve,
 };
 use crate::operation::Action;
 
@@ -47,7 +47,7 @@ pub struct Rules {
     /// Those with no operation matcher.
     by_tool: Index,
     /// Each of those is also in one of these two.
-    sieves: Vec<Sieve>,
+    sieves: Vec<ArgumentIndex>,
     unsieved: Index,
     by_program: Index,
     for_paths: Index,
@@ -63,7 +63,7 @@ pub struct Rules {
 impl Rules {
     pub fn new(all: Vec<Arc<Rule>>) -> Self {
         let whole_call = all.iter().map(|rule| &rule.matchers).enumerate().filter(|(_, it)| it.operations.is_none());
-        let mut rules = Self { sieves: Sieve::all(whole_call), ..Self::default() };
+        let mut rules = Self { sieves: ArgumentIndex::all(whole_call), ..Self::default() };
         let sieved: HashSet<_> = rules.sieves.iter().flat_map(|sieve| sieve.positions.clone()).collect();
         for (position, rule) in all.iter().enumerate() {
             let file = |index: &mut Index| index.insert(position, rule.matchers.tools.iter().map(ToolPattern::key));
@@ -111,13 +111,13 @@ impl Rules {
     }
 
     /// Those of `for_tool` that the arguments do not rule out at a glance.
-    pub fn for_call(&self, subject: &Subject) -> impl Iterator<Item = &Rule> + use<'_> {
+    pub fn for_call(&self, context: &MatchContext) -> impl Iterator<Item = &Rule> + use<'_> {
         let mut sifted = Vec::new();
-        self.sieves.iter().for_each(|sieve| sieve.sift(subject, &mut sifted));
+        self.sieves.iter().for_each(|sieve| sieve.sift(context, &mut sifted));
         sifted.sort_unstable();
         sifted.dedup();
         let sifted = sifted.into_iter().filter_map(|position| self.all.get(position).map(Arc::as_ref));
-        self.among(&self.unsieved, subject.name.key()).chain(sifted)
+        self.among(&self.unsieved, context.name.key()).chain(sifted)
     }
 
     pub fn excepting(&self, name: &ToolName) -> impl Iterator<Item = &Rule> + use<'_> {

@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 
 use super::{
-    Cause, Effect, Ground, Judgement, Labels, Override, Overrides, Policy, Shadow,
-    finding::{Finding, Source, sum_up},
-    judgement::Traces,
-    matcher::{Fit, Side, Subject, ToolName},
+    AskReason, Cause, Effect, Judgement, Labels, Override, Overrides, Policy, Shadow,
+    judgement::SessionEffects,
+    matcher::{Fit, MatchContext, Side, ToolName},
+    matches::{Match, Source, sum_up},
     prepare::Preparation,
     rule::Rule,
     tools::Tool,
 };
 use crate::{
     call::{Call, Risk},
-    operation::{self, Action, Command, Folders, Operation, Standing, program_name},
+    operation::{self, Action, Certainty, Command, Folders, Operation, program_name},
 };
 
 /// Places in one call at which an unknown program may start a restricted command. More make it unreadable.
@@ -37,7 +37,7 @@ pub struct Situation<'a> {
 
 /// A call as it would run, read into operations.
 pub struct Reading<'a> {
-    pub subject: Subject<'a>,
+    pub context: MatchContext<'a>,
     pub operations: Vec<Operation>,
     tool: Tool<'a>,
     requirement: Option<&'a Override>,
@@ -47,30 +47,30 @@ pub struct Reading<'a> {
 impl Policy {
     pub fn judge(&self, call: &Call, situation: Situation) -> Judgement {
         self.read(call, situation, |reading| {
-            let mut judgement = sum_up(reading, self.findings(reading, false));
+            let mut judgement = sum_up(reading, self.matches(reading, false));
             if self.rules.has_shadows {
-                let Judgement { effect, rule_ids, .. } = sum_up(reading, self.findings(reading, true));
+                let Judgement { effect, rule_ids, .. } = sum_up(reading, self.matches(reading, true));
                 judgement.shadow = (effect != judgement.effect).then_some(Shadow { effect, rule_ids });
             }
             judgement.warn_first();
-            reading.add_other_grounds(&mut judgement);
+            reading.add_other_ask_reasons(&mut judgement);
             reading.preparation.add_to(&mut judgement);
-            judgement.lower_tiers = self.lower_tiers(&reading.subject);
+            judgement.lower_tiers = self.lower_tiers(&reading.context);
             if judgement.effect == Effect::Ask || situation.is_shown {
                 judgement.operations = Some(reading.describe());
             }
-            judgement.traces = self.traces(reading);
+            judgement.session_effects = self.session_effects(reading);
             judgement
         })
     }
 
     /// Comes last, when every matcher that may look at the labels has had its turn.
-    fn traces(&self, reading: &Reading) -> Traces {
+    fn session_effects(&self, reading: &Reading) -> SessionEffects {
         let limits = self.limits.iter().filter(|limit| limit.selector.picks(reading));
-        Traces {
-            charges: limits.filter_map(|limit| limit.charge(&reading.subject)).collect(),
+        SessionEffects {
+            charges: limits.filter_map(|limit| limit.charge(&reading.context)).collect(),
             labels: Labels::earned_by(reading, &self.labels),
-            needs_labels: reading.subject.needs_labels.get(),
+            needs_labels: reading.context.needs_labels.get(),
             is_overridden: reading.requirement.is_some(),
         }
     }
@@ -82,7 +82,7 @@ impl Policy {
 
     /// Those at which a link would change what the call does.
     pub fn paths(&self, call: &Call) -> Vec<String> {
-        self.read(call, Situation::default(), |it| operation::links::wanted(&it.subject.folders, &it.operations))
+        self.read(call, Situation::default(), |it| operation::links::wanted(&it.context.folders, &it.operations))
     }
 
     pub(super) fn read<T>(&self, sent: &Call, situation: Situation, then: impl FnOnce(&Reading) -> T) -> T {
@@ -92,7 +92,7 @@ impl Policy {
         let unfilled = if situation.is_filled_in { &[] } else { tool.input };
         let mut open = Cow::Borrowed(situation.open);
         unfilled.iter().for_each(|field| open.to_mut().push(field.name.clone()));
-        let as_sent = Subject { open: &open, ..Subject::new(sent, name, tool.tier) };
+        let as_sent = MatchContext { open: &open, ..MatchContext::new(sent, name, tool.tier) };
         let (call, preparation) = self.prepare(&as_sent, unfilled);
 
         let folders = if tool.typed.is_empty() { Folders::default() } else { Folders::of(&call.caller) };
@@ -100,25 +100,26 @@ impl Policy {
         let mut operations = operation::read_call(&call.arguments, &tool.typed, &folders, self.reading_limits);
         operations.extend(unknown.iter().map(|(argument, _)| Operation {
             action: Action::Unreadable(format!("`{}` is not known yet", argument.path)),
-            standing: Standing::Own,
+            certainty: Certainty::Own,
         }));
         operation::links::follow(&call.links, &folders, &mut operations);
         if !unknown.is_empty() {
             operations.retain(|operation| !matches!(operation.action, Action::Call));
         }
         self.add_suspects(&mut operations);
-        let subject = Subject { call: &call, folders, labels: situation.labels.unwrap_or(Labels::NONE), ..as_sent };
-        then(&Reading { subject, operations, tool, requirement, preparation })
+        let context =
+            MatchContext { call: &call, folders, labels: situation.labels.unwrap_or(Labels::NONE), ..as_sent };
+        then(&Reading { context, operations, tool, requirement, preparation })
     }
 
-    pub(super) fn by_tier(&self, subject: &Subject) -> Effect {
-        let autonomy = self.agent(&subject.call.caller.agent).autonomy;
-        subject.tier.all().map(|risk| autonomy.effect(risk)).fold(Effect::Allow, Effect::max)
+    pub(super) fn by_tier(&self, context: &MatchContext) -> Effect {
+        let autonomy = self.agent(&context.call.caller.agent).autonomy;
+        context.tier.all().map(|risk| autonomy.effect(risk)).fold(Effect::Allow, Effect::max)
     }
 
-    fn lower_tiers(&self, subject: &Subject) -> Vec<(Risk, Effect)> {
-        let autonomy = self.agent(&subject.call.caller.agent).autonomy;
-        let lower = subject.tier.all().filter(|risk| *risk < subject.tier.raised);
+    fn lower_tiers(&self, context: &MatchContext) -> Vec<(Risk, Effect)> {
+        let autonomy = self.agent(&context.call.caller.agent).autonomy;
+        let lower = context.tier.all().filter(|risk| *risk < context.tier.raised);
         lower.map(|risk| (risk, autonomy.effect(risk))).collect()
     }
 
@@ -133,8 +134,10 @@ impl Policy {
         let is_restricted =
             |words: &&[operation::Word]| words.first().is_some_and(|word| self.restricts(&program_name(&word.text)));
         let suspects = commands.flat_map(|command| command.suspects()).filter(is_restricted).take(MOST_SUSPECTS + 1);
-        let suspect =
-            |words| Operation { action: Action::Run(Command::suspected(words).into()), standing: Standing::Suspected };
+        let suspect = |words| Operation {
+            action: Action::Run(Command::suspected(words).into()),
+            certainty: Certainty::Suspected,
+        };
         let mut words = 0;
         let is_affordable = |suspect: &&[operation::Word]| {
             words += suspect.len();
@@ -143,45 +146,45 @@ impl Policy {
         let mut suspects: Vec<_> = suspects.take_while(is_affordable).map(suspect).collect();
         if suspects.len() > MOST_SUSPECTS || words > MOST_SUSPECTED_WORDS {
             let action = Action::Unreadable("too many of its words may be commands".into());
-            suspects.push(Operation { action, standing: Standing::Own });
+            suspects.push(Operation { action, certainty: Certainty::Own });
         }
         operations.append(&mut suspects);
     }
 
-    pub(super) fn findings<'a>(
+    pub(super) fn matches<'a>(
         &'a self,
-        Reading { subject, operations, .. }: &'a Reading,
+        Reading { context, operations, .. }: &'a Reading,
         with_shadows: bool,
-    ) -> Vec<Finding<'a>> {
-        let mut findings = Vec::with_capacity(operations.len());
-        if let Some(pattern) = self.blocked_patterns.find(&subject.call.arguments) {
-            findings.push(Finding { effect: Effect::Deny, source: Source::Pattern(pattern), operation: None });
+    ) -> Vec<Match<'a>> {
+        let mut matches = Vec::with_capacity(operations.len());
+        if let Some(pattern) = self.blocked_patterns.find(&context.call.arguments) {
+            matches.push(Match { effect: Effect::Deny, source: Source::Pattern(pattern), operation: None });
         }
         let with_fit =
-            |rule: &'a Rule| Some((rule, rule.matchers.fit_call(subject))).filter(|(_, fit)| *fit != Fit::No);
-        let whole_call: Vec<_> = self.rules.for_call(subject).filter_map(with_fit).collect();
+            |rule: &'a Rule| Some((rule, rule.matchers.fit_call(context))).filter(|(_, fit)| *fit != Fit::No);
+        let whole_call: Vec<_> = self.rules.for_call(context).filter_map(with_fit).collect();
         // "Allow `cat` unless it reads /etc" is about the command, though the read is an operation apart.
-        let implied = || operations.iter().filter(|operation| operation.standing != Standing::Own);
+        let implied = || operations.iter().filter(|operation| operation.certainty != Certainty::Own);
         let withdrawn: Vec<_> =
-            self.rules.excepting(&subject.name).filter(|rule| implied().any(|it| rule.excepts(subject, it))).collect();
-        let by_tier = self.by_tier(subject);
+            self.rules.excepting(&context.name).filter(|rule| implied().any(|it| rule.excepts(context, it))).collect();
+        let by_tier = self.by_tier(context);
 
         for (position, operation) in operations.iter().enumerate() {
-            let is_own = operation.standing == Standing::Own;
+            let is_own = operation.certainty == Certainty::Own;
             let unreadable = matches!(operation.action, Action::Unreadable(_));
-            let mut add = |effect, source| findings.push(Finding { effect, source, operation: Some(position) });
+            let mut add = |effect, source| matches.push(Match { effect, source, operation: Some(position) });
             let may_apply = |rule: &Rule| {
                 let can_allow = || is_own && !unreadable && !withdrawn.iter().any(|it| std::ptr::eq(*it, rule));
                 (with_shadows || !rule.is_shadow) && (rule.matchers.side == Side::Strict || can_allow())
             };
-            let picking = self.rules.for_action(&subject.name, &operation.action).filter(|rule| may_apply(rule));
-            let picking = picking.map(|rule| (rule, rule.matchers.fit(subject, operation)));
+            let picking = self.rules.for_action(&context.name, &operation.action).filter(|rule| may_apply(rule));
+            let picking = picking.map(|rule| (rule, rule.matchers.fit(context, operation)));
             let mut is_decided = !is_own;
             for (rule, fit) in whole_call.iter().copied().filter(|(rule, _)| is_own && may_apply(rule)).chain(picking) {
-                if fit == Fit::No || rule.excepts(subject, operation) {
+                if fit == Fit::No || rule.excepts(context, operation) {
                     continue;
                 }
-                let is_certain = fit == Fit::Yes && !rule.may_except_later(subject, operation);
+                let is_certain = fit == Fit::Yes && !rule.may_except_later(context, operation);
                 is_decided |= is_certain;
                 if is_certain {
                     add(rule.effect, Source::Rule(rule))
@@ -196,26 +199,26 @@ impl Policy {
                 add(by_tier, Source::Tier);
             }
         }
-        findings
+        matches
     }
 }
 
 impl Reading<'_> {
     /// The reasons to ask that hold whatever the rules allow.
-    fn add_other_grounds(&self, judgement: &mut Judgement) {
+    fn add_other_ask_reasons(&self, judgement: &mut Judgement) {
         if let Some(requirement) = self.requirement {
             let reason = requirement.sentence("An operator requires approval for this tool");
-            judgement.also_ask(Ground::Operator, Cause::Operator, &reason, None);
+            judgement.also_ask(AskReason::Operator, Cause::Operator, &reason, None);
         }
         if !self.tool.input.is_empty() {
-            judgement.also_ask(Ground::Input, Cause::Rule, "A person fills in some of this tool's arguments.", None);
+            judgement.also_ask(AskReason::Input, Cause::Rule, "A person fills in some of this tool's arguments.", None);
             judgement.fields = self.tool.input.to_vec();
         }
         if self.tool.external {
-            judgement.also_ask(Ground::External, Cause::Rule, "A person or a worker does this tool's work.", None);
+            judgement.also_ask(AskReason::External, Cause::Rule, "A person or a worker does this tool's work.", None);
         }
-        if self.subject.call.require_approval {
-            judgement.also_ask(Ground::Requested, Cause::Requested, "The agent's program asked for approval.", None);
+        if self.context.call.require_approval {
+            judgement.also_ask(AskReason::Requested, Cause::Requested, "The agent's program asked for approval.", None);
         }
     }
 

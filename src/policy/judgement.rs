@@ -21,7 +21,8 @@ pub struct Judgement {
     pub reason: String,
     pub rule_ids: Vec<Arc<str>>,
     /// Every reason to ask. A yes answers only those that the reviewer was shown.
-    pub grounds: BTreeSet<Ground>,
+    #[serde(rename = "grounds")]
+    pub ask_reasons: BTreeSet<AskReason>,
     /// What the call does. Worked out only for what a person will see.
     pub operations: Option<Vec<String>>,
     /// The canonical arguments that would run, if they are not those that the agent sent.
@@ -34,7 +35,7 @@ pub struct Judgement {
     pub redacted: Option<Arc<str>>,
     pub shadow: Option<Shadow>,
     #[serde(skip)]
-    pub traces: Traces,
+    pub session_effects: SessionEffects,
 }
 
 /// What would have happened, if what is in shadow were enforced.
@@ -46,7 +47,7 @@ pub struct Shadow {
 
 /// What ties a call to what is stored.
 #[derive(Clone, Debug, Default)]
-pub struct Traces {
+pub struct SessionEffects {
     pub charges: Vec<Charge>,
     /// Those that it earns.
     pub labels: Labels,
@@ -58,7 +59,7 @@ pub struct Traces {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ground {
+pub enum AskReason {
     RiskTier,
     Rule(Arc<str>),
     /// It cannot be told whether this rule matches.
@@ -77,7 +78,7 @@ pub enum Ground {
     Question(Arc<str>),
 }
 
-impl Ground {
+impl AskReason {
     pub fn rule_id(&self) -> Option<&str> {
         if let Self::Rule(id) | Self::PossibleAsk(id) | Self::PossibleDeny(id) | Self::Limit(id) = self {
             Some(id)
@@ -98,14 +99,14 @@ impl Ground {
 
     /// Whether `unattended = "allow"` denies it. What may hide a deny is among these.
     pub fn needs_person(&self) -> bool {
-        use Ground::*;
+        use AskReason::*;
         matches!(self, PossibleDeny(_) | Unreadable | Input | External | Operator | Question(_))
     }
 }
 
 impl Judgement {
     pub fn new(effect: Effect, cause: Cause, risk: Risk, reason: String) -> Self {
-        let (lower_tiers, rule_ids, grounds, operations, arguments, fields, steps) = Default::default();
+        let (lower_tiers, rule_ids, ask_reasons, operations, arguments, fields, steps) = Default::default();
         Self {
             effect,
             cause,
@@ -113,24 +114,24 @@ impl Judgement {
             lower_tiers,
             reason,
             rule_ids,
-            grounds,
+            ask_reasons,
             operations,
             arguments,
             fields,
             steps,
             redacted: None,
             shadow: None,
-            traces: Traces::default(),
+            session_effects: SessionEffects::default(),
         }
     }
 
-    pub fn asking(ground: Ground, cause: Cause, risk: Risk, reason: &str) -> Self {
-        Self { grounds: [ground].into(), ..Self::new(Effect::Ask, cause, risk, reason.to_owned()) }
+    pub fn asking(ask_reason: AskReason, cause: Cause, risk: Risk, reason: &str) -> Self {
+        Self { ask_reasons: [ask_reason].into(), ..Self::new(Effect::Ask, cause, risk, reason.to_owned()) }
     }
 
     pub fn deny(&mut self, cause: Cause, reason: String, rule_ids: Vec<Arc<str>>) {
         (self.effect, self.cause, self.reason, self.rule_ids) = (Effect::Deny, cause, reason, rule_ids);
-        self.grounds.clear();
+        self.ask_reasons.clear();
     }
 
     /// The subject as it may be logged.
@@ -160,7 +161,7 @@ impl Judgement {
     }
 
     /// Adds a reason to ask that does not come from the rules. A deny stays a deny.
-    pub fn also_ask(&mut self, ground: Ground, cause: Cause, reason: &str, rule_id: Option<&str>) {
+    pub fn also_ask(&mut self, ask_reason: AskReason, cause: Cause, reason: &str, rule_id: Option<&str>) {
         match self.effect {
             Effect::Deny => return,
             Effect::Ask => self.reason = format!("{} {reason}", self.reason),
@@ -169,26 +170,26 @@ impl Judgement {
                 self.rule_ids.clear();
             }
         }
-        self.grounds.insert(ground);
+        self.ask_reasons.insert(ask_reason);
         self.rule_ids.extend(rule_id.map(Arc::from));
     }
 
     /// Each reason to ask, with each tier at which it asks.
-    pub fn asks(&self) -> impl Iterator<Item = (&Ground, Risk)> {
-        self.grounds.iter().flat_map(|ground| {
-            let lower = self.lower_tiers.iter().filter(move |(_, by_tier)| match ground {
-                Ground::Operator => false,
-                Ground::RiskTier => *by_tier == Effect::Ask,
+    pub fn asks(&self) -> impl Iterator<Item = (&AskReason, Risk)> {
+        self.ask_reasons.iter().flat_map(|ask_reason| {
+            let lower = self.lower_tiers.iter().filter(move |(_, by_tier)| match ask_reason {
+                AskReason::Operator => false,
+                AskReason::RiskTier => *by_tier == Effect::Ask,
                 _ => true,
             });
-            lower.map(|(risk, _)| *risk).chain([self.risk]).map(move |risk| (ground, risk))
+            lower.map(|(risk, _)| *risk).chain([self.risk]).map(move |risk| (ask_reason, risk))
         })
     }
 
     /// The effect, once the policy's `unattended` has answered an ask.
     pub fn with_nobody_there(&self, unattended: Option<Effect>) -> Effect {
         match (self.effect, unattended) {
-            (Effect::Ask, Some(_)) if self.with_steps().flat_map(|it| &it.grounds).any(Ground::needs_person) => {
+            (Effect::Ask, Some(_)) if self.with_steps().flat_map(|it| &it.ask_reasons).any(AskReason::needs_person) => {
                 Effect::Deny
             }
             (Effect::Ask, Some(effect)) => effect,
@@ -203,8 +204,9 @@ impl Judgement {
     /// The sentence that reviewers see first, if a deny rule may match.
     pub fn warning(&self) -> Option<String> {
         const MOST_NAMED: usize = 3;
-        let denies = self.with_steps().flat_map(|it| &it.grounds).filter(|it| matches!(it, Ground::PossibleDeny(_)));
-        let ids: BTreeSet<_> = denies.filter_map(Ground::rule_id).collect();
+        let denies =
+            self.with_steps().flat_map(|it| &it.ask_reasons).filter(|it| matches!(it, AskReason::PossibleDeny(_)));
+        let ids: BTreeSet<_> = denies.filter_map(AskReason::rule_id).collect();
         let named: Vec<_> = ids.iter().take(MOST_NAMED).map(|id| format!("`{id}`")).collect();
         let more = if ids.len() > MOST_NAMED { format!(" and {} more", ids.len() - MOST_NAMED) } else { String::new() };
         (!ids.is_empty()).then(|| format!("This may match a deny rule: {}{more}.", named.join(", ")))
@@ -219,26 +221,26 @@ impl Judgement {
 
     /// The rules that ask about this, or that may.
     pub fn asking_rules(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.grounds.iter().filter_map(|ground| match ground {
-            Ground::Rule(id) | Ground::PossibleAsk(id) | Ground::PossibleDeny(id) => Some(id),
+        self.ask_reasons.iter().filter_map(|ask_reason| match ask_reason {
+            AskReason::Rule(id) | AskReason::PossibleAsk(id) | AskReason::PossibleDeny(id) => Some(id),
             _ => None,
         })
     }
 
     pub fn can_be_answered_in_advance(&self) -> bool {
-        self.effect != Effect::Deny && !self.grounds.iter().any(Ground::needs_own_approval)
+        self.effect != Effect::Deny && !self.ask_reasons.iter().any(AskReason::needs_own_approval)
     }
 
     pub fn is_external(&self) -> bool {
-        self.grounds.contains(&Ground::External)
+        self.ask_reasons.contains(&AskReason::External)
     }
 
     /// Whether people who were shown this saw all that `later` asks about.
     pub fn shows(&self, later: &Self) -> bool {
         self.steps.len() == later.steps.len()
             && self.with_steps().zip(later.with_steps()).all(|(shown, later)| {
-                later.grounds.is_subset(&shown.grounds)
-                    && (later.grounds.is_empty() || later.risk <= shown.risk)
+                later.ask_reasons.is_subset(&shown.ask_reasons)
+                    && (later.ask_reasons.is_empty() || later.risk <= shown.risk)
                     && (later.fields.is_empty() || later.fields == shown.fields)
                     && later.arguments == shown.arguments
             })

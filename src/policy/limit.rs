@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 use bigdecimal::{BigDecimal, Signed};
 use serde_json::{Number, Value};
 
-use super::{Effect, matcher::Subject, selector::Selector};
+use super::{Effect, matcher::MatchContext, selector::Selector};
 use crate::{
     call::{ArgumentPath, Digest, Found},
     text::fold,
@@ -86,24 +86,24 @@ pub fn amount(number: &Number) -> Option<BigDecimal> {
 
 impl Limit {
     /// Nothing if it depends on an argument that is not known yet. The call is judged again once it is.
-    pub(super) fn charge(self: &Arc<Self>, subject: &Subject) -> Option<Charge> {
+    pub(super) fn charge(self: &Arc<Self>, context: &MatchContext) -> Option<Charge> {
         let by = if let Per::Argument(path) = &self.per { Some(path) } else { None };
-        let is_open = self.sum.iter().chain(by).any(|path| path.enters(subject.open))
-            || (self.identical && !subject.open.is_empty())
-            || self.selector.unless.iter().chain([&self.selector.matchers]).any(|it| it.concerns_open(subject));
-        let entry = || Ok((self.keys(subject)?, self.amount(subject)?));
+        let is_open = self.sum.iter().chain(by).any(|path| path.enters(context.open))
+            || (self.identical && !context.open.is_empty())
+            || self.selector.unless.iter().chain([&self.selector.matchers]).any(|it| it.concerns_open(context));
+        let entry = || Ok((self.keys(context)?, self.amount(context)?));
         (!is_open).then(|| Charge { limit: self.clone(), entry: entry() })
     }
 
-    fn amount(&self, subject: &Subject) -> Result<BigDecimal, String> {
+    fn amount(&self, context: &MatchContext) -> Result<BigDecimal, String> {
         let Some(path) = &self.sum else { return Ok(1.into()) };
-        let amounts = values(path, subject)?.into_iter().map(|value| value.as_number().and_then(amount));
+        let amounts = values(path, context)?.into_iter().map(|value| value.as_number().and_then(amount));
         amounts.sum::<Option<_>>().ok_or_else(|| format!("`{path}` is not a number of 0 or more that can be added up"))
     }
 
     /// A limit whose `sum` or `per` changes gets other keys, and so starts afresh.
-    fn keys(&self, subject: &Subject) -> Result<Vec<Digest>, String> {
-        let (call, caller) = (subject.call, &subject.call.caller);
+    fn keys(&self, context: &MatchContext) -> Result<Vec<Digest>, String> {
+        let (call, caller) = (context.call, &context.call.caller);
         let (sum, per) = (self.sum.as_ref().map(ToString::to_string).unwrap_or_default(), self.per.to_string());
         let arguments = self.identical.then(|| call.arguments_json());
         let distinct: Vec<&str> = arguments.iter().flat_map(|it| [call.server.as_str(), &call.tool, it]).collect();
@@ -117,7 +117,7 @@ impl Limit {
                 vec![key(&[caller.context.get(name).ok_or(format!("the request has no `{per}`"))?])]
             }
             Per::Argument(path) => {
-                let values = values(path, subject)?.into_iter();
+                let values = values(path, context)?.into_iter();
                 let each = values.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
                 let keys = each.map(|value| Some(key(&[&owner(value)?]))).collect::<Option<HashSet<_>>>();
                 let keys = keys.filter(|keys| (1..=MOST_TOTALS).contains(&keys.len()));
@@ -129,9 +129,9 @@ impl Limit {
 }
 
 /// In every letter case in which the path occurs, since a tool may read any of them.
-fn values<'a>(path: &ArgumentPath, subject: &Subject<'a>) -> Result<Vec<&'a Value>, String> {
+fn values<'a>(path: &ArgumentPath, context: &MatchContext<'a>) -> Result<Vec<&'a Value>, String> {
     let (mut values, mut is_whole) = (Vec::new(), true);
-    path.visit(&subject.call.arguments, &mut |found| match found {
+    path.visit(&context.call.arguments, &mut |found| match found {
         Found::Value { value, .. } => values.push(value),
         Found::Nothing => {}
         Found::Absent | Found::OnlyInOtherCase | Found::Blocked => is_whole = false,

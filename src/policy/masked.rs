@@ -2,7 +2,7 @@
 
 use super::{
     Effect, Judgement, Per, Policy, Stage,
-    matcher::{Matchers, Side, Subject, ToolName},
+    matcher::{MatchContext, Matchers, Side, ToolName},
 };
 use crate::call::Call;
 
@@ -13,10 +13,10 @@ impl Policy {
         let name = ToolName::of(call);
         let tool = self.tools.look_up(&name, call.min_risk, None);
         let in_operations = tool.typed.iter().any(|(argument, _)| argument.path.enters(masked));
-        let subject = Subject { open: masked, ..Subject::new(call, name, tool.tier) };
+        let context = MatchContext { open: masked, ..MatchContext::new(call, name, tool.tier) };
         let names_tool =
-            |it: &Matchers| it.tools.is_empty() || it.tools.iter().any(|it| it.matches(&subject.name, Side::Strict));
-        let looks = |it: &Matchers| it.concerns_open(&subject) || (in_context && !it.arguments.is_empty());
+            |it: &Matchers| it.tools.is_empty() || it.tools.iter().any(|it| it.matches(&context.name, Side::Strict));
+        let looks = |it: &Matchers| it.concerns_open(&context) || (in_context && !it.arguments.is_empty());
         let reads = |own: &Matchers, unless: &[Matchers]| {
             names_tool(own)
                 && unless.iter().chain([own]).any(|it| looks(it) || (in_operations && it.operations.is_some()))
@@ -30,7 +30,7 @@ impl Policy {
         let scans = || {
             let mut guards = self.guards.iter();
             !self.blocked_patterns.is_empty()
-                || guards.any(|guard| guard.applies(Stage::Arguments, &call.caller.agent, Some(&subject.name)))
+                || guards.any(|guard| guard.applies(Stage::Arguments, &call.caller.agent, Some(&context.name)))
         };
         in_operations
             || (!masked.is_empty() && scans())

@@ -1,5 +1,7 @@
 //! A policy: read from TOML, compiled once, and then a pure function from a call to a judgement.
 
+mod active;
+mod argument_index;
 mod blocked_patterns;
 mod channel;
 mod content;
@@ -7,7 +9,6 @@ mod description;
 mod effect;
 mod explanation;
 pub mod file;
-mod finding;
 pub(crate) mod guard;
 mod index;
 mod judge;
@@ -16,15 +17,14 @@ mod label;
 mod limit;
 mod masked;
 mod matcher;
+mod matches;
 mod overrides;
 mod people;
 mod prepare;
-mod regime;
 mod restrictions;
 mod rewrite;
 mod rule;
 mod selector;
-mod sieve;
 mod token;
 mod tools;
 
@@ -33,23 +33,23 @@ use std::{
     sync::Arc,
 };
 
-pub use channel::{Channel, Secret, SlackSettings, WebhookSettings};
+pub use active::ActivePolicy;
+pub use channel::{ChannelSettings, Secret, SlackSettings, WebhookSettings};
 pub use content::{Content, Screening};
 pub use description::Duty;
 pub use effect::{Cause, Effect};
 pub use guard::Stage;
 pub use judge::Situation;
-pub use judgement::{Ground, Judgement, Shadow, WITHHELD};
+pub use judgement::{AskReason, Judgement, Shadow, WITHHELD};
 pub use label::Labels;
 pub use limit::{Charge, Limit, Per};
 pub use overrides::{Override, Overrides, Target};
-pub use people::{Backers, OWNER, Reviewers, Route};
-pub use regime::Regime;
+pub use people::{Approvers, OWNER, Reviewers, Route};
 pub use token::TokenHash;
 
 use self::{
-    blocked_patterns::BlockedPatterns, effect::Autonomy, guard::Guard, index::Rules, label::Label, people::Routes,
-    regime::PlanSettings, rewrite::Rewrite, tools::Tools,
+    active::PlanSettings, blocked_patterns::BlockedPatterns, effect::Autonomy, guard::Guard, index::Rules,
+    label::Label, people::Routes, rewrite::Rewrite, tools::Tools,
 };
 use crate::operation::Limits;
 
@@ -58,7 +58,7 @@ pub struct Policy {
     pub version: Arc<str>,
     pub reviewers: Reviewers,
     pub routes: Routes,
-    pub channels: BTreeMap<Arc<str>, Channel>,
+    pub channels: BTreeMap<Arc<str>, ChannelSettings>,
     plans: PlanSettings,
     /// What every ask gets when nobody is there.
     pub unattended: Option<Effect>,

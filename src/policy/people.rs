@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ground, Judgement, TokenHash};
+use super::{AskReason, Judgement, TokenHash};
 use crate::call::Risk;
 
 /// The built-in reviewer.
@@ -54,7 +54,7 @@ pub struct Routes {
 
 /// The people who said yes to something, and the routes that had been escalated by then.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Backers {
+pub struct Approvers {
     pub reviewers: Vec<String>,
     pub escalated: Vec<Arc<str>>,
 }
@@ -76,16 +76,16 @@ impl Routes {
     pub fn of(&self, judgement: &Judgement) -> Vec<Route> {
         let mut names = BTreeSet::new();
         // A step that will need an approval of its own meets its routes then.
-        let is_put_off = |step: &&Judgement| step.grounds.iter().any(Ground::needs_own_approval);
+        let is_put_off = |step: &&Judgement| step.ask_reasons.iter().any(AskReason::needs_own_approval);
         let steps = judgement.steps.iter().filter(|step| !is_put_off(step));
-        for (ground, risk) in [judgement].into_iter().chain(steps).flat_map(Judgement::asks) {
+        for (ask_reason, risk) in [judgement].into_iter().chain(steps).flat_map(Judgement::asks) {
             let by_risk = || self.named.iter().filter(|(_, (_, risks))| risks.contains(&risk)).map(|(name, _)| &**name);
-            let own = match ground {
-                Ground::Question(route) => Some(&**route),
-                Ground::Plan => Some(DEFAULT_ROUTE),
+            let own = match ask_reason {
+                AskReason::Question(route) => Some(&**route),
+                AskReason::Plan => Some(DEFAULT_ROUTE),
                 _ => {
                     names.extend(by_risk());
-                    let by_rule = ground.rule_id().and_then(|id| self.by_rule.get(id));
+                    let by_rule = ask_reason.rule_id().and_then(|id| self.by_rule.get(id));
                     by_rule.map(|name| &**name).or_else(|| by_risk().next())
                 }
             };
@@ -133,12 +133,12 @@ impl Reviewers {
     }
 
     /// Whether each route gets its quorum, with nobody counted twice. With no route it still takes one reviewer.
-    pub fn satisfy(&self, mut routes: Vec<Route>, backers: &Backers) -> bool {
-        routes.iter_mut().for_each(|route| route.escalated = backers.escalated.contains(&route.name));
+    pub fn satisfy(&self, mut routes: Vec<Route>, approvers: &Approvers) -> bool {
+        routes.iter_mut().for_each(|route| route.escalated = approvers.escalated.contains(&route.name));
         let seats = routes.iter().flat_map(|route| std::iter::repeat_n(route, route.quorum));
         let mut seating =
-            Seating { reviewers: self, taken: backers.reviewers.iter().map(|name| (name, None)).collect() };
-        backers.reviewers.iter().any(|name| self.has(name))
+            Seating { reviewers: self, taken: approvers.reviewers.iter().map(|name| (name, None)).collect() };
+        approvers.reviewers.iter().any(|name| self.has(name))
             && seats.into_iter().all(|seat| seating.fill(seat, &mut BTreeSet::new()))
     }
 }

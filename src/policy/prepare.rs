@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use super::{
     Cause, Judgement, Policy, Stage,
     guard::{Guard, Scan},
-    matcher::{Fit, Subject},
+    matcher::{Fit, MatchContext},
     rewrite::disagreement,
 };
 use crate::{
@@ -27,7 +27,7 @@ pub struct Preparation {
 
 impl Policy {
     /// `unfilled` holds the fields for which the model's values are dropped.
-    pub(super) fn prepare<'a>(&self, sent: &Subject<'a>, unfilled: &[Field]) -> (Cow<'a, Call>, Preparation) {
+    pub(super) fn prepare<'a>(&self, sent: &MatchContext<'a>, unfilled: &[Field]) -> (Cow<'a, Call>, Preparation) {
         let (mut call, mut done) = (Cow::Borrowed(sent.call), Preparation::default());
         self.rewrite(sent, &mut call, &mut done);
         for field in unfilled {
@@ -43,7 +43,7 @@ impl Policy {
     }
 
     /// Each is matched against the call as it was sent, so that their order does not matter.
-    fn rewrite(&self, sent: &Subject, call: &mut Cow<Call>, done: &mut Preparation) {
+    fn rewrite(&self, sent: &MatchContext, call: &mut Cow<Call>, done: &mut Preparation) {
         let matching: Vec<_> = self.rewrites.iter().filter(|it| it.matchers.fit_call(sent) != Fit::No).collect();
         for (position, rewrite) in matching.iter().enumerate() {
             for other in matching.iter().take(position) {
@@ -62,7 +62,7 @@ impl Policy {
         }
     }
 
-    fn guard(&self, sent: &Subject, call: &mut Cow<Call>, done: &mut Preparation) {
+    fn guard(&self, sent: &MatchContext, call: &mut Cow<Call>, done: &mut Preparation) {
         let applies = |guard: &&Guard| guard.applies(Stage::Arguments, &sent.call.caller.agent, Some(&sent.name));
         let guards = || self.guards.iter().map(Arc::as_ref).filter(applies);
         let (mut masking, mut denying) =

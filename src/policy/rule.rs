@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use super::{
     Cause, Effect,
-    matcher::{Fit, Matchers, Subject},
+    matcher::{Fit, MatchContext, Matchers},
 };
 use crate::operation::{Action, Operation};
 
@@ -40,15 +40,15 @@ impl Rule {
     }
 
     /// Whether an exception may turn out to match, once the open arguments are known.
-    pub fn may_except_later(&self, subject: &Subject, operation: &Operation) -> bool {
+    pub fn may_except_later(&self, context: &MatchContext, operation: &Operation) -> bool {
         let is_undecided = |exception: &Matchers| {
-            exception.concerns_open(subject)
+            exception.concerns_open(context)
                 || (exception.operations.is_some() && matches!(operation.action, Action::Unreadable(_)))
         };
-        !subject.open.is_empty() && self.unless.iter().any(is_undecided)
+        !context.open.is_empty() && self.unless.iter().any(is_undecided)
     }
 
-    pub fn excepts(&self, subject: &Subject, operation: &Operation) -> bool {
-        self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No)
+    pub fn excepts(&self, context: &MatchContext, operation: &Operation) -> bool {
+        self.unless.iter().any(|exception| exception.fit(context, operation) != Fit::No)
     }
 }

@@ -4,7 +4,7 @@ use super::{
     judge::Reading,
     matcher::{Fit, Matchers, Side},
 };
-use crate::operation::{Action, Operation, Standing};
+use crate::operation::{Action, Certainty, Operation};
 
 /// Picks calls, for what counts or marks them.
 pub struct Selector {
@@ -14,17 +14,17 @@ pub struct Selector {
 
 impl Selector {
     /// On the strict side, what cannot be told is picked.
-    pub fn picks(&self, Reading { subject, operations, .. }: &Reading) -> bool {
-        let may_count = |standing| self.matchers.side == Side::Strict || standing == Standing::Own;
+    pub fn picks(&self, Reading { context, operations, .. }: &Reading) -> bool {
+        let may_count = |certainty| self.matchers.side == Side::Strict || certainty == Certainty::Own;
         let is_excepted =
-            |operation: &Operation| self.unless.iter().any(|exception| exception.fit(subject, operation) != Fit::No);
+            |operation: &Operation| self.unless.iter().any(|exception| exception.fit(context, operation) != Fit::No);
         // A match that permits must hold of the whole call: the rest of it may change what the matching part does.
         let casts_doubt = |it: &Operation| matches!(it.action, Action::Unreadable(_)) || is_excepted(it);
         if self.matchers.side != Side::Strict && operations.iter().any(casts_doubt) {
             return false;
         }
-        operations.iter().filter(|operation| may_count(operation.standing)).any(|operation| {
-            self.matchers.side.settle(self.matchers.fit(subject, operation)) != Fit::No && !is_excepted(operation)
+        operations.iter().filter(|operation| may_count(operation.certainty)).any(|operation| {
+            self.matchers.side.settle(self.matchers.fit(context, operation)) != Fit::No && !is_excepted(operation)
         })
     }
 }

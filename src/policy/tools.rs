@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     call::{Field, Risk},
-    operation::{ArgumentKind, Standing, TypedArgument},
+    operation::{ArgumentKind, Certainty, TypedArgument},
 };
 
 pub struct ToolEntry {
@@ -21,7 +21,7 @@ pub struct ToolEntry {
 pub struct Tool<'a> {
     pub tier: Tier,
     /// With how firmly the kind of each is known.
-    pub typed: Vec<(&'a TypedArgument, Standing)>,
+    pub typed: Vec<(&'a TypedArgument, Certainty)>,
     pub input: &'a [Field],
     pub external: bool,
 }
@@ -67,21 +67,21 @@ impl Tools {
 
     /// An entry that matches only loosely never helps to allow.
     pub fn look_up(&self, name: &ToolName, min_risk: Option<Risk>, required: Option<Risk>) -> Tool<'_> {
-        let mut typed: Vec<(&TypedArgument, Standing)> = Vec::new();
+        let mut typed: Vec<(&TypedArgument, Certainty)> = Vec::new();
         let (mut most_specific, mut external, mut input) = (None, None, None);
         let mut floor = None;
         for entry in self.index.candidates(name.key()).filter_map(|position| self.entries.get(position)) {
-            let standing = if entry.pattern.matches(name, Side::Permissive) {
+            let certainty = if entry.pattern.matches(name, Side::Permissive) {
                 // Between equally specific entries, the higher risk wins.
                 most_specific = most_specific.max(entry.risk.map(|risk| (entry.pattern.specificity(), risk)));
-                Standing::Own
+                Certainty::Own
             } else if entry.pattern.matches(name, Side::Strict) {
                 floor = floor.max(entry.risk);
-                Standing::Implied
+                Certainty::Implied
             } else {
                 continue;
             };
-            let is_exact = standing == Standing::Own;
+            let is_exact = certainty == Certainty::Own;
             let rank = Some((is_exact, entry.pattern.specificity()));
             external = external.max(rank.zip(entry.external.filter(|external| *external || is_exact)));
             if !entry.input.is_empty() && rank > input.map(|(rank, _)| rank) {
@@ -89,8 +89,8 @@ impl Tools {
             }
             for argument in &entry.arguments {
                 match typed.iter_mut().find(|(known, _)| *known == argument) {
-                    Some((_, firmest)) => *firmest = standing.min(*firmest),
-                    None => typed.push((argument, standing)),
+                    Some((_, most_certain)) => *most_certain = certainty.min(*most_certain),
+                    None => typed.push((argument, certainty)),
                 }
             }
         }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Whether the policy might judge the real values otherwise. `is_redacted` says that guards masked some.
-pub fn matter(Judged { subject, regime, judgement }: &Judged, is_redacted: bool) -> bool {
+pub fn matter(Judged { subject, active, judgement }: &Judged, is_redacted: bool) -> bool {
     let matters_to = |call: &Call, judgement: &Judgement| {
         let is_masked = |text: &str| has_mask(text) || (is_redacted && text.contains('['));
         // A name that has been masked could have been any name.
@@ -19,10 +19,10 @@ pub fn matter(Judged { subject, regime, judgement }: &Judged, is_redacted: bool)
         let masked: Vec<_> = masked.map(|(name, _)| name.clone()).collect();
         let in_context = call.caller.context.values().any(|value| has_mask(value));
         has_masked_name
-            || ((in_context || !masked.is_empty()) && regime.policy.needs_masked(call, &masked, in_context, judgement))
+            || ((in_context || !masked.is_empty()) && active.policy.needs_masked(call, &masked, in_context, judgement))
     };
     match subject {
-        _ if judgement.cause == Cause::Operator && judgement.grounds.is_empty() => false,
+        _ if judgement.cause == Cause::Operator && judgement.ask_reasons.is_empty() => false,
         Subject::Call(call) => matters_to(call, judgement),
         Subject::Plan(plan) => {
             let mut steps = plan.steps.iter().zip(&judgement.steps);

@@ -20,7 +20,7 @@ use crate::{
     call::{Call, Subject},
     gate::{InAdvance, Judged, Rerun, Verdict},
     history,
-    policy::{Effect, Judgement, Policy, Regime},
+    policy::{ActivePolicy, Effect, Judgement, Policy},
     store::{Retention, StoreError, Stored, Tx, sqlite::Scratch},
     time::Timestamp,
 };
@@ -122,10 +122,10 @@ impl<'a> Replay<'a> {
 
     fn check(&mut self, tx: &mut dyn Tx, checked: &Checked) -> Stored<()> {
         self.is_same_history &= *checked.policy_version == *self.policy.version;
-        let mut regime = Regime::new(self.policy.clone(), checked.overrides.clone());
+        let mut active = ActivePolicy::new(self.policy.clone(), checked.overrides.clone());
         // Every call went ahead then, so every call counts now.
-        regime.enforces &= !checked.in_shadow;
-        let gate = &mut Rerun { tx, judged: Judged::new(checked.subject.clone(), regime) };
+        active.enforces &= !checked.in_shadow;
+        let gate = &mut Rerun { tx, judged: Judged::new(checked.subject.clone(), active) };
         let known = checked.approval_id.as_ref().map_or(Ok(None), |id| self.store.note::<Request>(id))?;
         let (Outcome::OfApproval { was_approved }, Some(id)) = (checked.outcome, &checked.approval_id) else {
             // A plan that the candidate would not have shown to anyone answers nothing.
@@ -179,7 +179,7 @@ impl<'a> Replay<'a> {
         let edit_is_masked = revised.is_some_and(|call| {
             let judged = Judged {
                 subject: Subject::Call(call.into()),
-                regime: gate.judged.regime.clone(),
+                active: gate.judged.active.clone(),
                 judgement: judgement.clone(),
             };
             masks::matter(&judged, false)

@@ -8,7 +8,7 @@ use strum::{Display, EnumString};
 use super::{Earlier, Terms};
 use crate::{
     call::{Call, Digest, JsonError, Subject},
-    policy::{Backers, Judgement, Policy, Regime, Reviewers, Route},
+    policy::{ActivePolicy, Approvers, Judgement, Policy, Reviewers, Route},
     time::Timestamp,
 };
 
@@ -112,8 +112,8 @@ impl Approval {
     }
 
     /// Judges other arguments for the subject. Whether they count as changed is measured against those that it has.
-    pub fn judge_revised(&self, regime: &Regime, call: &Call) -> Judgement {
-        let mut judgement = regime.judge_revised(call);
+    pub fn judge_revised(&self, active: &ActivePolicy, call: &Call) -> Judgement {
+        let mut judgement = active.judge_revised(call);
         let running = judgement.arguments.take().unwrap_or_else(|| call.arguments_json().into());
         judgement.arguments = self.subject.call().filter(|sent| sent.arguments_json() != *running).map(|_| running);
         judgement
@@ -187,8 +187,8 @@ impl Approval {
         self.routes.iter().map(|route| route.quorum).sum::<usize>().max(1)
     }
 
-    pub fn backers(&self) -> Backers {
-        Backers {
+    pub fn approvers(&self) -> Approvers {
+        Approvers {
             reviewers: self.votes.iter().filter(|vote| vote.approved).map(|vote| vote.reviewer.clone()).collect(),
             escalated: self.routes.iter().filter(|route| route.escalated).map(|route| route.name.clone()).collect(),
         }

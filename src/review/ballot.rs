@@ -11,7 +11,7 @@ use super::{
 use crate::{
     call::{Arguments, Call, JsonError, Subject, canonical, check_values, parse_object, parse_value},
     history,
-    policy::{Backers, Effect, Ground, Regime},
+    policy::{ActivePolicy, Approvers, AskReason, Effect},
     store::Tx,
     text::quoted,
 };
@@ -31,7 +31,7 @@ pub struct Ballot {
 
 pub struct Casting<'a> {
     pub tx: &'a mut dyn Tx,
-    pub regime: &'a Regime,
+    pub active: &'a ActivePolicy,
     pub limits: JsonLimits,
     pub reviewer: &'a str,
     pub ballot: &'a Ballot,
@@ -44,18 +44,23 @@ impl Casting<'_> {
         let now = self.tx.now();
         self.check_voter(approval)?;
         self.check_form(approval)?;
-        let shown = approval.judgement.grounds.clone();
+        let shown = approval.judgement.ask_reasons.clone();
         if *approve {
             self.revise(approval)?;
             // An editor knows what they wrote, but not that it passes a limit. They vote once they have seen that.
-            if approval.judgement.grounds.difference(&shown).any(|ground| matches!(ground, Ground::Limit(_))) {
+            if approval
+                .judgement
+                .ask_reasons
+                .difference(&shown)
+                .any(|ask_reason| matches!(ask_reason, AskReason::Limit(_)))
+            {
                 return Ok(None);
             }
         }
         // A yes to one exact call covers all that asks about it. A yes to a whole tool covers only the rules that the
         // reviewer saw ask, and so none that their own edit brought in.
         let is_covered = |id: &&Arc<str>| {
-            remember.is_some_and(|terms| !terms.any_arguments || shown.contains(&Ground::Rule(Arc::clone(id))))
+            remember.is_some_and(|terms| !terms.any_arguments || shown.contains(&AskReason::Rule(Arc::clone(id))))
         };
         let remembered_rules = approval.judgement.asking_rules().filter(is_covered).cloned().collect();
         let reviewer = self.reviewer.to_owned();
@@ -67,10 +72,10 @@ impl Casting<'_> {
             remembered_rules,
             time: now,
         });
-        let reviewers = &self.regime.policy.reviewers;
+        let reviewers = &self.active.policy.reviewers;
         if !approve {
             approval.end(State::Refused, now);
-        } else if reviewers.satisfy(approval.routes.clone(), &approval.backers()) {
+        } else if reviewers.satisfy(approval.routes.clone(), &approval.approvers()) {
             approval.end(State::Approved, now);
             return self.grant(approval);
         }
@@ -80,7 +85,7 @@ impl Casting<'_> {
     fn check_voter(&self, approval: &Approval) -> Result<(), ReviewError> {
         if approval.state != State::Pending {
             Err(ReviewError::Ended(approval.state))
-        } else if !approval.is_for(self.reviewer, &self.regime.policy.reviewers) {
+        } else if !approval.is_for(self.reviewer, &self.active.policy.reviewers) {
             let members: Vec<_> =
                 approval.routes.iter().flat_map(|route| route.members()).map(|it| quoted(it)).collect();
             let who = if members.is_empty() { "the policy's reviewers".to_owned() } else { members.join(", ") };
@@ -161,8 +166,8 @@ impl Casting<'_> {
             call.arguments_json().len() <= self.limits.bytes,
             "the changed arguments are larger than a request may be (--max-request-size)",
         )?;
-        let mut judgement = approval.judge_revised(&*history::in_session(self.tx, self.regime, &call.caller)?, &call);
-        history::weigh(self.tx, &self.regime.policy, &call, &mut judgement, Some(&approval.judgement))?;
+        let mut judgement = approval.judge_revised(&*history::in_session(self.tx, self.active, &call.caller)?, &call);
+        history::weigh(self.tx, &self.active.policy, &call, &mut judgement, Some(&approval.judgement))?;
         ensure(judgement.effect != Effect::Deny, &format!("the policy denies the changed call: {}", judgement.reason))?;
         if is_first || judgement.arguments != approval.judgement.arguments {
             let may_be_denied = judgement.warning().is_some();
@@ -179,7 +184,7 @@ impl Casting<'_> {
             )?;
             // This stands for what the agent sent, which an edit does not change.
             judgement.redacted = approval.judgement.redacted.take();
-            approval.ask_about(judgement, &self.regime.policy, self.tx.now());
+            approval.ask_about(judgement, &self.active.policy, self.tx.now());
         }
         Ok(())
     }
@@ -188,15 +193,15 @@ impl Casting<'_> {
     fn grant(&self, approval: &Approval) -> Result<Option<Grant>, ReviewError> {
         let remembering = || approval.votes.iter().filter_map(|vote| Some((&vote.reviewer, vote.remember?)));
         let reviewers = remembering().map(|(reviewer, _)| reviewer.clone()).collect();
-        let backers = Backers { reviewers, escalated: vec![] };
+        let approvers = Approvers { reviewers, escalated: vec![] };
         let terms = remembering().map(|(_, terms)| terms).reduce(Terms::within);
-        let agreed = terms.filter(|_| self.regime.policy.reviewers.satisfy(approval.routes.clone(), &backers));
+        let agreed = terms.filter(|_| self.active.policy.reviewers.satisfy(approval.routes.clone(), &approvers));
         let Some((terms, sent)) = agreed.zip(approval.subject.call().map(Arc::as_ref)) else { return Ok(None) };
         let call = approval.running(sent).map_err(unreadable("the stored arguments"))?;
         let votes = || approval.votes.iter().filter(|vote| vote.remember.is_some());
         let is_agreed = |id: &&Arc<str>| votes().all(|vote| vote.remembered_rules.contains(*id));
         let rule_ids = approval.judgement.asking_rules().filter(is_agreed).cloned().collect();
-        Ok(Some(Grant { rule_ids, ..Grant::remembering(&call, terms, backers.reviewers, self.tx.now()) }))
+        Ok(Some(Grant { rule_ids, ..Grant::remembering(&call, terms, approvers.reviewers, self.tx.now()) }))
     }
 }
 

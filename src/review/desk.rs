@@ -17,7 +17,7 @@ use crate::{
     audit::{Audit, AuditError, Event},
     call::{Call, Caller, Digest},
     clock, history,
-    policy::{Overrides, Policy, Regime},
+    policy::{ActivePolicy, Overrides, Policy},
     store::{Page, Query, Retention, Store, StoreError, Stored, Tx},
     telemetry::Metrics,
     text::quoted,
@@ -92,8 +92,8 @@ impl Desk {
     }
 
     /// What is in force now.
-    pub fn regime(&self) -> Regime {
-        Regime::new(self.policy.load_full(), self.overrides.load_full())
+    pub fn active_policy(&self) -> ActivePolicy {
+        ActivePolicy::new(self.policy.load_full(), self.overrides.load_full())
     }
 
     pub async fn approval(&self, id: String) -> Result<Approval, ReviewError> {
@@ -110,8 +110,8 @@ impl Desk {
         let vote = move |tx: &mut dyn Tx| -> Result<_, ReviewError> {
             let mut approval = stored_approval(tx, &ballot.approval_id)?;
             let escalation = approval.catch_up(tx.now()).then(|| approval.clone());
-            let (regime, limits) = (&desk.regime(), desk.limits);
-            let grant = Casting { tx, regime, limits, reviewer: &reviewer, ballot: &ballot }.cast(&mut approval)?;
+            let (active, limits) = (&desk.active_policy(), desk.limits);
+            let grant = Casting { tx, active, limits, reviewer: &reviewer, ballot: &ballot }.cast(&mut approval)?;
             approval.save(tx)?;
             grant.iter().try_for_each(|grant| save_new_grant(tx, grant))?;
             // Before the commit, so that no vote counts without its line.

@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Desk;
 use crate::{
-    policy::Channel,
+    policy::ChannelSettings,
     store::{News, Stored, Tx},
 };
 
@@ -74,7 +74,7 @@ impl Desk {
             let mut wanted = vec![Role::Sweeping.to_string()];
             for (name, channel) in self.policy.load().channels.iter().filter(|_| part.serves_channels) {
                 wanted.push(Role::Channel(name).to_string());
-                wanted.extend(matches!(channel, Channel::Slack(_)).then(|| Role::SlackSocket.to_string()));
+                wanted.extend(matches!(channel, ChannelSettings::Slack(_)).then(|| Role::SlackSocket.to_string()));
             }
             wanted.sort();
             wanted.dedup();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     call::{Call, Digest, canonical},
     detect::MaskedObject,
-    policy::{Backers, Ground, Judgement},
+    policy::{Approvers, AskReason, Judgement},
     time::Timestamp,
 };
 
@@ -38,7 +38,8 @@ pub struct Grant {
     /// The rules that its reviewers saw ask, or named. It answers no other rule.
     #[serde(default)]
     pub rule_ids: BTreeSet<Arc<str>>,
-    pub backers: Backers,
+    #[serde(rename = "backers")]
+    pub approvers: Approvers,
     pub uses: u32,
     pub expire_time: Timestamp,
 }
@@ -72,7 +73,7 @@ impl Grant {
             arguments: arguments.map(|_| canonical(&MaskedObject(&call.arguments))).unwrap_or_default(),
             terms,
             rule_ids: BTreeSet::new(),
-            backers: Backers { reviewers, escalated: vec![] },
+            approvers: Approvers { reviewers, escalated: vec![] },
             uses: 0,
             expire_time: now + terms.lifetime,
         }
@@ -94,7 +95,7 @@ impl Grant {
     pub fn answers(&self, call: &Call, judgement: &Judgement) -> bool {
         self.place.is_none_or(|bound| bound == place(call))
             && judgement.asking_rules().all(|id| self.rule_ids.contains(id))
-            && !(self.terms.any_arguments && judgement.grounds.iter().any(Ground::is_doubt))
+            && !(self.terms.any_arguments && judgement.ask_reasons.iter().any(AskReason::is_doubt))
     }
 
     /// The session that it ends with.

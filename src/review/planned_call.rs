@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Approval;
 use crate::{
     call::{Arguments, Call, Digest, Plan, canonical, parse_object},
-    policy::{Backers, Ground, Judgement},
+    policy::{Approvers, AskReason, Judgement},
     time::Timestamp,
 };
 
@@ -30,8 +30,10 @@ pub struct PlannedCall {
     changed: Option<Digest>,
     pub open: Vec<String>,
     /// The reasons to ask that the reviewers saw for this step.
-    grounds: BTreeSet<Ground>,
-    pub backers: Backers,
+    #[serde(rename = "grounds")]
+    ask_reasons: BTreeSet<AskReason>,
+    #[serde(rename = "backers")]
+    pub approvers: Approvers,
     pub expire_time: Timestamp,
 }
 
@@ -47,8 +49,8 @@ impl PlannedCall {
                 arguments: fixed_arguments(&call.arguments, &step.open),
                 changed: changed_arguments(shown, &step.open),
                 open: step.open.clone(),
-                grounds: shown.grounds.clone(),
-                backers: approval.backers(),
+                ask_reasons: shown.ask_reasons.clone(),
+                approvers: approval.approvers(),
                 expire_time: now + LIFETIME,
             })
         })
@@ -70,14 +72,14 @@ impl PlannedCall {
         if running(changed_arguments(judgement, &self.open)) != running(self.changed) {
             return false;
         }
-        judgement.grounds.iter().all(|ground| match ground {
+        judgement.ask_reasons.iter().all(|ask_reason| match ask_reason {
             // It was shown as allowed, perhaps for a label that an earlier step was to earn.
-            Ground::RiskTier if self.grounds.is_empty() && judgement.traces.needs_labels => false,
+            AskReason::RiskTier if self.ask_reasons.is_empty() && judgement.session_effects.needs_labels => false,
             // A step cannot carry this flag, nor `min_risk`, and a person is what they ask for.
-            Ground::Requested | Ground::RiskTier => true,
-            _ if is_open && ground.is_doubt() => false,
-            Ground::Rule(id) if self.grounds.contains(&Ground::PossibleAsk(id.clone())) => true,
-            _ => self.grounds.contains(ground),
+            AskReason::Requested | AskReason::RiskTier => true,
+            _ if is_open && ask_reason.is_doubt() => false,
+            AskReason::Rule(id) if self.ask_reasons.contains(&AskReason::PossibleAsk(id.clone())) => true,
+            _ => self.ask_reasons.contains(ask_reason),
         })
     }
 }

@@ -2,11 +2,10 @@
 
 use tonic::{Request, Response, Status};
 
-use super::{
-    auth::{Door, bearer},
-    proto::{self, admin_service_server::AdminService},
-    wire::{self, Reply},
-};
+use super::auth::{Door, bearer};
+use crate::api::proto::{self, admin_service_server::AdminService};
+use crate::api::{self, Reply};
+
 use crate::{
     policy::Target,
     review::{Clearing, Failing, NewOverride, Which},
@@ -28,7 +27,7 @@ impl Admins {
     }
 
     fn overrides(&self) -> Vec<proto::Override> {
-        self.0.desk.regime().overrides.all().cloned().map(Into::into).collect()
+        self.0.desk.active_policy().overrides.all().cloned().map(Into::into).collect()
     }
 }
 
@@ -39,9 +38,8 @@ impl AdminService for Admins {
         request: Request<proto::RequireApprovalRequest>,
     ) -> Reply<proto::RequireApprovalResponse> {
         let (operator, request) = self.admit(request)?;
-        let (target, risk) = wire::read_requirement(request.requirement)?;
-        let new =
-            NewOverride { target, risk, reason: request.reason, lifetime: wire::read_lifetime(request.lifetime)? };
+        let (target, risk) = api::read_requirement(request.requirement)?;
+        let new = NewOverride { target, risk, reason: request.reason, lifetime: api::read_lifetime(request.lifetime)? };
         let entry = self.0.desk.set_override(operator, new).await?;
         Ok(Response::new(proto::RequireApprovalResponse { r#override: Some(entry.into()) }))
     }
@@ -57,7 +55,7 @@ impl AdminService for Admins {
 
     async fn freeze(&self, request: Request<proto::FreezeRequest>) -> Reply<proto::FreezeResponse> {
         let (operator, request) = self.admit(request)?;
-        let (target, lifetime) = (wire::read_scope(request.scope)?, wire::read_lifetime(request.lifetime)?);
+        let (target, lifetime) = (api::read_scope(request.scope)?, api::read_lifetime(request.lifetime)?);
         let new = NewOverride { target, risk: None, reason: request.reason, lifetime };
         let entry = self.0.desk.set_override(operator, new).await?;
         Ok(Response::new(proto::FreezeResponse { r#override: Some(entry.into()) }))
@@ -65,7 +63,7 @@ impl AdminService for Admins {
 
     async fn thaw(&self, request: Request<proto::ThawRequest>) -> Reply<proto::ThawResponse> {
         let (operator, request) = self.admit(request)?;
-        self.0.desk.remove_overrides(operator, Which::Target(wire::read_scope(request.scope)?)).await?;
+        self.0.desk.remove_overrides(operator, Which::Target(api::read_scope(request.scope)?)).await?;
         Ok(Response::new(proto::ThawResponse {}))
     }
 
@@ -83,7 +81,7 @@ impl AdminService for Admins {
     ) -> Reply<proto::ClearOverridesResponse> {
         let (operator, proto::ClearOverridesRequest { id }) = self.admit(request)?;
         let which = if id.is_empty() { Which::Requirements } else { Which::Id(id) };
-        let overrides_cleared = wire::count(self.0.desk.remove_overrides(operator, which).await?);
+        let overrides_cleared = api::count(self.0.desk.remove_overrides(operator, which).await?);
         Ok(Response::new(proto::ClearOverridesResponse { overrides_cleared }))
     }
 
@@ -91,8 +89,8 @@ impl AdminService for Admins {
         let (operator, proto::ResetSessionRequest { agent, session }) = self.admit(request)?;
         let cleared = self.0.desk.clear(agent, session, Clearing::Reset(operator)).await?;
         Ok(Response::new(proto::ResetSessionResponse {
-            grants_dropped: wire::count(cleared.grants_dropped),
-            approvals_cancelled: wire::count(cleared.approvals_cancelled),
+            grants_dropped: api::count(cleared.grants_dropped),
+            approvals_cancelled: api::count(cleared.approvals_cancelled),
         }))
     }
 
@@ -104,13 +102,13 @@ impl AdminService for Admins {
         let failing = |Failing { channel, error, since }| proto::FailingChannel {
             channel,
             error,
-            start_time: Some(wire::timestamp(since)),
+            start_time: Some(api::timestamp(since)),
         };
         let last_load = desk.last_load.lock().clone();
         Ok(Response::new(proto::GetStatusResponse {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             policy_version: desk.policy.load().version.to_string(),
-            load_time: Some(wire::timestamp(last_load.time)),
+            load_time: Some(api::timestamp(last_load.time)),
             reload_error: last_load.error.unwrap_or_default(),
             pending_approvals,
             grants,

@@ -6,13 +6,14 @@ use tonic::{Request, Response, Status, metadata::MetadataMap};
 use super::{
     auth, deadline,
     observed::{Headers, status_name},
-    proto::{self, gate_service_server::GateService},
-    wire::{self, Reply, invalid},
 };
+use crate::api::proto::{self, gate_service_server::GateService};
+use crate::api::{self, Reply, invalid};
+
 use crate::{
     call::Subject,
     gate::{CheckError, Decision, Gate, Judged, Verdict, aside, screen},
-    policy::Regime,
+    policy::ActivePolicy,
     review::Clearing,
     telemetry::Telemetry,
     text::quoted,
@@ -30,10 +31,10 @@ pub struct Agents {
 }
 
 impl Agents {
-    fn admit(&self, agent: &str, metadata: &MetadataMap) -> Result<Regime, Status> {
-        let regime = self.gate.desk.regime();
-        auth::check_agent(&regime.policy, agent, metadata, self.needs_token)?;
-        Ok(regime)
+    fn admit(&self, agent: &str, metadata: &MetadataMap) -> Result<ActivePolicy, Status> {
+        let active = self.gate.desk.active_policy();
+        auth::check_agent(&active.policy, agent, metadata, self.needs_token)?;
+        Ok(active)
     }
 
     async fn check<T: Message + 'static, R: From<Decision>>(
@@ -41,16 +42,16 @@ impl Agents {
         method: &'static str,
         request: Request<T>,
         agent_and_wait: fn(&T) -> (&str, Option<prost_types::Duration>),
-        read: fn(T, &Regime, usize) -> Result<Subject, Status>,
+        read: fn(T, &ActivePolicy, usize) -> Result<Subject, Status>,
     ) -> Reply<R> {
         let (metadata, _, request) = request.into_parts();
         let mut observation = self.telemetry.observe(method, &Headers(&metadata));
         let reply = async {
             let (agent, wait) = agent_and_wait(&request);
-            let regime = self.admit(agent, &metadata)?;
+            let active = self.admit(agent, &metadata)?;
             let deadline = deadline::of(wait, &metadata)?;
             let (bytes, max_depth) = (request.encoded_len(), self.gate.desk.limits.depth);
-            let judge = move || Ok(Judged::new(read(request, &regime, max_depth)?, regime));
+            let judge = move || Ok(Judged::new(read(request, &active, max_depth)?, active));
             let judged = aside_if_large(bytes, judge).await?;
             observation.concerns(&judged.subject);
             let decision = self.gate.check(judged, deadline, &mut observation).await;
@@ -70,13 +71,13 @@ impl GateService for Agents {
         &self,
         request: Request<proto::CheckToolCallRequest>,
     ) -> Reply<proto::CheckToolCallResponse> {
-        let read = |request, _: &Regime, depth| Ok(Subject::Call(wire::read_call(request, depth)?.into()));
+        let read = |request, _: &ActivePolicy, depth| Ok(Subject::Call(api::read_call(request, depth)?.into()));
         self.check("askfirst.v1.GateService/CheckToolCall", request, |request| (&request.agent, request.wait), read)
             .await
     }
 
     async fn check_plan(&self, request: Request<proto::CheckPlanRequest>) -> Reply<proto::CheckPlanResponse> {
-        let read = |request, _: &Regime, depth| Ok(Subject::Plan(wire::read_plan(request, depth)?.into()));
+        let read = |request, _: &ActivePolicy, depth| Ok(Subject::Plan(api::read_plan(request, depth)?.into()));
         self.check("askfirst.v1.GateService/CheckPlan", request, |request| (&request.agent, request.wait), read).await
     }
 
@@ -84,10 +85,11 @@ impl GateService for Agents {
         let (metadata, _, request) = request.into_parts();
         let mut observation = self.telemetry.observe("askfirst.v1.GateService/CheckContent", &Headers(&metadata));
         let reply = async {
-            let (regime, desk) = (self.admit(&request.agent, &metadata)?, self.gate.desk.clone());
-            let (content, policy_version) = (wire::read_content(request)?, regime.policy.version.to_string());
+            let (active, desk) = (self.admit(&request.agent, &metadata)?, self.gate.desk.clone());
+            let (content, policy_version) =
+                (api::read_content(request, desk.limits.depth)?, active.policy.version.to_string());
             observation.comes_from(&content.source);
-            let screened = aside_if_large(content.text.len(), move || Ok(screen(&desk, &regime, &content))).await?;
+            let screened = aside_if_large(content.text.len(), move || Ok(screen(&desk, &active, &content))).await?;
             let (decision_id, screening) = screened.inspect_err(|error| self.telemetry.metrics.failed(error.into()))?;
             observation.screened(&decision_id, &policy_version, &screening);
             Ok(Response::new(proto::CheckContentResponse {
@@ -106,11 +108,11 @@ impl GateService for Agents {
     }
 
     async fn ask_human(&self, request: Request<proto::AskHumanRequest>) -> Reply<proto::AskHumanResponse> {
-        let read = |request: proto::AskHumanRequest, regime: &Regime, _| {
-            if !regime.policy.routes.has(&request.route) {
+        let read = |request: proto::AskHumanRequest, active: &ActivePolicy, _| {
+            if !active.policy.routes.has(&request.route) {
                 return Err(invalid(format!("the policy has no route {}", quoted(&request.route))));
             }
-            Ok(Subject::Question(wire::read_question(request)?.into()))
+            Ok(Subject::Question(api::read_question(request)?.into()))
         };
         self.check("askfirst.v1.GateService/AskHuman", request, |request| (&request.agent, request.wait), read).await
     }
@@ -120,13 +122,13 @@ impl GateService for Agents {
         request: Request<proto::DescribePolicyRequest>,
     ) -> Reply<proto::DescribePolicyResponse> {
         let (metadata, _, request) = request.into_parts();
-        let regime = self.admit(&request.agent, &metadata)?;
+        let active = self.admit(&request.agent, &metadata)?;
         if request.tools.len() > MOST_DESCRIBED || request.tools.iter().any(|tool| tool.trim().is_empty()) {
             return Err(invalid(format!("`tools` takes at most {MOST_DESCRIBED} names, none of them empty")));
         }
         let description = aside_if_large(request.encoded_len(), move || {
             let describe = |tool: String| {
-                let (risk, effect) = regime.describe(&request.agent, &tool);
+                let (risk, effect) = active.describe(&request.agent, &tool);
                 proto::ToolDescription {
                     tool,
                     risk: proto::Risk::from(risk).into(),
@@ -134,8 +136,8 @@ impl GateService for Agents {
                 }
             };
             Ok(proto::DescribePolicyResponse {
-                policy_version: regime.policy.version.to_string(),
-                duties: regime.duties(&request.agent).into_iter().map(|duty| proto::Duty::from(duty).into()).collect(),
+                policy_version: active.policy.version.to_string(),
+                duties: active.duties(&request.agent).into_iter().map(|duty| proto::Duty::from(duty).into()).collect(),
                 tools: request.tools.into_iter().map(describe).collect(),
             })
         });
@@ -145,8 +147,8 @@ impl GateService for Agents {
     async fn list_paths(&self, request: Request<proto::ListPathsRequest>) -> Reply<proto::ListPathsResponse> {
         let (metadata, _, request) = request.into_parts();
         let call = request.call.unwrap_or_default();
-        let (regime, depth) = (self.admit(&call.agent, &metadata)?, self.gate.desk.limits.depth);
-        let paths = aside_if_large(call.encoded_len(), move || Ok(regime.policy.paths(&wire::read_call(call, depth)?)));
+        let (active, depth) = (self.admit(&call.agent, &metadata)?, self.gate.desk.limits.depth);
+        let paths = aside_if_large(call.encoded_len(), move || Ok(active.policy.paths(&api::read_call(call, depth)?)));
         Ok(Response::new(proto::ListPathsResponse { paths: paths.await? }))
     }
 
@@ -159,8 +161,8 @@ impl GateService for Agents {
         let clearing = if approval_id.is_empty() { Clearing::Session } else { Clearing::Approval(approval_id) };
         let cleared = self.gate.desk.clear(agent, session, clearing).await?;
         Ok(Response::new(proto::ClearApprovalsResponse {
-            grants_dropped: wire::count(cleared.grants_dropped),
-            approvals_cancelled: wire::count(cleared.approvals_cancelled),
+            grants_dropped: api::count(cleared.grants_dropped),
+            approvals_cancelled: api::count(cleared.approvals_cancelled),
         }))
     }
 }

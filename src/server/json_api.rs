@@ -15,14 +15,11 @@ use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tonic::{Code, Request, Status, metadata::MetadataMap};
 
-use super::{
-    auth::bearer,
-    json,
-    proto::{self, review_service_server::ReviewService},
-    review_service::Reviews,
-    settings::above_zero,
-    wire::invalid,
-};
+use super::{auth::bearer, review_service::Reviews, settings::above_zero};
+use crate::api::invalid;
+use crate::api::json;
+use crate::api::proto::{self, review_service_server::ReviewService};
+
 use crate::{review, text::visible_json};
 
 #[derive(Default, Deserialize)]

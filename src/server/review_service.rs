@@ -7,11 +7,10 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
-use super::{
-    auth::{Door, bearer},
-    proto::{self, review_service_server::ReviewService},
-    wire::{self, Reply},
-};
+use super::auth::{Door, bearer};
+use crate::api::proto::{self, review_service_server::ReviewService};
+use crate::api::{self, Reply};
+
 use crate::{
     policy::TokenHash,
     review::{Approval, ReviewError},
@@ -37,11 +36,11 @@ impl Reviews {
     }
 
     fn shown(&self, approval: Approval, reader: &str) -> proto::Approval {
-        wire::approval(approval, reader, &self.door.desk.policy.load().reviewers)
+        api::approval(approval, reader, &self.door.desk.policy.load().reviewers)
     }
 
     async fn resolve(&self, reviewer: &str, request: proto::ResolveApprovalRequest) -> Result<Approval, Status> {
-        Ok(self.door.desk.resolve(reviewer.to_owned(), wire::read_ballot(request)?).await?)
+        Ok(self.door.desk.resolve(reviewer.to_owned(), api::read_ballot(request)?).await?)
     }
 
     async fn feed(&self, watcher: &Watcher, token: Option<TokenHash>) -> Result<(), Status> {
@@ -137,7 +136,7 @@ impl ReviewService for Reviews {
     ) -> Reply<proto::ResolveApprovalsResponse> {
         let (reviewer, proto::ResolveApprovalsRequest { answers }) = self.admit(request)?;
         if answers.len() > MOST_ANSWERS {
-            return Err(wire::invalid(format!("send at most {MOST_ANSWERS} answers at a time")));
+            return Err(api::invalid(format!("send at most {MOST_ANSWERS} answers at a time")));
         }
         let mut resolutions = Vec::new();
         for answer in answers {
@@ -156,7 +155,7 @@ impl ReviewService for Reviews {
         let (reviewer, request) = self.admit(request)?;
         let grant = request.grant.unwrap_or_default();
         let rule_ids = grant.rule_ids.iter().map(|id| id.as_str().into()).collect();
-        let (call, terms) = wire::read_grant(grant, self.door.desk.limits.depth)?;
+        let (call, terms) = api::read_grant(grant, self.door.desk.limits.depth)?;
         let grant = self.door.desk.create_grant(reviewer, call, terms, rule_ids).await?;
         Ok(Response::new(proto::CreateGrantResponse { grant: Some(grant.into()) }))
     }

@@ -12,18 +12,12 @@ use tonic::{body::Body, codegen::BoxFuture, service::Routes};
 use tonic_health::ServingStatus;
 use tower_service::Service;
 
-use super::{
-    Door,
-    admin_service::Admins,
-    gate_service::Agents,
-    json_api,
-    metered::Metered,
-    proto::{
-        self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
-        review_service_server::ReviewServiceServer,
-    },
-    review_service::Reviews,
+use super::{Door, admin_service::Admins, gate_service::Agents, json_api, metered::Metered, review_service::Reviews};
+use crate::api::proto::{
+    self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
+    review_service_server::ReviewServiceServer,
 };
+
 use crate::channel::Inbox;
 
 /// Checks go straight to their service, past the router.

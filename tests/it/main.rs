@@ -4,6 +4,7 @@
 mod admin;
 mod answer_commands;
 mod approvals;
+mod argument_index;
 mod audit;
 mod audit_commands;
 mod bad_input;
@@ -60,7 +61,6 @@ mod searches;
 mod shadow;
 mod shell_rules;
 mod sidecar;
-mod sieve;
 mod slack;
 mod sql;
 mod startup;

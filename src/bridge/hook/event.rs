@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::{Host, unscreened::Unscreened};
 use crate::{
+    api::proto::CheckToolCallRequest,
     bridge::MOST_DEPTH,
     call::{Arguments, canonical, parse_object},
-    server::proto::CheckToolCallRequest,
 };
 
 pub struct Event(Arguments);

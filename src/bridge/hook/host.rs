@@ -6,8 +6,8 @@ use anyhow::Context;
 use serde_json::{Value, json};
 
 use crate::{
+    api::proto::CheckToolCallRequest,
     call::{Arguments, canonical},
-    server::proto::CheckToolCallRequest,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, strum::Display)]

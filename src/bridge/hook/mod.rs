@@ -13,8 +13,8 @@ pub use host::Host;
 use serde_json::{Value, json};
 
 use self::{event::Heading, host::Moment};
-use super::{Checker, MOST_DEPTH, Screened, Stage, checker::Ruling, failure};
-use crate::{call::parse_value, server::proto::CheckToolCallRequest};
+use super::{Checker, MOST_DEPTH, Screened, Stage, checker::Instruction, failure};
+use crate::{api::proto::CheckToolCallRequest, call::parse_value};
 
 const MOST_INPUT: u64 = 64 << 20;
 
@@ -82,15 +82,15 @@ impl Hook {
     async fn before(&self, event: &Event) -> anyhow::Result<Option<Value>> {
         let (call, traceparent) = (event.call(self.host, &self.caller)?, env::var("TRACEPARENT").ok());
         Ok(match self.checker.check(call.clone(), traceparent.as_deref(), |_| ()).await? {
-            Ruling::Run { arguments: changed, by_person, .. } => {
+            Instruction::Run { arguments: changed, by_person, .. } => {
                 let arguments = parse_value(changed.as_ref().unwrap_or(&call.arguments_json), MOST_DEPTH)?;
                 let whole = self.host.with_whole_path(&call, &arguments);
                 self.host.allow(whole.or(changed.map(|_| arguments)), by_person)
             }
-            Ruling::Handled(result) => {
+            Instruction::Handled(result) => {
                 Some(self.host.deny(&format!("Someone else did this work, so do not run it. Its result: {result}")))
             }
-            Ruling::Refused(reason) => Some(self.host.deny(&reason)),
+            Instruction::Refused(reason) => Some(self.host.deny(&reason)),
         })
     }
 

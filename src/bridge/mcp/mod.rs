@@ -19,7 +19,7 @@ use anyhow::{Context, ensure};
 
 use self::proxy::Proxy;
 use super::Checker;
-use crate::server::proto::CheckToolCallRequest;
+use crate::api::proto::CheckToolCallRequest;
 
 const MOST_LINE: u64 = 64 << 20;
 /// How long open checks have to finish, and the server to answer and exit, once either side has ended.

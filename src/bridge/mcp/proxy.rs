@@ -24,9 +24,9 @@ use super::{
     tools::Tools,
 };
 use crate::{
-    bridge::{Checker, MOST_DEPTH, Screened, checker::Ruling, failure},
+    api::proto::{CheckToolCallRequest, Effect},
+    bridge::{Checker, MOST_DEPTH, Screened, checker::Instruction, failure},
     call::{canonical, parse_value},
-    server::proto::{CheckToolCallRequest, Effect},
 };
 
 const BETWEEN_PROGRESS: Duration = Duration::from_secs(1);
@@ -126,9 +126,9 @@ impl Proxy {
         let permit = match self.resumed(call).await? {
             Some(permit) => permit,
             None => match self.rule_with_defaults(call, cancelled).await? {
-                Ruling::Run { arguments, policy_version, .. } => Permit { arguments, policy_version },
-                Ruling::Refused(reason) => return Ok(Some(call.reply(&reason, true, None))),
-                Ruling::Handled(json) => {
+                Instruction::Run { arguments, policy_version, .. } => Permit { arguments, policy_version },
+                Instruction::Refused(reason) => return Ok(Some(call.reply(&reason, true, None))),
+                Instruction::Handled(json) => {
                     let result = parse_value(&json, MOST_DEPTH)?;
                     let text = result.as_str().map_or(json, Into::into);
                     return Ok(Some(call.reply(&text, false, Some(result).filter(Value::is_object))));
@@ -156,7 +156,7 @@ impl Proxy {
     }
 
     /// The server gets the defaults spelt out, so that it runs with the values that were judged.
-    async fn rule_with_defaults(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Ruling> {
+    async fn rule_with_defaults(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Instruction> {
         let fill = async |arguments: &str| {
             let schemas =
                 self.tools.schemas(call, |request| self.send_to_server(canonical(request).as_bytes())).await?;
@@ -165,20 +165,25 @@ impl Proxy {
         let mut judged = fill(&call.arguments).await?;
         for _ in 0..MOST_RULINGS {
             let ruling = self.rule_on(call, &judged, cancelled).await?;
-            let Ruling::Run { arguments, by_person, policy_version } = ruling else { return Ok(ruling) };
+            let Instruction::Run { arguments, by_person, policy_version } = ruling else { return Ok(ruling) };
             let allowed = arguments.unwrap_or_else(|| judged.arguments.clone());
             // An edit or a rewrite may have dropped an argument, and the list may have changed during a wait.
             let refilled = fill(&allowed).await?;
             let is_judged = !refilled.has_grown || refilled.arguments == judged.arguments;
             if is_judged && (judged.is_unclear || !refilled.is_unclear) {
-                return Ok(Ruling::Run { arguments: Some(allowed), by_person, policy_version });
+                return Ok(Instruction::Run { arguments: Some(allowed), by_person, policy_version });
             }
             judged = refilled;
         }
         anyhow::bail!("the tool's defaults keep changing the call; give every argument a value")
     }
 
-    async fn rule_on(&self, call: &ToolCall, filled: &Filled, cancelled: &CancellationToken) -> anyhow::Result<Ruling> {
+    async fn rule_on(
+        &self,
+        call: &ToolCall,
+        filled: &Filled,
+        cancelled: &CancellationToken,
+    ) -> anyhow::Result<Instruction> {
         let request = CheckToolCallRequest {
             arguments_json: filled.arguments.clone(),
             require_approval: filled.is_unclear,
@@ -207,7 +212,7 @@ impl Proxy {
             ruling = self.checker.check(request, call.meta("traceparent").and_then(Value::as_str), on_asked) => ruling,
             () = waiting => {
                 self.checker.withdraw(&self.caller, approval.get().cloned().unwrap_or_default()).await;
-                Ok(Ruling::Refused("The call was withdrawn before a person answered.".into()))
+                Ok(Instruction::Refused("The call was withdrawn before a person answered.".into()))
             }
         }
     }

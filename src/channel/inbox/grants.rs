@@ -50,7 +50,7 @@ impl From<Grant> for Row {
             user: Text::line(&grant.user),
             session: (!grant.terms.any_session).then(|| Text::line(&grant.session)),
             rules: Text::line(&Vec::from_iter(grant.rule_ids).join(", ")),
-            reviewers: Text::line(&grant.backers.reviewers.join(", ")),
+            reviewers: Text::line(&grant.approvers.reviewers.join(", ")),
             uses: grant.uses,
             max_uses: grant.terms.max_uses,
             end: Moment::deadline(grant.expire_time),

@@ -116,7 +116,7 @@ async fn after(visitor: &Visitor, form: &Form, outcome: Result<(), Problem>) -> 
 
 async fn page(visitor: &Visitor, form: &Form, problem: Option<Problem>) -> Reply {
     let (desk, frame) = (&visitor.desk, visitor.frame("status").await);
-    let (regime, last_load) = (desk.regime(), desk.last_load.lock().clone());
+    let (active, last_load) = (desk.active_policy(), desk.last_load.lock().clone());
     let failing = desk.health.failing().into_iter().map(|it| Failing {
         channel: Text::line(&it.channel),
         error: Text::sentence(&it.error),
@@ -125,11 +125,11 @@ async fn page(visitor: &Visitor, form: &Form, problem: Option<Problem>) -> Reply
     let page = StatusPage {
         frame,
         version: env!("CARGO_PKG_VERSION"),
-        policy_version: regime.policy.version.to_string(),
+        policy_version: active.policy.version.to_string(),
         loaded: Moment::past(last_load.time),
         reload_error: last_load.error.as_deref().map(Text::block),
         failing: failing.collect(),
-        overrides: regime.overrides.all().map(Row::from).collect(),
+        overrides: active.overrides.all().map(Row::from).collect(),
         is_admin: visitor.is_admin(),
         form,
         problem,

@@ -18,7 +18,7 @@ use super::{
     websocket::{Socket, close, describe, frame, greet, write},
 };
 use crate::{
-    policy::{Channel, SlackSettings},
+    policy::{ChannelSettings, SlackSettings},
     review::{Desk, Role},
 };
 
@@ -52,9 +52,9 @@ pub async fn listen(desk: Arc<Desk>, stopping: CancellationToken) {
 }
 
 fn slack_channels(desk: &Desk) -> Vec<(Arc<str>, SlackSettings)> {
-    let slack = |(name, channel): (&Arc<str>, &Channel)| match channel {
-        Channel::Slack(settings) => Some((name.clone(), settings.clone())),
-        Channel::Webhook(_) => None,
+    let slack = |(name, channel): (&Arc<str>, &ChannelSettings)| match channel {
+        ChannelSettings::Slack(settings) => Some((name.clone(), settings.clone())),
+        ChannelSettings::Webhook(_) => None,
     };
     desk.policy.load().channels.iter().filter_map(slack).collect()
 }

@@ -10,8 +10,8 @@ use super::{
     prompt::{Prompt, Stop, complain, say},
 };
 use crate::{
+    api::proto::{self, ResolveApprovalRequest as Ballot},
     cli::{client::Client, fields},
-    server::proto::{self, ResolveApprovalRequest as Ballot},
     text::visible,
 };
 

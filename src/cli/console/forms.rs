@@ -11,9 +11,9 @@ use super::{
     prompt::{Prompt, Stop, complain, say},
 };
 use crate::{
+    api::proto::{self, FieldType, ResolveApprovalRequest as Ballot},
     call::{parse_object, parse_value, patch},
     cli::{fields, json::object, terms},
-    server::proto::{self, FieldType, ResolveApprovalRequest as Ballot},
 };
 
 const WAY_BACK: &str = "Ctrl-D goes back";

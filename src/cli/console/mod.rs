@@ -21,7 +21,7 @@ use self::{
 };
 use super::{client::Client, fields, json::word};
 use crate::{
-    server::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot, approval::Subject},
+    api::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot, approval::Subject},
     text::visible,
 };
 

@@ -9,12 +9,12 @@ use anstyle::{AnsiColor, Style};
 
 use super::frame::{BOLD, Detail, Frame, NOTICE};
 use crate::{
+    api::proto::{self, ApprovalState, Effect, Risk, approval::Subject},
     call::{patch, tool_name},
     cli::{
         fields,
         json::{object, word},
     },
-    server::proto::{self, ApprovalState, Effect, Risk, approval::Subject},
     text::{counted, quoted, visible},
 };
 
@@ -28,7 +28,7 @@ pub fn draw(approval: &proto::Approval, detail: Detail) -> String {
             caller(&mut frame, [&call.agent, &call.session, &call.user]);
             place(&mut frame, [&call.cwd, &call.workspace, &call.home], &call.context);
             frame.row("Agent says", &call.note);
-            grounds(&mut frame, approval);
+            ask_reasons(&mut frame, approval);
             let changes = patch::changes(&object(&call.arguments_json), &object(&approval.effective_arguments_json));
             frame.list("Changed", changes.into_iter());
             frame.members("Arguments", &approval.effective_arguments_json);
@@ -42,7 +42,7 @@ pub fn draw(approval: &proto::Approval, detail: Detail) -> String {
             frame.styled_row("Plan", if plan.title.is_empty() { "(untitled)" } else { &plan.title }, BOLD);
             caller(&mut frame, [&plan.agent, &plan.session, &plan.user]);
             place(&mut frame, [&plan.cwd, &plan.workspace, &plan.home], &plan.context);
-            grounds(&mut frame, approval);
+            ask_reasons(&mut frame, approval);
             // Steps are never folded away: each is a call that a yes lets through.
             for (index, planned) in plan.steps.iter().enumerate() {
                 frame.divide(&format!("Step {} of {}", index + 1, plan.steps.len()));
@@ -52,13 +52,13 @@ pub fn draw(approval: &proto::Approval, detail: Detail) -> String {
         Some(Subject::Question(question)) => {
             frame.styled_row("Question", &question.prompt, BOLD);
             caller(&mut frame, [&question.agent, &question.session, &question.user]);
-            grounds(&mut frame, approval);
+            ask_reasons(&mut frame, approval);
             frame.list("Fill in", approval.fields.iter().map(field));
             if !approval.result_json.is_empty() {
                 frame.members("Answers", &approval.result_json);
             }
         }
-        None => grounds(&mut frame, approval),
+        None => ask_reasons(&mut frame, approval),
     }
     let revision = if approval.revision > 0 { format!(" · revision {}", approval.revision) } else { String::new() };
     frame.close(&format!("{} · {}{revision}", standing(approval), approval.id))
@@ -78,7 +78,7 @@ fn place(frame: &mut Frame, [cwd, workspace, home]: [&str; 3], context: &BTreeMa
 }
 
 /// Why a person is needed, and who.
-fn grounds(frame: &mut Frame, approval: &proto::Approval) {
+fn ask_reasons(frame: &mut Frame, approval: &proto::Approval) {
     frame.row("Why", approval.reason.trim_start_matches(&approval.warning).trim_start());
     frame.list("It", approval.operations.iter().cloned());
     if approval.routes.iter().any(|route| route.quorum > 1 || !route.reviewers.is_empty()) || approval.votes_needed > 1

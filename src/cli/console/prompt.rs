@@ -10,7 +10,7 @@ use super::{
     queue::Queue,
     terminal::{self, Typed},
 };
-use crate::{server::proto, text::visible};
+use crate::{api::proto, text::visible};
 
 pub const TICK: Duration = Duration::from_millis(100);
 /// Nobody reads a request this fast, so an answer this early was meant for something else.

@@ -6,8 +6,8 @@ use tokio::sync::mpsc;
 use tonic::{Code, Status};
 
 use crate::{
+    api::proto::{self, ApprovalState},
     cli::client::Client,
-    server::proto::{self, ApprovalState},
 };
 
 const RETRY: Duration = Duration::from_secs(1);

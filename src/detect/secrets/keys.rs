@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{
     detect::plain::{part, starts_word},
-    text::built_in_regex,
+    pattern::built_in_regex,
 };
 
 /// No format below is shorter.

@@ -12,7 +12,7 @@ use super::{
     plain::{after, before, part, span},
     values::{self, Written},
 };
-use crate::text::built_in_regex;
+use crate::pattern::built_in_regex;
 
 /// After a value that is no secret, the search goes on inside it only if it is this short. That keeps it linear.
 const MOST_REREAD: usize = 64;

@@ -4,6 +4,7 @@ use super::{
     Command, Flag,
     command::Reading,
     find,
+    possible_folders::PossibleFolders,
     programs::{Form, Program, Role, Trait},
     run::{Payload, assignment},
     scripts::{self, SedEffect},
@@ -12,11 +13,10 @@ use super::{
     tree::Word,
     variables::is_name,
     walk::{Input, Scene, Walker},
-    whereabouts::Whereabouts,
 };
 use crate::{
     operation::{
-        Access, Action, Host, Standing,
+        Access, Action, Certainty, Host,
         host::Target,
         search::Search,
         wild::{self, HOME, UNKNOWN},
@@ -30,7 +30,7 @@ const MOST_COPIES: usize = 64;
 /// What is left for the caller once the paths and hosts are added.
 pub struct Effects {
     /// Where the program works, after a flag such as `-C`.
-    pub at: Whereabouts,
+    pub at: PossibleFolders,
     pub payloads: Vec<Payload>,
     /// Values that the program may run.
     pub settings: Vec<Word>,
@@ -185,26 +185,26 @@ fn cast_operands<'a>(command: &'a Command, reading: &Reading, form: &Form, parts
 impl Reader<'_, '_> {
     fn file(&mut self, access: Access, word: &Word) {
         if word.text != "-" && !word.text.is_empty() {
-            self.walker.file(access, word, &self.effects.at, Standing::Implied);
+            self.walker.file(access, word, &self.effects.at, Certainty::Implied);
         }
     }
 
     /// Reads a path and, if the command is recursive, what is below it.
-    fn read(&mut self, word: &Word, standing: Standing) {
+    fn read(&mut self, word: &Word, certainty: Certainty) {
         self.file(Access::Read, word);
         if self.reads.is_recursive {
-            self.walker.search(&self.reads.search, word, &self.effects.at, standing);
+            self.walker.search(&self.reads.search, word, &self.effects.at, certainty);
         }
     }
 
     /// Reads a folder that is moved or handed over, and whose contents are not printed.
     fn read_whole(&mut self, word: &Word) {
         self.file(Access::Read, word);
-        self.walker.search(&Search::default(), word, &self.effects.at, Standing::Implied);
+        self.walker.search(&Search::default(), word, &self.effects.at, Certainty::Implied);
     }
 
     fn contact(&mut self, host: Host) {
-        self.walker.operations.add(Action::Contact(host), Standing::Implied);
+        self.walker.operations.add(Action::Contact(host), Certainty::Implied);
     }
 
     fn opaque(&mut self) {
@@ -214,7 +214,7 @@ impl Reader<'_, '_> {
 
     fn enter(&mut self, role: Role, word: &Word) {
         if matches!(role, Role::Folder | Role::AlsoFolder) {
-            let there: Whereabouts = self.walker.paths(word, &self.effects.at, true).into_iter().collect();
+            let there: PossibleFolders = self.walker.paths(word, &self.effects.at, true).into_iter().collect();
             self.effects.at = if role == Role::Folder { there } else { there.or(&self.effects.at) };
         }
     }
@@ -252,20 +252,20 @@ impl Reader<'_, '_> {
             }
             Role::Jq => self.effects.is_harmless &= word.is_known() && scripts::is_plain_jq(&word.text),
             Role::List => self.file(Access::List, word),
-            Role::Read => self.read(word, Standing::Implied),
+            Role::Read => self.read(word, Certainty::Implied),
             Role::NamedRead | Role::PatternFile | Role::ExclusionFile | Role::PatchFile | Role::Program => {
                 self.file(Access::Read, word)
             }
             Role::Index => {
                 self.file(Access::Read, word);
-                self.walker.file(Access::Read, &Word::anything(), &self.effects.at, Standing::Suspected);
+                self.walker.file(Access::Read, &Word::anything(), &self.effects.at, Certainty::Suspected);
             }
             Role::Revision => {
                 let path = word.text.rsplit([':', ')']).next().unwrap_or_default();
                 // git expands a quoted glob by itself.
                 let path = if path.contains(['*', '?', '[']) { wild::of_pattern(path) } else { path.into() };
                 // Only the files that Git tracks are read.
-                self.read(&word.with_text(path), Standing::Suspected);
+                self.read(&word.with_text(path), Certainty::Suspected);
             }
             Role::Archive => {
                 self.effects.is_harmless &= !word.text.contains([':', UNKNOWN]);
@@ -346,7 +346,7 @@ impl Reader<'_, '_> {
         let is_folder = self.command.flags.iter().any(|flag| flag.role == Some(Role::Into))
             || target.text.ends_with(['/', '.', HOME])
             || sources.clone().count() > 1;
-        let standing = if is_folder { Standing::Implied } else { Standing::Suspected };
+        let certainty = if is_folder { Certainty::Implied } else { Certainty::Suspected };
         let name = |(position, (_, source)): (usize, &(Role, &Word))| match source
             .text
             .trim_end_matches('/')
@@ -360,7 +360,7 @@ impl Reader<'_, '_> {
         };
         for name in sources.take(MOST_COPIES + 1).enumerate().map(name) {
             let path = target.with_text(format!("{}/{name}", target.text));
-            self.walker.file(Access::Write, &path, &self.effects.at, standing);
+            self.walker.file(Access::Write, &path, &self.effects.at, certainty);
         }
     }
 
@@ -392,7 +392,7 @@ impl Reader<'_, '_> {
                 }
                 match role {
                     Role::RemoteInto => self.copy_into(word),
-                    Role::Remote => self.read(word, Standing::Implied),
+                    Role::Remote => self.read(word, Certainty::Implied),
                     _ => {}
                 }
             }

@@ -1,10 +1,11 @@
 //! What `find` does to the files that it finds.
 
 use super::{
-    Command, Flag, effects::Effects, programs::Role, run::Payload, tree::Word, walk::Walker, whereabouts::Whereabouts,
+    Command, Flag, effects::Effects, possible_folders::PossibleFolders, programs::Role, run::Payload, tree::Word,
+    walk::Walker,
 };
 use crate::operation::{
-    Access, Standing,
+    Access, Certainty,
     wild::{self, DEEP, HOME, NAME, ONE, STAR, UNKNOWN},
 };
 
@@ -22,7 +23,7 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
     if roots.is_empty() {
         roots.push(".".into());
     }
-    roots.iter().for_each(|root| walker.file(Access::List, root, &effects.at, Standing::Implied));
+    roots.iter().for_each(|root| walker.file(Access::List, root, &effects.at, Certainty::Implied));
     if roots.len() > MOST_ROOTS {
         roots = vec![UNKNOWN.into()];
     }
@@ -47,7 +48,7 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
         if action.role == Some(Role::Exec) {
             exec(walker, command, action, &found, effects);
         } else {
-            found.iter().for_each(|path| walker.file(Access::Delete, path, &effects.at, Standing::Implied));
+            found.iter().for_each(|path| walker.file(Access::Delete, path, &effects.at, Certainty::Implied));
         }
         if walker.operations.is_full() {
             return;
@@ -70,7 +71,7 @@ fn exec(walker: &mut Walker, command: &Command, action: &Flag, found: &[Word], e
     let words = words.split_last().filter(|(last, _)| matches!(&*last.text, ";" | "+")).map_or(words, |(_, rest)| rest);
     // Such a word may be the `;`, and the rest then more actions.
     effects.is_harmless &= !words.iter().any(|word| word.text.starts_with(UNKNOWN));
-    let at = if action.name.ends_with("dir") { Whereabouts::unknown() } else { effects.at.clone() };
+    let at = if action.name.ends_with("dir") { PossibleFolders::unknown() } else { effects.at.clone() };
     let uses_path = words.iter().any(|word| word.text.contains("{}"));
     for path in found.iter().take(if uses_path { found.len() } else { 1 }) {
         let marks: usize = words.iter().map(|word| word.text.matches("{}").count()).sum();

@@ -7,6 +7,7 @@ mod command;
 mod effects;
 mod find;
 mod patches;
+mod possible_folders;
 mod programs;
 mod run;
 mod scripts;
@@ -17,15 +18,14 @@ mod syntax;
 mod tree;
 mod variables;
 mod walk;
-mod whereabouts;
 
 pub use command::{Command, Flag, program_name};
 pub use tree::Word;
 
 use self::{
+    possible_folders::PossibleFolders,
     tree::{Assignment, Node},
     walk::{Doubts, Input, Scene, Walker},
-    whereabouts::Whereabouts,
 };
 use super::{Folders, Limits, Operations, Path, wild};
 
@@ -58,7 +58,7 @@ pub fn read(source: Source, start: &Start, operations: &mut Operations) {
     let Some(tree) = tree else { return operations.unreadable("it holds a NUL or a noncharacter") };
     let assignment = |(name, value): &(String, String)| Assignment { name: name.clone(), value: value.into() };
     let environment: Vec<_> = environment.iter().map(assignment).collect();
-    let scene = Scene { at: Whereabouts::of(cwd.clone()), input: &Input::None, depth: 0 };
+    let scene = Scene { at: PossibleFolders::of(cwd.clone()), input: &Input::None, depth: 0 };
     let (first, mut doubts) = (operations.all.len(), Doubts::default());
     // What comes late in a script can change what comes early, through a loop or a function. So a walk that raises a
     // doubt is done again with it. Doubts only grow, and there are three.

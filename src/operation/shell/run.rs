@@ -3,16 +3,16 @@
 use super::{
     Command, Flag,
     command::Reading,
+    possible_folders::{Flow, PossibleFolders},
     programs::{self, ReadOnly, Role, Trait},
     syntax::TOO_MUCH,
     tree::{Assignment, Word},
     variables::is_name,
     walk::{Input, Scene, Walker},
-    whereabouts::{Flow, Whereabouts},
 };
 use crate::{
     operation::{
-        Action, Standing,
+        Action, Certainty,
         wild::{self, HOME, ONE, STAR, UNKNOWN},
     },
     text::quoted,
@@ -25,7 +25,7 @@ pub enum Payload {
     /// A script that runs at some later time.
     Later(Word),
     /// A command for `find -exec`, in the folders given.
-    Found(Vec<Word>, Whereabouts),
+    Found(Vec<Word>, PossibleFolders),
 }
 
 impl Walker<'_> {
@@ -88,7 +88,7 @@ impl Walker<'_> {
             alone.or((effects.prints_environment || (command.is_read_only && shows_secret)).then_some("printenv"));
 
         self.operations
-            .add(Action::Run(command.into()), if is_transparent { Standing::Implied } else { Standing::Own });
+            .add(Action::Run(command.into()), if is_transparent { Certainty::Implied } else { Certainty::Own });
         // A reader wants the command before what it touches.
         self.operations
             .all
@@ -97,11 +97,11 @@ impl Walker<'_> {
             .into_iter()
             .for_each(|added| added.rotate_right(1));
         if let Some(name) = amounts_to {
-            self.operations.add(Action::Run(Command::suspected(&[name.into()]).into()), Standing::Implied);
+            self.operations.add(Action::Run(Command::suspected(&[name.into()]).into()), Certainty::Implied);
         }
 
         let inner = Scene {
-            at: if is(Trait::Elsewhere) { Whereabouts::unknown() } else { effects.at.clone() },
+            at: if is(Trait::Elsewhere) { PossibleFolders::unknown() } else { effects.at.clone() },
             ..scene.clone()
         };
         let is_fed = effects.payloads.is_empty() || is(Trait::AppendsInput);
@@ -150,7 +150,7 @@ impl Walker<'_> {
         }
         if program.is(Trait::Exits) && command.flags.is_empty() && command.words.len() <= 2 && !command.may_hide_flags()
         {
-            return Some(Flow::at(&Whereabouts::default()));
+            return Some(Flow::at(&PossibleFolders::default()));
         }
         if !program.is(Trait::ChangesFolder) {
             return None;
@@ -163,8 +163,8 @@ impl Walker<'_> {
             [only] => command.word(only).filter(|word| !word.text.starts_with(['-', '+'])),
             _ => None,
         };
-        let success =
-            target.map_or_else(Whereabouts::unknown, |word| self.paths(word, &scene.at, false).into_iter().collect());
+        let success = target
+            .map_or_else(PossibleFolders::unknown, |word| self.paths(word, &scene.at, false).into_iter().collect());
         Some(Flow { success, failure: scene.at.clone() })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Command;
-use crate::{operation::wild, text::built_in_regex};
+use crate::{operation::wild, pattern::built_in_regex};
 
 pub enum SedEffect<'a> {
     Read(&'a str),

@@ -9,8 +9,8 @@ use regex::Regex;
 
 use super::{Source, Start};
 use crate::{
-    operation::{Access, Action, Operation, Operations, Standing, wild},
-    text::built_in_regex,
+    operation::{Access, Action, Certainty, Operation, Operations, wild},
+    pattern::built_in_regex,
 };
 
 /// With none of these, bash and `shlex` find the same words.
@@ -37,7 +37,7 @@ fn add_files_from_home(line: &str, start: &Start, operations: &mut Operations) {
     reading.all.retain(|operation| {
         matches!(operation.action, Action::File(..) | Action::Search { .. }) && !known.contains(&operation.to_string())
     });
-    add(reading, Standing::Suspected, operations);
+    add(reading, Certainty::Suspected, operations);
 }
 
 fn read_line(line: &str, start: &Start, operations: &mut Operations) {
@@ -64,13 +64,13 @@ fn read_line(line: &str, start: &Start, operations: &mut Operations) {
             action => !matches!(action, Action::Unreadable(_)),
         };
         expanded.all.retain(|operation| matters(operation) && !known.contains(&operation.to_string()));
-        add(expanded, Standing::Suspected, operations);
+        add(expanded, Certainty::Suspected, operations);
     }
     if line.contains('#') || does_more_than_read(&literal.all) {
-        add(literal, Standing::Own, operations);
+        add(literal, Certainty::Own, operations);
     } else {
         literal.all.retain(|it| matches!(it.action, Action::File(Access::Read, _) | Action::Search { .. }));
-        add(literal, Standing::Suspected, operations);
+        add(literal, Certainty::Suspected, operations);
     }
 }
 
@@ -97,7 +97,7 @@ fn with_variables(word: &str) -> String {
 fn does_more_than_read(operations: &[Operation]) -> bool {
     let does_more = |(position, operation): (usize, &Operation)| match &operation.action {
         Action::File(Access::Write | Access::Delete, path) => !path.name().contains(SHELL_SYNTAX),
-        Action::Run(command) if !command.is_read_only && operation.standing == Standing::Own => {
+        Action::Run(command) if !command.is_read_only && operation.certainty == Certainty::Own => {
             let has_unknown_long_flag = command.flags.iter().any(|flag| !flag.is_known && flag.name.starts_with("--"));
             position > 0 || (!command.may_wrap && (has_unknown_long_flag || !command.phrases.is_empty()))
         }
@@ -107,8 +107,8 @@ fn does_more_than_read(operations: &[Operation]) -> bool {
     operations.iter().enumerate().any(does_more)
 }
 
-fn add(reading: Operations, firmest: Standing, operations: &mut Operations) {
-    for Operation { action, standing } in reading.all {
-        operations.add(action, standing.max(firmest));
+fn add(reading: Operations, most_certain: Certainty, operations: &mut Operations) {
+    for Operation { action, certainty } in reading.all {
+        operations.add(action, certainty.max(most_certain));
     }
 }

@@ -2,17 +2,17 @@
 
 use super::{
     Command,
+    possible_folders::{Flow, PossibleFolders},
     programs::TABLE,
     run::phrases,
     syntax::{self, Budget},
     tree::{Assignment, Node, Redirect, Status, Word},
     variables::{self, Influence, Numbers},
-    whereabouts::{Flow, Whereabouts},
 };
 use crate::{
     detect::Care,
     operation::{
-        Access, Action, Folders, Host, Operations, Path, Standing,
+        Access, Action, Certainty, Folders, Host, Operations, Path,
         search::Search,
         wild::{self, HOME, NUMBER, ONE, STAR, UNKNOWN},
     },
@@ -41,13 +41,13 @@ pub enum Input<'a> {
 
 #[derive(Clone)]
 pub struct Scene<'a> {
-    pub at: Whereabouts,
+    pub at: PossibleFolders,
     pub input: &'a Input<'a>,
     pub depth: usize,
 }
 
 impl<'a> Scene<'a> {
-    pub fn at(&self, at: Whereabouts) -> Self {
+    pub fn at(&self, at: PossibleFolders) -> Self {
         // Code that cannot be reached is judged all the same.
         Self { at: if at.folders().is_empty() { self.at.clone() } else { at }, input: self.input, depth: self.depth }
     }
@@ -165,7 +165,7 @@ impl<'a> Walker<'a> {
         })
     }
 
-    fn branches(&mut self, nodes: &[Node], scene: &Scene) -> Whereabouts {
+    fn branches(&mut self, nodes: &[Node], scene: &Scene) -> PossibleFolders {
         let shared = scene.shared();
         nodes.iter().fold(scene.at.clone(), |at, node| self.node(node, &shared.at(at.clone())).either().or(&at))
     }
@@ -196,14 +196,14 @@ impl<'a> Walker<'a> {
         let socket = ["/dev/tcp/", "/dev/udp/"].iter().find_map(|start| word.text.strip_prefix(start));
         if let Some(address) = socket {
             let host = address.split_once('/').map_or(Host::Unknown, |(host, _)| Host::parse(host));
-            return self.operations.add(Action::Contact(host), Standing::Own);
+            return self.operations.add(Action::Contact(host), Certainty::Own);
         }
         let may_be_socket = word
             .text
             .split_once(UNKNOWN)
             .is_some_and(|(start, _)| "/dev/tcp/".starts_with(start) || "/dev/udp/".starts_with(start));
-        let standing = if access == Access::Write || may_be_socket { Standing::Own } else { Standing::Implied };
-        self.file(access, word, &scene.at, standing);
+        let certainty = if access == Access::Write || may_be_socket { Certainty::Own } else { Certainty::Implied };
+        self.file(access, word, &scene.at, certainty);
     }
 
     /// Whether it is a file on disk, and not another way to name a pipe.
@@ -216,30 +216,30 @@ impl<'a> Walker<'a> {
             && !self.paths(word, &scene.at, false).iter().any(is_special)
     }
 
-    pub fn file(&mut self, access: Access, word: &Word, at: &Whereabouts, standing: Standing) {
-        let expands_tilde = standing != Standing::Own && word.text.starts_with("~/");
+    pub fn file(&mut self, access: Access, word: &Word, at: &PossibleFolders, certainty: Certainty) {
+        let expands_tilde = certainty != Certainty::Own && word.text.starts_with("~/");
         for path in self.paths(word, at, expands_tilde) {
             if !path.is_stream() || access == Access::Delete {
-                self.operations.add(Action::File(access, path), standing);
+                self.operations.add(Action::File(access, path), certainty);
             }
         }
     }
 
     /// Adds the reads below a path, which may be a folder.
-    pub fn search(&mut self, search: &Search, word: &Word, at: &Whereabouts, standing: Standing) {
+    pub fn search(&mut self, search: &Search, word: &Word, at: &PossibleFolders, certainty: Certainty) {
         if word.text == "-" || word.text.is_empty() {
             return;
         }
         // An unknown path already meets every rule.
         for path in self.paths(word, at, word.text.starts_with("~/")) {
             if !path.is_stream() && !path.is_unknown() {
-                search.add_below(&path, self.folders, standing, self.operations);
+                search.add_below(&path, self.folders, certainty, self.operations);
             }
         }
     }
 
     /// Each place that the word may name.
-    pub fn paths(&self, word: &Word, at: &Whereabouts, expands_tilde: bool) -> Vec<Path> {
+    pub fn paths(&self, word: &Word, at: &PossibleFolders, expands_tilde: bool) -> Vec<Path> {
         if word.splits || (self.doubts.expansion && word.text.contains([HOME, STAR, ONE])) {
             return vec![Path::unknown()];
         }
@@ -257,7 +257,7 @@ impl<'a> Walker<'a> {
             if !self.assign(name, value.is_number(), is_exported) {
                 let mut command = Command::opaque(value.with_text(format!("{name}={}", value.text)));
                 command.phrases = phrases(value);
-                self.operations.add(Action::Run(command.into()), Standing::Own);
+                self.operations.add(Action::Run(command.into()), Certainty::Own);
             }
         }
     }

@@ -9,7 +9,7 @@ use sqlparser::ast::{
 };
 
 use super::{SqlKind, Tables};
-use crate::operation::{Action, Operations, Standing};
+use crate::operation::{Action, Certainty, Operations};
 
 static HARMLESS_FUNCTIONS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     let lines = include_str!("../../../config/sql-functions.txt").lines();
@@ -36,9 +36,9 @@ impl Classified {
     pub fn add_to(self, operations: &mut Operations) {
         let Self { kind, reach, detail, tables } = self;
         let action = |unbounded| Action::Sql { kind, unbounded, detail: detail.clone(), tables: tables.clone() };
-        operations.add(action(reach == Reach::Unbounded), Standing::Own);
+        operations.add(action(reach == Reach::Unbounded), Certainty::Own);
         if reach == Reach::Doubtful {
-            operations.add(action(true), Standing::Suspected);
+            operations.add(action(true), Certainty::Suspected);
         }
     }
 }

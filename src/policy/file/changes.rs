@@ -23,19 +23,19 @@ pub fn rewrite(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<R
     let removed = node.compile_of("remove", problems, ArgumentPath::parse);
     let mut changes: Vec<_> = removed.into_iter().map(|path| (path, Change::Remove)).collect();
     for (path, entry) in leaves(node.entries_of("set")) {
-        let path = problems.check(&entry.place, ArgumentPath::parse(&path));
+        let path = problems.check(&entry.location, ArgumentPath::parse(&path));
         changes.extend(path.zip(entry.node.json().map(Change::Set)));
     }
     for (path, entry) in leaves(node.entries_of("confine")) {
-        let path = problems.check(&entry.place, ArgumentPath::parse(&path));
+        let path = problems.check(&entry.location, ArgumentPath::parse(&path));
         changes.extend(path.zip(entry.node.compile(problems, folder).pop()));
     }
     let id = node.get("id")?;
     if ["confine", "set"].iter().all(|key| node.entries_of(key).is_empty()) && node.get("remove").is_none() {
-        problems.error(&id.place, "this rewrite changes nothing").help("add `confine`, `set` or `remove`");
+        problems.error(&id.location, "this rewrite changes nothing").help("add `confine`, `set` or `remove`");
     }
     if let Some(path) = disagreement(&changes, &changes) {
-        problems.error(&id.place, format!("this rewrite changes `{path}` in two ways")).help("keep one of them");
+        problems.error(&id.location, format!("this rewrite changes `{path}` in two ways")).help("keep one of them");
     }
     Some(Rewrite { id: id.text()?.into(), matchers, changes })
 }
@@ -60,13 +60,14 @@ fn folder(text: &str) -> Result<Change, &'static str> {
 
 pub fn guard(node: &Node, problems: &mut Problems) -> Option<Guard> {
     let mut patterns = Vec::new();
-    for Entry { key, place, node } in node.entries_of("patterns") {
+    for Entry { key, location, node } in node.entries_of("patterns") {
         if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
-            problems.error(place, "a pattern's name becomes its mask, so it takes only letters, digits, `_` and `-`");
+            problems
+                .error(location, "a pattern's name becomes its mask, so it takes only letters, digits, `_` and `-`");
         }
         for pattern in node.compile(problems, |text| Regex::new(text).map_err(|error| invalid(text, &error))) {
             if pattern.is_match("") {
-                problems.error(&node.place, "this pattern matches empty text").help("write `+` for `*`");
+                problems.error(&node.location, "this pattern matches empty text").help("write `+` for `*`");
             }
             patterns.push((key.clone(), pattern));
         }
@@ -74,13 +75,13 @@ pub fn guard(node: &Node, problems: &mut Problems) -> Option<Guard> {
     let stages: Vec<_> = node.items_of("on").iter().filter_map(Node::choice).collect();
     let has_tool = stages.iter().any(|stage| matches!(stage, Stage::Arguments | Stage::Result));
     if let Some(tools) = node.get("tools").filter(|_| !has_tool) {
-        problems.error(&tools.place, "a run's input and output have no tool").help("remove `tools`, or add to `on`");
+        problems.error(&tools.location, "a run's input and output have no tool").help("remove `tools`, or add to `on`");
     }
     let (tools, agents) =
         (node.compile_of("tools", problems, ToolPattern::new), node.compile_of("agents", problems, Glob::new));
     let id = node.get("id")?;
     if node.get("detect").is_none() && node.entries_of("patterns").is_empty() {
-        problems.error(&id.place, "this guard looks for nothing").help("add `detect` or `patterns`");
+        problems.error(&id.location, "this guard looks for nothing").help("add `detect` or `patterns`");
     }
     let detectors = node.items_of("detect").iter().filter_map(Node::choice).collect();
     let masks = node.text_of("effect") == Some("mask");

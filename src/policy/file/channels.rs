@@ -9,7 +9,7 @@ use super::{
     node::{Entry, Node},
 };
 use crate::{
-    policy::{Channel, Secret, SlackSettings, WebhookSettings},
+    policy::{ChannelSettings, Secret, SlackSettings, WebhookSettings},
     text::quoted,
 };
 
@@ -21,12 +21,12 @@ const SHORTEST_KEY: usize = 32;
 const SLACK_API: &str = "https://slack.com/api";
 
 impl<'a> Merge<'a, '_> {
-    pub(super) fn channels(&mut self) -> BTreeMap<Arc<str>, Channel> {
+    pub(super) fn channels(&mut self) -> BTreeMap<Arc<str>, ChannelSettings> {
         let named = self.top.get("channels").named().filter(|_| self.is_whole).collect::<Vec<_>>();
         named.iter().filter_map(|(name, table)| Some((name.key.as_str().into(), self.channel(name, table)?))).collect()
     }
 
-    fn channel(&mut self, name: &Entry, table: &Layers<'a>) -> Option<Channel> {
+    fn channel(&mut self, name: &Entry, table: &Layers<'a>) -> Option<ChannelSettings> {
         let (kind, _) = self.needed(name, table, "kind")?;
         let keys: &[&str] = match kind {
             "slack" => &["kind", "channel", "bot_token_env", "app_token_env", "api_url"],
@@ -35,14 +35,14 @@ impl<'a> Merge<'a, '_> {
         };
         for entry in table.nodes().flat_map(Node::entries).filter(|entry| !keys.contains(&entry.key.as_str())) {
             let message = format!("a {kind} channel has no use for {}", quoted(&entry.key));
-            self.problems.error(&entry.place, message).help(format!("its keys are `{}`", keys.join("`, `")));
+            self.problems.error(&entry.location, message).help(format!("its keys are `{}`", keys.join("`, `")));
         }
         if kind == "slack" {
-            return self.slack(name, table).map(Channel::Slack);
+            return self.slack(name, table).map(ChannelSettings::Slack);
         }
         let url = self.needed(name, table, "url").and_then(|(_, node)| self.url(node));
         let secret = self.secret(name, table, "secret_env", check_signing_key);
-        Some(Channel::Webhook(WebhookSettings { url: url?, secret: secret? }))
+        Some(ChannelSettings::Webhook(WebhookSettings { url: url?, secret: secret? }))
     }
 
     fn slack(&mut self, name: &Entry, table: &Layers<'a>) -> Option<SlackSettings> {
@@ -64,15 +64,15 @@ impl<'a> Merge<'a, '_> {
     fn needed(&mut self, name: &Entry, table: &Layers<'a>, key: &str) -> Option<(&'a str, &'a Node)> {
         let value = self.single(&table.get(key), Node::text).filter(|(text, _)| !text.trim().is_empty());
         if value.is_none() {
-            self.problems.error(&name.place, format!("the channel {} has no `{key}`", quoted(&name.key)));
+            self.problems.error(&name.location, format!("the channel {} has no `{key}`", quoted(&name.key)));
         }
         value
     }
 
     fn url(&mut self, node: &Node) -> Option<Url> {
-        let url = self.problems.check(&node.place, web_address(node.text()?))?;
+        let url = self.problems.check(&node.location, web_address(node.text()?))?;
         if !is_private(&url) {
-            self.problems.warning(&node.place, "requests travel to this address unencrypted").help("use `https`");
+            self.problems.warning(&node.location, "requests travel to this address unencrypted").help("use `https`");
         }
         Some(url)
     }
@@ -88,7 +88,7 @@ impl<'a> Merge<'a, '_> {
         let (variable, node) = self.needed(name, table, key)?;
         let is_secret_itself = variable.starts_with("whsec_");
         if is_secret_itself || !variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            self.problems.error(&node.place, format!("`{key}` takes the name of an environment variable"));
+            self.problems.error(&node.location, format!("`{key}` takes the name of an environment variable"));
             return None;
         }
         let Some(environment) = self.environment else { return Some(Secret::default()) };
@@ -97,7 +97,7 @@ impl<'a> Merge<'a, '_> {
             "" => Err("is not set; set it where the daemon runs"),
             value => check(value).map(|()| Secret(value.to_owned())),
         };
-        self.problems.check(&node.place, checked.map_err(|fault| format!("the variable `{variable}` {fault}")))
+        self.problems.check(&node.location, checked.map_err(|fault| format!("the variable `{variable}` {fault}")))
     }
 }
 

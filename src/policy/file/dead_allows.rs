@@ -27,7 +27,7 @@ pub fn warn(rules: &[&WrittenRule], problems: &mut Problems) {
             index.insert(position, programs.iter().map(Option::as_deref));
         }
     }
-    for WrittenRule { rule: allow, place } in
+    for WrittenRule { rule: allow, location } in
         rules.iter().copied().filter(|written| written.rule.effect == Effect::Allow)
     {
         let tools = allow.matchers.tools.iter().map(Some).chain(allow.matchers.tools.is_empty().then_some(None));
@@ -41,7 +41,7 @@ pub fn warn(rules: &[&WrittenRule], problems: &mut Problems) {
                 let message =
                     format!("this allow is dead for {what}: `{}` at {} always denies it", deny.id, deny.origin);
                 problems
-                    .warning(place, message)
+                    .warning(location, message)
                     .help("a deny wins in any order; remove the allow, or give the deny an `unless`");
             }
         }

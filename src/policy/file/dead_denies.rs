@@ -52,7 +52,7 @@ impl Merge<'_, '_> {
             let help = format!(
                 "under `[tools]`, write `\"{name}\".args.NAME = \"{usual}\"`, or take the tool out of this list"
             );
-            self.problems.error(&item.place, message).help(help);
+            self.problems.error(&item.location, message).help(help);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     node::Node,
-    problem::{Place, Problems},
+    problem::{Location, Problems},
 };
 use crate::{
     call::{Call, Caller},
@@ -11,7 +11,7 @@ use crate::{
 
 pub struct Example {
     pub name: String,
-    pub place: Place,
+    pub location: Location,
     pub before: Vec<Call>,
     pub call: Call,
     pub expect: Effect,
@@ -22,8 +22,8 @@ pub fn read(document: &Node, problems: &mut Problems) -> Vec<Example> {
         let call = call(node, &Caller::default(), problems)?;
         let before =
             node.items_of("before").iter().filter_map(|node| self::call(node, &call.caller, problems)).collect();
-        let (name, place) = (node.text_of("name")?.to_owned(), node.get("name")?.place.clone());
-        Some(Example { name, place, before, call, expect: node.get("expect")?.choice()? })
+        let (name, location) = (node.text_of("name")?.to_owned(), node.get("name")?.location.clone());
+        Some(Example { name, location, before, call, expect: node.get("expect")?.choice()? })
     };
     document.items_of("test").iter().filter_map(example).collect()
 }
@@ -36,7 +36,7 @@ fn call(table: &Node, usual: &Caller, problems: &mut Problems) -> Option<Call> {
         table.entries_of("context").iter().filter_map(|entry| Some((entry.key.clone(), entry.node.text()?.into()))),
     );
     let arguments = table.get("arguments").and_then(Node::json).map(|json| json.to_string()).unwrap_or_default();
-    let bare = problems.check(&table.place, Call::new(table.text_of("tool")?.to_owned(), &arguments, usize::MAX))?;
+    let bare = problems.check(&table.location, Call::new(table.text_of("tool")?.to_owned(), &arguments, usize::MAX))?;
     Some(Call {
         server: text("server", ""),
         caller: Caller {

@@ -7,11 +7,11 @@ use std::{
 };
 
 use super::{
+    entries::Entries,
     keys::DOCUMENT,
     node::Node,
     presets::Preset,
-    problem::{Place, Problems, Source},
-    provisions::Provisions,
+    problem::{Location, Problems, Source},
     rules::{self, WrittenRule},
 };
 use crate::operation::Limits;
@@ -46,7 +46,7 @@ pub struct Document {
     pub is_preset: bool,
     pub root: Node,
     pub rules: Vec<WrittenRule>,
-    pub provisions: Provisions,
+    pub entries: Entries,
     /// The positions of all that it includes, directly or not.
     pub below: BTreeSet<usize>,
 }
@@ -74,7 +74,7 @@ impl<'a> Includes<'a> {
         self.own.state = self.files.state_folder().map(|folder| self.globs(&folder, "/**")).unwrap_or_default();
         for document in &mut self.documents {
             document.rules = rules::read(&document.root, &self.own, self.problems);
-            document.provisions = Provisions::read(&document.root, &self.own, self.problems);
+            document.entries = Entries::read(&document.root, &self.own, self.problems);
         }
         self.documents
     }
@@ -93,7 +93,7 @@ impl<'a> Includes<'a> {
         Some(position)
     }
 
-    fn file(&mut self, path: &Path, included_at: Option<&Place>) -> Option<usize> {
+    fn file(&mut self, path: &Path, included_at: Option<&Location>) -> Option<usize> {
         let identity = self.files.identity(path);
         if let Some(position) = self.documents.iter().position(|document| document.identity == identity) {
             return Some(position);
@@ -111,7 +111,7 @@ impl<'a> Includes<'a> {
             }
         };
         match included_at {
-            Some(place) => self.problems.error(place, message),
+            Some(location) => self.problems.error(location, message),
             None => self.problems.error_nowhere(message),
         };
         None
@@ -127,7 +127,7 @@ impl<'a> Includes<'a> {
                 .help("if it is meant to be, write `version = 1` in it");
         }
         if let Some(version) = root.get("version").filter(|version| version.count().is_some_and(|number| number != 1)) {
-            self.problems.error(&version.place, "this askfirst reads only `version = 1`").help("upgrade askfirst");
+            self.problems.error(&version.location, "this askfirst reads only `version = 1`").help("upgrade askfirst");
             return None;
         }
         DOCUMENT.check("policy", &root, self.problems);
@@ -146,7 +146,7 @@ impl<'a> Includes<'a> {
             is_preset: false,
             root,
             rules: vec![],
-            provisions: Provisions::default(),
+            entries: Entries::default(),
             below,
         });
         Some(self.documents.len() - 1)
@@ -157,24 +157,24 @@ impl<'a> Includes<'a> {
         if let Some(name) = name.strip_prefix("preset:") {
             return self
                 .problems
-                .check(&item.place, Preset::named(name))
+                .check(&item.location, Preset::named(name))
                 .and_then(|it| self.preset(it))
                 .into_iter()
                 .collect();
         }
         if !name.contains(['*', '?', '[']) {
-            return self.file(&folder.join(name), Some(&item.place)).into_iter().collect();
+            return self.file(&folder.join(name), Some(&item.location)).into_iter().collect();
         }
         // A new file that the glob matches would become part of the policy.
         let fixed = name.split(['*', '?', '[']).next().and_then(|start| start.rfind('/')).map_or(0, |slash| slash + 1);
         let (inner, pattern) = name.split_at(fixed);
         let pattern = if pattern.contains("..") { "**" } else { pattern };
         self.own.policy.extend(self.globs(&folder.join(inner).join("."), &format!("/{pattern}")));
-        let Some(mut paths) = self.problems.check(&item.place, self.files.glob(folder, name)) else { return vec![] };
+        let Some(mut paths) = self.problems.check(&item.location, self.files.glob(folder, name)) else { return vec![] };
         paths.retain(|path| Some(&self.files.identity(path)) != self.open.last());
         if paths.is_empty() {
-            self.problems.error(&item.place, format!("`{name}` matches no file")).help("correct it, or remove it");
+            self.problems.error(&item.location, format!("`{name}` matches no file")).help("correct it, or remove it");
         }
-        paths.iter().filter_map(|path| self.file(path, Some(&item.place))).collect()
+        paths.iter().filter_map(|path| self.file(path, Some(&item.location))).collect()
     }
 }

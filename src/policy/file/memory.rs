@@ -18,7 +18,7 @@ pub fn limit(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<Lim
     let effect = node.get("effect").and_then(Node::choice).unwrap_or(Effect::Ask);
     if let Some(route) = node.get("route").filter(|_| effect == Effect::Deny) {
         problems
-            .error(&route.place, "a limit that denies asks nobody, so it has no use for a `route`")
+            .error(&route.location, "a limit that denies asks nobody, so it has no use for a `route`")
             .help("remove it");
     }
     let written = node.get("max")?;
@@ -28,7 +28,7 @@ pub fn limit(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<Lim
         None => Err("`max` takes a number of 0 or more"),
     };
     Some(Limit {
-        max: problems.check(&written.place, max)?,
+        max: problems.check(&written.location, max)?,
         id: node.text_of("id")?.into(),
         selector,
         sum,
@@ -47,7 +47,7 @@ pub fn label(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<Lab
     let exact = Some(selector(node, Side::Permissive, own, &mut repeated)).filter(|_| !repeated.has_errors());
     let name = node.get("name")?;
     if name.text()?.trim().is_empty() {
-        problems.error(&name.place, "a label needs a name");
+        problems.error(&name.location, "a label needs a name");
     }
     Some(Label { name: name.text()?.into(), loose, exact })
 }

@@ -9,18 +9,18 @@ use strum::VariantNames;
 
 use super::{
     Environment,
+    entries::Entries,
     includes::Document,
     node::{Entry, Node},
     problem::Problems,
-    provisions::Provisions,
     rules::WrittenRule,
 };
 use crate::{
     call::{Digest, Risk},
     operation::Limits,
     policy::{
-        AgentSettings, Effect, Policy, blocked_patterns::BlockedPatterns, effect::Autonomy, index::Rules,
-        regime::PlanSettings,
+        AgentSettings, Effect, Policy, active::PlanSettings, blocked_patterns::BlockedPatterns, effect::Autonomy,
+        index::Rules,
     },
 };
 
@@ -35,7 +35,7 @@ impl<'a> Layers<'a> {
         Self(self.0.iter().filter_map(|(file, table)| Some((*file, table.get(key)?))).collect())
     }
 
-    /// The entries of a table whose keys the user chooses, each with one place where its key is written.
+    /// The entries of a table whose keys the user chooses, each with one location where its key is written.
     pub fn named(&self) -> impl Iterator<Item = (&'a Entry, Self)> + use<'a> {
         let mut by_name = BTreeMap::new();
         for (file, table) in &self.0 {
@@ -86,13 +86,13 @@ impl<'a, 'p> Merge<'a, 'p> {
         let approval = top.get("approval");
         let unattended = self.single(&approval.get("unattended"), Node::choice);
         if let Some((Effect::Allow, node)) = unattended {
-            self.problems.warning(&node.place, "`unattended = \"allow\"` says yes to every ask, with no person");
+            self.problems.warning(&node.location, "`unattended = \"allow\"` says yes to every ask, with no person");
         }
         let is_shadow = self.is_shadow();
         let disabled = self.disabled_ids();
         let written = self.files().into_iter().flat_map(|(_, document)| &document.rules);
         let rules: Vec<_> = written.filter(|written| !disabled.contains(&*written.rule.id)).collect();
-        let Provisions { limits, labels, rewrites, guards } = self.provisions(&disabled);
+        let Entries { limits, labels, rewrites, guards } = self.entries(&disabled);
         let reviewers = self.reviewers(&agents.values().filter_map(|agent| agent.token).collect::<Vec<_>>());
         let routed = |table: &'a Node| Some((Arc::from(table.text_of("id")?), table.get("route")?));
         let routed: Vec<_> = self.in_force(&["rule", "limit"], &disabled).into_iter().filter_map(routed).collect();
@@ -101,7 +101,7 @@ impl<'a, 'p> Merge<'a, 'p> {
             self.refuse_dead_denies(&tools, &disabled);
         }
         let plans = top.get("plans");
-        let texts = top.0.iter().map(|(_, root)| root.place.source.text.as_str());
+        let texts = top.0.iter().map(|(_, root)| root.location.source.text.as_str());
         let policy = Policy {
             version: hex::encode(Digest::of(texts).0.first_chunk::<8>()?).into(),
             routes: self.routes(&reviewers, &routed),
@@ -134,10 +134,10 @@ impl<'a, 'p> Merge<'a, 'p> {
             if file + 1 == self.documents.len() {
                 is_shadow = true;
                 self.problems
-                    .warning(&node.place, "`shadow` mode allows everything, and only logs what would have happened");
+                    .warning(&node.location, "`shadow` mode allows everything, and only logs what would have happened");
             } else {
                 let help = "move it to the file that the daemon is given, or write `shadow = true` in single rules";
-                self.problems.error(&node.place, "only the root file may set `mode = \"shadow\"`").help(help);
+                self.problems.error(&node.location, "only the root file may set `mode = \"shadow\"`").help(help);
             }
         }
         is_shadow
@@ -160,13 +160,13 @@ impl<'a, 'p> Merge<'a, 'p> {
     ) -> Option<(T, &'a Node)> {
         let claims: Vec<_> = layers.0.iter().filter_map(|(file, node)| Some((*file, read(node)?, *node))).collect();
         let setters: Vec<_> = claims.iter().filter_map(|(file, ..)| self.documents.get(*file)).collect();
-        let mut standing =
+        let mut certainty =
             claims.into_iter().filter(|(file, ..)| !setters.iter().any(|above| above.below.contains(file)));
-        let (_, value, node) = standing.next()?;
-        for (.., other) in standing.filter(|(_, other, _)| *other != value) {
-            let message = format!("two included files disagree: this differs from {}", node.place.origin());
+        let (_, value, node) = certainty.next()?;
+        for (.., other) in certainty.filter(|(_, other, _)| *other != value) {
+            let message = format!("two included files disagree: this differs from {}", node.location.origin());
             self.problems
-                .error(&other.place, message)
+                .error(&other.location, message)
                 .help("make them agree, or set the value in the file that includes both");
         }
         Some((value, node))
@@ -175,13 +175,14 @@ impl<'a, 'p> Merge<'a, 'p> {
     fn agent(&mut self, table: &Layers<'a>, inherited: &AgentSettings) -> AgentSettings {
         let autonomy = self.single(&table.get("autonomy"), |node| autonomy(node, inherited.autonomy));
         if let Some((Autonomy::FULL, node)) = autonomy {
-            self.problems.warning(&node.place, "`full` autonomy runs every tool without asking, unless a rule objects");
+            self.problems
+                .warning(&node.location, "`full` autonomy runs every tool without asking, unless a rule objects");
         }
         let token = self.single(&table.get("token_sha256"), Node::text);
         AgentSettings {
             autonomy: autonomy.map_or(inherited.autonomy, |(autonomy, _)| autonomy),
             max_actions: self.value(&table.get("max_actions"), Node::count).or(inherited.max_actions),
-            token: token.and_then(|(hash, node)| self.problems.check(&node.place, hash.parse())),
+            token: token.and_then(|(hash, node)| self.problems.check(&node.location, hash.parse())),
         }
     }
 

@@ -1,4 +1,4 @@
-//! A TOML document whose every value knows its place.
+//! A TOML document whose every value knows its location.
 //!
 //! The accessors give nothing for a value of another type: `shape` has already reported it.
 
@@ -10,11 +10,11 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::problem::{Place, Problems, Source};
+use super::problem::{Location, Problems, Source};
 use crate::text::quoted;
 
 pub struct Node {
-    pub place: Place,
+    pub location: Location,
     pub value: Value,
 }
 
@@ -30,14 +30,14 @@ pub enum Value {
 
 pub struct Entry {
     pub key: String,
-    pub place: Place,
+    pub location: Location,
     pub node: Node,
 }
 
 impl Entry {
     /// Whether its key is one of these words, with no quotes around it.
     pub fn is_bare_word_of(&self, words: &[&str]) -> bool {
-        words.contains(&self.place.written())
+        words.contains(&self.location.written())
     }
 }
 
@@ -47,19 +47,21 @@ impl Node {
         let (document, errors) = DeTable::parse_recoverable(&source.text);
         let mut last_line = None;
         for error in &errors {
-            let place = place(source, error.span().unwrap_or(0..0));
+            let location = location(source, error.span().unwrap_or(0..0));
             // One slip sets off several complaints about its line.
-            if last_line.replace(place.origin().line) != last_line {
-                let problem = problems.error(&place, format!("this is not valid TOML: {}", error.message()));
-                let written = place.written();
+            if last_line.replace(location.origin().line) != last_line {
+                let problem = problems.error(&location, format!("this is not valid TOML: {}", error.message()));
+                let written = location.written();
                 if error.message() == "duplicate key" {
                     problem.help(format!("{} is already written above", quoted(written)));
-                } else if place.line().contains(['“', '”', '‘', '’', '\u{a0}']) {
+                } else if location.line().contains(['“', '”', '‘', '’', '\u{a0}']) {
                     problem.help("this line has a curly quote or a no-break space; type a plain one");
                 }
             }
         }
-        errors.is_empty().then(|| Self { place: place(source, 0..0), value: table(source, document.into_inner()) })
+        errors
+            .is_empty()
+            .then(|| Self { location: location(source, 0..0), value: table(source, document.into_inner()) })
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
@@ -89,7 +91,7 @@ impl Node {
 
     /// Whether it is a table in braces.
     pub fn is_inline(&self) -> bool {
-        self.place.written().starts_with('{')
+        self.location.written().starts_with('{')
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -152,27 +154,27 @@ impl Node {
         problems: &mut Problems,
         compile: impl Fn(&str) -> Result<T, E>,
     ) -> Vec<T> {
-        self.items().iter().filter_map(|item| problems.check(&item.place, compile(item.text()?))).collect()
+        self.items().iter().filter_map(|item| problems.check(&item.location, compile(item.text()?))).collect()
     }
 }
 
-fn place(source: &Arc<Source>, span: Range<usize>) -> Place {
-    Place { source: source.clone(), span }
+fn location(source: &Arc<Source>, span: Range<usize>) -> Location {
+    Location { source: source.clone(), span }
 }
 
 fn table(source: &Arc<Source>, table: DeTable) -> Value {
     let entry = |(key, value): (Spanned<_>, _)| Entry {
-        place: place(source, key.span()),
+        location: location(source, key.span()),
         key: String::from(key.into_inner()),
         node: convert(source, value),
     };
     let mut entries: Vec<_> = table.into_iter().map(entry).collect();
-    entries.sort_by_key(|entry| entry.place.span.start);
+    entries.sort_by_key(|entry| entry.location.span.start);
     Value::Table(entries)
 }
 
 fn convert(source: &Arc<Source>, value: Spanned<DeValue>) -> Node {
-    let place = place(source, value.span());
+    let location = location(source, value.span());
     let number = |digits: &str| digits.trim_start_matches('+').parse().map_or(Value::Unusable, Value::Number);
     let value = match value.into_inner() {
         DeValue::String(text) => Value::Text(text.into_owned()),
@@ -186,5 +188,5 @@ fn convert(source: &Arc<Source>, value: Spanned<DeValue>) -> Node {
         DeValue::Array(items) => Value::List(items.into_iter().map(|item| convert(source, item)).collect()),
         DeValue::Table(entries) => table(source, entries),
     };
-    Node { place, value }
+    Node { location, value }
 }

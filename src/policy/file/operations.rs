@@ -8,12 +8,12 @@ const KEYS: [&str; 8] = ["run", "read_only", "read", "write", "delete", "hosts",
 pub fn read(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -> Option<Box<OperationMatchers>> {
     if let Some(exact) = table.get("exact").filter(|_| table.get("run").is_none()) {
         problems
-            .error(&exact.place, "`exact` is about the words of a command, and there is no `run`")
+            .error(&exact.location, "`exact` is about the words of a command, and there is no `run`")
             .help("add one, or remove it");
     }
     if let Some(flag) = table.get("read_only").filter(|flag| flag.flag() == Some(false)) {
         let help = "to pick the other commands, write `run = [\"*\"]` and `unless = { read_only = true }`";
-        problems.error(&flag.place, "`read_only` can only be `true`").help(help);
+        problems.error(&flag.location, "`read_only` can only be `true`").help(help);
     }
     KEYS.iter().find_map(|key| table.get(key))?;
 

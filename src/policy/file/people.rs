@@ -19,25 +19,25 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 impl<'a> Merge<'a, '_> {
     pub(super) fn reviewers(&mut self, agent_tokens: &[TokenHash]) -> Reviewers {
         let mut reviewers = Reviewers::default();
-        for (Entry { key: name, place, .. }, table) in self.top.get("reviewers").named() {
+        for (Entry { key: name, location, .. }, table) in self.top.get("reviewers").named() {
             if name == OWNER || name.trim().is_empty() {
                 let message = format!("{} cannot be a reviewer's name", quoted(name));
-                self.problems.error(place, message).help("`owner` is built in; choose another name");
+                self.problems.error(location, message).help("`owner` is built in; choose another name");
             }
             let written = self.single(&table.get("token_sha256"), Node::text);
-            let token = written.and_then(|(hash, node)| self.problems.check(&node.place, hash.parse()));
+            let token = written.and_then(|(hash, node)| self.problems.check(&node.location, hash.parse()));
             let holder = token.and_then(|token| {
                 let reviewer = reviewers.with_token(token).map(|other| format!("the reviewer {}", quoted(other)));
                 reviewer.or_else(|| agent_tokens.contains(&token).then(|| "an agent".to_owned()))
             });
             if let Some(((_, node), holder)) = written.zip(holder) {
                 let message = format!("{holder} has the same token");
-                self.problems.error(&node.place, message).help("make a new one with `askfirst token`");
+                self.problems.error(&node.location, message).help("make a new one with `askfirst token`");
             }
             let slack_user = self.slack_user(&table, &reviewers);
             if written.is_none() && slack_user.is_none() && self.is_whole {
                 let message = format!("the reviewer {} has no `token_sha256`, nor a `slack_user`", quoted(name));
-                self.problems.error(place, message).help("make one with `askfirst token`");
+                self.problems.error(location, message).help("make one with `askfirst token`");
             }
             let groups = table.get("groups").items().filter_map(Node::text).map(str::to_owned).collect();
             reviewers.0.insert(name.clone(), Reviewer { token, slack_user, groups });
@@ -49,9 +49,9 @@ impl<'a> Merge<'a, '_> {
         let (id, node) = self.single(&table.get("slack_user"), Node::text)?;
         if !id.starts_with(['U', 'W']) || !id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()) {
             let message = "`slack_user` takes a member ID, such as \"U012AB3CD\"";
-            self.problems.error(&node.place, message).help("Slack shows it in the menu of a person's profile");
+            self.problems.error(&node.location, message).help("Slack shows it in the menu of a person's profile");
         } else if let Some(other) = others.with_slack_user(id) {
-            self.problems.error(&node.place, format!("the reviewer {} has the same `slack_user`", quoted(other)));
+            self.problems.error(&node.location, format!("the reviewer {} has the same `slack_user`", quoted(other)));
         }
         Some(id.to_owned())
     }
@@ -69,10 +69,10 @@ impl<'a> Merge<'a, '_> {
     pub(super) fn routes(&mut self, reviewers: &Reviewers, wanted: &[(Arc<str>, &Node)]) -> Routes {
         let default = self.route(DEFAULT_ROUTE, &self.top.get("approval"), None, reviewers);
         let mut routes = Routes { default, named: Default::default(), by_rule: HashMap::new() };
-        for (Entry { key: name, place, .. }, table) in self.top.get("routes").named() {
+        for (Entry { key: name, location, .. }, table) in self.top.get("routes").named() {
             if name == DEFAULT_ROUTE || name.trim().is_empty() {
                 let message = format!("{} cannot be a route's name", quoted(name));
-                self.problems.error(place, message).help("the default route is `[approval]`");
+                self.problems.error(location, message).help("the default route is `[approval]`");
             }
             let route = self.route(name, &table, Some(&routes.default), reviewers);
             let risks = table.get("risk").items().filter_map(Node::choice).collect();
@@ -107,12 +107,12 @@ impl<'a> Merge<'a, '_> {
         match quorum {
             Some((0, node)) => {
                 self.problems
-                    .error(&node.place, "a `quorum` of 0 would need nobody")
+                    .error(&node.location, "a `quorum` of 0 would need nobody")
                     .help("write an allow rule instead");
             }
             Some((quorum, node)) if quorum > seated && self.is_whole => {
                 let message = format!("the `quorum` is {quorum}, and the route's reviewers number {seated}");
-                self.problems.error(&node.place, message).help("lower it, or add reviewers");
+                self.problems.error(&node.location, message).help("lower it, or add reviewers");
             }
             _ => {}
         }
@@ -125,10 +125,12 @@ impl<'a> Merge<'a, '_> {
         let escalation = Escalation { after, channels, reviewers: self.members(&table.get("reviewers"), reviewers) };
         if after >= timeout && self.is_whole {
             let message = format!("this would escalate after the `timeout` of {}", humantime::format_duration(timeout));
-            self.problems.error(&node.place, message).help("make `after` shorter than the timeout");
+            self.problems.error(&node.location, message).help("make `after` shorter than the timeout");
         }
         if escalation.reviewers.is_empty() && escalation.channels.is_empty() {
-            self.problems.error(&node.place, "this `escalate` turns to nobody").help("add `reviewers` or `channels`");
+            self.problems
+                .error(&node.location, "this `escalate` turns to nobody")
+                .help("add `reviewers` or `channels`");
         }
         Some(escalation)
     }
@@ -150,7 +152,7 @@ impl<'a> Merge<'a, '_> {
     pub(super) fn unknown<'k>(&mut self, node: &Node, kind: &str, known: impl Iterator<Item = &'k str>, help: &str) {
         if let Some(name) = node.text().filter(|_| self.is_whole) {
             let help = closest(name, known).map_or(help.to_owned(), |meant| format!("did you mean `{meant}`?"));
-            self.problems.error(&node.place, format!("there is no {kind} {}", quoted(name))).help(help);
+            self.problems.error(&node.location, format!("there is no {kind} {}", quoted(name))).help(help);
         }
     }
 }

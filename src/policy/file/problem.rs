@@ -21,12 +21,12 @@ impl Source {
 }
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Location {
     pub source: Arc<Source>,
     pub span: Range<usize>,
 }
 
-impl Place {
+impl Location {
     pub fn origin(&self) -> Origin {
         let line = self.source.line_starts.partition_point(|start| *start <= self.span.start);
         Origin { file: self.source.name.clone(), line }
@@ -36,7 +36,7 @@ impl Place {
         self.source.text.get(self.span.clone()).unwrap_or_default()
     }
 
-    /// The line on which the place starts.
+    /// The line on which the location starts.
     pub fn line(&self) -> &str {
         let start = self.source.line_starts.get(self.origin().line.saturating_sub(1));
         start.and_then(|start| self.source.text.get(*start..)?.lines().next()).unwrap_or_default()
@@ -47,7 +47,7 @@ pub struct Problem {
     severity: Severity,
     message: String,
     help: Option<String>,
-    place: Option<Place>,
+    location: Option<Location>,
 }
 
 impl Problem {
@@ -58,9 +58,9 @@ impl Problem {
     fn render(&self, out: &mut impl fmt::Write) -> fmt::Result {
         let mut diagnostic = MietteDiagnostic::new(&self.message).with_severity(self.severity);
         diagnostic.help.clone_from(&self.help);
-        let report = match &self.place {
+        let report = match &self.location {
             None => Report::new(diagnostic),
-            Some(Place { source, span }) => Report::new(diagnostic.with_label(LabeledSpan::underline(span.clone())))
+            Some(Location { source, span }) => Report::new(diagnostic.with_label(LabeledSpan::underline(span.clone())))
                 .with_source_code(NamedSource::new(&source.name, source.text.clone())),
         };
         let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor());
@@ -71,7 +71,7 @@ impl Problem {
 impl fmt::Display for Problem {
     /// One line, for a log.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.place.iter().try_for_each(|place| write!(f, "{}: ", place.origin()))?;
+        self.location.iter().try_for_each(|location| write!(f, "{}: ", location.origin()))?;
         f.write_str(&self.message)?;
         self.help.iter().try_for_each(|help| write!(f, "; {help}"))
     }
@@ -82,25 +82,25 @@ impl fmt::Display for Problem {
 pub struct Problems(Vec<Problem>);
 
 impl Problems {
-    pub fn error(&mut self, place: &Place, message: impl Into<String>) -> &mut Problem {
-        self.add(Severity::Error, Some(place.clone()), message.into())
+    pub fn error(&mut self, location: &Location, message: impl Into<String>) -> &mut Problem {
+        self.add(Severity::Error, Some(location.clone()), message.into())
     }
 
     pub fn error_nowhere(&mut self, message: impl Into<String>) -> &mut Problem {
         self.add(Severity::Error, None, message.into())
     }
 
-    pub fn warning(&mut self, place: &Place, message: impl Into<String>) -> &mut Problem {
-        self.add(Severity::Warning, Some(place.clone()), message.into())
+    pub fn warning(&mut self, location: &Location, message: impl Into<String>) -> &mut Problem {
+        self.add(Severity::Warning, Some(location.clone()), message.into())
     }
 
-    /// Keeps a failure as an error at `place`.
-    pub fn check<T>(&mut self, place: &Place, result: Result<T, impl fmt::Display>) -> Option<T> {
-        result.map_err(|error| _ = self.error(place, error.to_string())).ok()
+    /// Keeps a failure as an error at `location`.
+    pub fn check<T>(&mut self, location: &Location, result: Result<T, impl fmt::Display>) -> Option<T> {
+        result.map_err(|error| _ = self.error(location, error.to_string())).ok()
     }
 
-    fn add(&mut self, severity: Severity, place: Option<Place>, message: String) -> &mut Problem {
-        self.0.push_mut(Problem { severity, message, help: None, place })
+    fn add(&mut self, severity: Severity, location: Option<Location>, message: String) -> &mut Problem {
+        self.0.push_mut(Problem { severity, message, help: None, location })
     }
 
     pub fn take_errors(&mut self, other: Self) {
@@ -114,7 +114,7 @@ impl Problems {
     /// By file and position, each once.
     pub fn sorted(&self) -> Vec<&Problem> {
         let mut sorted: Vec<_> = self.0.iter().collect();
-        let position = |problem: &Problem| problem.place.as_ref().map(|at| (at.source.name.clone(), at.span.start));
+        let position = |problem: &Problem| problem.location.as_ref().map(|at| (at.source.name.clone(), at.span.start));
         sorted.sort_by_key(|problem| (problem.severity != Severity::Error, position(problem), &problem.message));
         sorted.dedup_by_key(|problem| (position(problem), &problem.message));
         sorted

@@ -7,7 +7,7 @@ use super::{
     keys::{CALL_MATCHERS, SESSION_AND_OPERATIONS},
     node::{Entry, Node},
     operations,
-    problem::{Place, Problems},
+    problem::{Location, Problems},
 };
 use crate::{
     call::ArgumentPath,
@@ -26,7 +26,7 @@ const OPERATORS: &[&str] =
 
 pub struct WrittenRule {
     pub rule: Arc<Rule>,
-    pub place: Place,
+    pub location: Location,
 }
 
 pub fn read(document: &Node, own: &OwnPaths, problems: &mut Problems) -> Vec<WrittenRule> {
@@ -36,7 +36,7 @@ pub fn read(document: &Node, own: &OwnPaths, problems: &mut Problems) -> Vec<Wri
         if agent.key.contains(['*', '?', '[', '{']) || agent.key.trim() != agent.key {
             let message = format!("{} is taken as one agent's exact name, not as a pattern", quoted(&agent.key));
             let help = "write a table for each agent, or a `[[rule]]` with `agents`, which takes globs";
-            problems.error(&agent.place, message).help(help);
+            problems.error(&agent.location, message).help(help);
         }
         tool_lists(&agent.node, Some(&agent.key), &mut rules, problems);
     }
@@ -54,10 +54,10 @@ fn tool_lists(table: &Node, agent: Option<&str>, rules: &mut Vec<WrittenRule>, p
             }
             let agents = agent.map(Glob::literal).into_iter().collect();
             let matchers = Matchers { tools, agents, ..Matchers::new(Side::of(effect)) };
-            let origin = item.place.origin();
+            let origin = item.location.origin();
             let rule =
                 Rule { id: id.into(), effect, cause, reason: None, is_shadow: false, origin, matchers, unless: vec![] };
-            rules.push(WrittenRule { rule: rule.into(), place: item.place.clone() });
+            rules.push(WrittenRule { rule: rule.into(), location: item.location.clone() });
         }
     }
 }
@@ -73,14 +73,14 @@ fn rule(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<WrittenR
             exception.tools.clone_from(&matchers.tools);
         }
     }
-    let (id, place) = (node.text_of("id")?, node.get("id")?.place.clone());
+    let (id, location) = (node.text_of("id")?, node.get("id")?.location.clone());
     if let Some(route) = node.get("route").filter(|_| effect == Effect::Allow) {
-        problems.error(&route.place, "an allow rule asks nobody, so it has no use for a `route`").help("remove it");
+        problems.error(&route.location, "an allow rule asks nobody, so it has no use for a `route`").help("remove it");
     }
     let (reason, is_shadow) = (node.text_of("reason").map(str::to_owned), node.is_set("shadow"));
-    let origin = place.origin();
+    let origin = location.origin();
     let rule = Rule { id: id.into(), effect, cause: Cause::Rule, reason, is_shadow, origin, matchers, unless };
-    Some(WrittenRule { rule: rule.into(), place })
+    Some(WrittenRule { rule: rule.into(), location })
 }
 
 /// The matchers of a table, and those of its `unless`.
@@ -88,14 +88,14 @@ pub fn selector(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problem
     let mut selector = Selector { matchers: matchers(table, side, own, problems), unless: vec![] };
     for exception in table.items_of("unless") {
         if exception.is_table() && exception.entries().is_empty() {
-            problems.error(&exception.place, "this `unless` has no matcher").help("add one, or remove it");
+            problems.error(&exception.location, "this `unless` has no matcher").help("add one, or remove it");
         }
         selector.unless.push(matchers(exception, side.flipped(), own, problems));
     }
     let has_matcher = CALL_MATCHERS.iter().chain(SESSION_AND_OPERATIONS).any(|key| table.get(key.name).is_some());
     if let Some(name) = table.get("id").or(table.get("name")).filter(|_| !has_matcher) {
         let message = format!("{} has no matcher", quoted(name.text().unwrap_or_default()));
-        problems.error(&name.place, message).help("to match every call, write `tools = [\"*\"]`");
+        problems.error(&name.location, message).help("to match every call, write `tools = [\"*\"]`");
     }
     selector
 }
@@ -110,7 +110,7 @@ fn matchers(table: &Node, side: Side, own: &OwnPaths, problems: &mut Problems) -
             "after" => matchers.after = node.items().iter().filter_map(Node::text).map(Arc::from).collect(),
             "risk" => matchers.risks = node.items().iter().filter_map(Node::choice).collect(),
             "args" if node.is_table() && node.entries().is_empty() => {
-                problems.error(&node.place, "`args` names no argument");
+                problems.error(&node.location, "`args` names no argument");
             }
             "args" => node.entries().iter().for_each(|entry| arguments(&entry.key, entry, &mut matchers, problems)),
             _ => {}
@@ -128,7 +128,7 @@ fn arguments(path: &str, entry: &Entry, matchers: &mut Matchers, problems: &mut 
                 inner.key
             );
             problems
-                .error(&inner.place, format!("{} is not a condition that holds others", quoted(&inner.key)))
+                .error(&inner.location, format!("{} is not a condition that holds others", quoted(&inner.key)))
                 .help(help);
         } else if inner.node.is_table() {
             arguments(&format!("{path}.{}", inner.key), inner, matchers, problems);
@@ -138,9 +138,9 @@ fn arguments(path: &str, entry: &Entry, matchers: &mut Matchers, problems: &mut 
     }
     if conditions.len() > 1 && conditions.iter().any(|condition| matches!(condition, Condition::Exists(false))) {
         let message = "an absent argument meets no other condition, so this can never match";
-        problems.error(&entry.node.place, message).help("write one rule for each case");
+        problems.error(&entry.node.location, message).help("write one rule for each case");
     }
-    if let Some(path) = problems.check(&entry.place, ArgumentPath::parse(path)).filter(|_| !conditions.is_empty()) {
+    if let Some(path) = problems.check(&entry.location, ArgumentPath::parse(path)).filter(|_| !conditions.is_empty()) {
         matchers.arguments.push(ArgumentMatcher { path, conditions });
     }
 }

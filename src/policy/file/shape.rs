@@ -59,7 +59,7 @@ impl Shape {
             (Self::Either(_, second), _) if second.has_type_of(node) => second.check(name, node, problems),
             (Self::Filled(_), Value::List(items)) if items.is_empty() => {
                 problems
-                    .error(&node.place, format!("`{name}` is an empty list"))
+                    .error(&node.location, format!("`{name}` is an empty list"))
                     .help("add an entry, or remove the key");
             }
             (Self::List(shape) | Self::Filled(shape), Value::List(items)) => {
@@ -69,13 +69,17 @@ impl Shape {
                 entries.iter().for_each(|entry| check_entry(groups, entry, problems));
                 let missing = |key: &&Key| key.required && node.get(key.name).is_none();
                 for key in groups.iter().copied().flatten().filter(missing) {
-                    problems.error(&node.place, format!("this `{name}` has no `{}`", key.name)).help(key.description);
+                    problems
+                        .error(&node.location, format!("this `{name}` has no `{}`", key.name))
+                        .help(key.description);
                 }
             }
             (Self::Map(shape), Value::Table(entries)) => {
                 for entry in entries {
                     if is_misplaced(entry) && !shape.holds(&entry.node) {
-                        problems.error(&entry.place, format!("`{}` is inside `[{name}]`", entry.key)).help(MISPLACED);
+                        problems
+                            .error(&entry.location, format!("`{}` is inside `[{name}]`", entry.key))
+                            .help(MISPLACED);
                     } else {
                         shape.check(&entry.key, &entry.node, problems);
                     }
@@ -83,7 +87,7 @@ impl Shape {
             }
             (Self::Paths(_), Value::Table(entries)) if entries.is_empty() => {
                 problems
-                    .error(&node.place, format!("`{name}` has no condition"))
+                    .error(&node.location, format!("`{name}` has no condition"))
                     .help("add one, as in `args.amount = { gt = 100 }`");
             }
             (Self::Paths(keys), Value::Table(entries)) => {
@@ -104,7 +108,7 @@ impl Shape {
             _ => {
                 let kind = if self.has_type_of(node) { "" } else { "the text " };
                 let found = node.text().map(|text| format!(", not {kind}{}", quoted(text))).unwrap_or_default();
-                let problem = problems.error(&node.place, format!("`{name}` takes {}{found}", self.expected()));
+                let problem = problems.error(&node.location, format!("`{name}` takes {}{found}", self.expected()));
                 if let (Self::Choice(choices), Some(text)) = (self, node.text())
                     && let Some(meant) = closest(text, choices.iter().copied())
                 {
@@ -162,7 +166,7 @@ fn check_entry(groups: &[&[Key]], entry: &Entry, problems: &mut Problems) {
         return key.shape.check(key.name, &entry.node, problems);
     }
     let names = || keys().map(|key| key.name);
-    problems.error(&entry.place, format!("unknown key {}", quoted(&entry.key))).help(
+    problems.error(&entry.location, format!("unknown key {}", quoted(&entry.key))).help(
         match closest(&entry.key, names()) {
             _ if is_misplaced(entry) => MISPLACED.to_owned(),
             Some(meant) => format!("did you mean `{meant}`?"),

@@ -19,7 +19,7 @@ impl<'a> Merge<'a, '_> {
     }
 
     fn tool(&mut self, name: &Entry, tool: &Layers<'a>) -> Option<ToolEntry> {
-        let pattern = self.problems.check(&name.place, ToolPattern::new(&name.key))?;
+        let pattern = self.problems.check(&name.location, ToolPattern::new(&name.key))?;
         let risk = self.value(tool, |node| node.get("risk").unwrap_or(node).choice());
         let mut arguments = Vec::new();
         for entry in tool.get("args").nodes().flat_map(Node::entries) {
@@ -27,7 +27,7 @@ impl<'a> Merge<'a, '_> {
         }
         let input: Vec<_> = tool.get("input").items().filter_map(field).collect();
         if let Some(written) = tool.get("input").nodes().last() {
-            self.problems.check(&written.place, check_fields(&input));
+            self.problems.check(&written.location, check_fields(&input));
         }
         Some(ToolEntry { pattern, risk, arguments, input, external: self.value(&tool.get("external"), Node::flag) })
     }
@@ -39,7 +39,9 @@ impl<'a> Merge<'a, '_> {
         }
         for kind in entry.node.items().iter().filter_map(Node::choice) {
             arguments.extend(
-                self.problems.check(&entry.place, ArgumentPath::parse(path)).map(|path| TypedArgument { path, kind }),
+                self.problems
+                    .check(&entry.location, ArgumentPath::parse(path))
+                    .map(|path| TypedArgument { path, kind }),
             );
         }
     }

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, mem::discriminant};
 
 use serde_json::{Number, Value};
 
-use super::{Clue, Fit, Glob, LazyRegex, Side, Subject, email, regex::either};
+use super::{Clue, Fit, Glob, LazyRegex, MatchContext, Side, email, regex::either};
 use crate::{
     call::{ArgumentPath, Arguments, Caller, Found, compare_numbers, plain_decimal},
     text::fold,
@@ -36,7 +36,7 @@ impl ArgumentMatcher {
     /// A strict rule needs one value to match. A permissive one needs all, in whatever letter case their keys come.
     ///
     /// `has_defaults` says that the tool may put a value of its own in place of an absent number.
-    pub fn fit(&self, Subject { call, open, .. }: &Subject, side: Side, has_defaults: bool) -> Fit {
+    pub fn fit(&self, MatchContext { call, open, .. }: &MatchContext, side: Side, has_defaults: bool) -> Fit {
         if self.path.enters(open) {
             return Fit::Maybe;
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Fit, Side};
-use crate::text::built_in_regex;
+use crate::pattern::built_in_regex;
 
 /// A list of addresses that every mailer reads alike: no quoted or routed local parts, no `@` outside an address.
 static PLAIN_LIST: LazyLock<Regex> = LazyLock::new(|| {

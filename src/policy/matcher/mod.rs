@@ -27,7 +27,7 @@ pub use tool_name::{ToolName, ToolPattern};
 use super::{Effect, Labels, tools::Tier};
 use crate::{
     call::{Call, Risk},
-    operation::{Folders, Operation, Standing},
+    operation::{Certainty, Folders, Operation},
 };
 
 /// Whether something matches. `min` is "and", and `max` is "or".
@@ -78,7 +78,7 @@ impl Side {
 }
 
 /// A call, with what every rule needs worked out once.
-pub struct Subject<'a> {
+pub struct MatchContext<'a> {
     pub call: &'a Call,
     pub name: ToolName<'a>,
     pub tier: Tier,
@@ -90,7 +90,7 @@ pub struct Subject<'a> {
     pub needs_labels: Cell<bool>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> MatchContext<'a> {
     /// With no folder and no label known.
     pub fn new(call: &'a Call, name: ToolName<'a>, tier: Tier) -> Self {
         let (folders, needs_labels) = Default::default();
@@ -127,8 +127,8 @@ impl Matchers {
         }
     }
 
-    pub fn concerns_open(&self, subject: &Subject) -> bool {
-        self.arguments.iter().any(|argument| argument.path.enters(subject.open))
+    pub fn concerns_open(&self, context: &MatchContext) -> bool {
+        self.arguments.iter().any(|argument| argument.path.enters(context.open))
     }
 
     /// Whether they are strict, and name this program.
@@ -138,36 +138,36 @@ impl Matchers {
     }
 
     /// With no operation matcher, what merely comes with another operation is not its concern.
-    pub fn fit(&self, subject: &Subject, operation: &Operation) -> Fit {
+    pub fn fit(&self, context: &MatchContext, operation: &Operation) -> Fit {
         let fit = match &self.operations {
-            Some(operations) => operations.fit(operation, &subject.folders, self.side),
-            None => (operation.standing == Standing::Own || self.side == Side::Permissive).into(),
+            Some(operations) => operations.fit(operation, &context.folders, self.side),
+            None => (operation.certainty == Certainty::Own || self.side == Side::Permissive).into(),
         };
-        if fit == Fit::No { fit } else { fit.min(self.fit_call(subject)) }
+        if fit == Fit::No { fit } else { fit.min(self.fit_call(context)) }
     }
 
-    pub fn fit_call(&self, subject: &Subject) -> Fit {
-        let caller = &subject.call.caller;
+    pub fn fit_call(&self, context: &MatchContext) -> Fit {
+        let caller = &context.call.caller;
         let named = |globs: &[Glob], name| globs.is_empty() || globs.iter().any(|glob| glob.matches(name));
-        let applies = (self.tools.is_empty() || self.tools.iter().any(|tool| tool.matches(&subject.name, self.side)))
+        let applies = (self.tools.is_empty() || self.tools.iter().any(|tool| tool.matches(&context.name, self.side)))
             && named(&self.agents, &caller.agent)
             && named(&self.users, &caller.user)
-            && self.fits_tier(subject.tier);
+            && self.fits_tier(context.tier);
         if !applies {
             return Fit::No;
         }
-        let fit = self.side.settle(Fit::all(self.fit_arguments(subject).map(|(_, fit)| fit)));
+        let fit = self.side.settle(Fit::all(self.fit_arguments(context).map(|(_, fit)| fit)));
         if fit == Fit::No || self.after.is_empty() {
             return fit;
         }
-        subject.needs_labels.set(true);
-        fit.min(self.after.iter().any(|label| subject.labels.has(label, self.side)).into())
+        context.needs_labels.set(true);
+        fit.min(self.after.iter().any(|label| context.labels.has(label, self.side)).into())
     }
 
-    pub fn fit_arguments(&self, subject: &Subject) -> impl Iterator<Item = (&ArgumentMatcher, Fit)> {
-        let is_named = |tool: &ToolPattern| tool.is_literal() && tool.matches(&subject.name, self.side);
+    pub fn fit_arguments(&self, context: &MatchContext) -> impl Iterator<Item = (&ArgumentMatcher, Fit)> {
+        let is_named = |tool: &ToolPattern| tool.is_literal() && tool.matches(&context.name, self.side);
         let has_defaults = self.doubts_absent_numbers && !self.arguments.is_empty() && self.tools.iter().any(is_named);
-        self.arguments.iter().map(move |argument| (argument, argument.fit(subject, self.side, has_defaults)))
+        self.arguments.iter().map(move |argument| (argument, argument.fit(context, self.side, has_defaults)))
     }
 
     /// Raising a risk must neither escape a strict rule nor earn a permissive one.

@@ -1,8 +1,8 @@
 //! The matchers that pick among a call's operations. Any one of them will do.
 
-use super::{CommandPattern, Fit, HostPattern, PathPattern, Side, TablePattern, path_pattern::Place};
+use super::{CommandPattern, Fit, HostPattern, PathPattern, Side, TablePattern, path_pattern::ComparedPath};
 use crate::{
-    operation::{Access, Action, Command, Folders, Operation, SqlKind, Standing},
+    operation::{Access, Action, Certainty, Command, Folders, Operation, SqlKind},
     policy::index::Index,
 };
 
@@ -51,9 +51,9 @@ impl OperationMatchers {
             Action::Call => Fit::No,
             Action::Unreadable(_) => Fit::Maybe,
             Action::Run(command) if self.read_only && command.is_read_only => {
-                (operation.standing == Standing::Own).into()
+                (operation.certainty == Certainty::Own).into()
             }
-            Action::Run(command) => self.fit_command(command, operation.standing, folders),
+            Action::Run(command) => self.fit_command(command, operation.certainty, folders),
             Action::File(access, path) => {
                 let (first, second) = match access {
                     Access::List | Access::Read => (&self.read, &[][..]),
@@ -63,32 +63,33 @@ impl OperationMatchers {
                 if first.is_empty() && second.is_empty() {
                     return Fit::No;
                 }
-                let place = Place::new(path, *access, folders, side);
+                let place = ComparedPath::new(path, *access, folders, side);
                 PathPattern::any_fit(first.iter().chain(second), &place)
             }
             Action::Contact(host) => Fit::any(self.hosts.iter().map(|pattern| pattern.fit(host, side))),
             Action::Search { folder, name } => {
-                let place = Place::below(folder, name, folders, side);
+                let place = ComparedPath::below(folder, name, folders, side);
                 Fit::any(self.read.iter().map(|pattern| pattern.fit(&place)))
             }
             Action::Sql { kind, unbounded, tables, .. } => {
                 let names_kinds = self.unbounded || !self.sql.is_empty();
                 // An allow on tables alone does not reach a statement that has none.
                 let is_kind = if names_kinds { self.sql.contains(kind) } else { !tables.is_empty() };
-                let is_kind = (is_kind && operation.standing != Standing::Suspected) || (self.unbounded && *unbounded);
+                let is_kind =
+                    (is_kind && operation.certainty != Certainty::Suspected) || (self.unbounded && *unbounded);
                 match self.tables.as_slice() {
                     [] => (names_kinds && is_kind).into(),
                     patterns => Fit::from(is_kind).min(TablePattern::fit(patterns, tables, side)),
                 }
             }
         };
-        side.settle(if operation.standing == Standing::Suspected { fit.min(Fit::Maybe) } else { fit })
+        side.settle(if operation.certainty == Certainty::Suspected { fit.min(Fit::Maybe) } else { fit })
     }
 
-    fn fit_command(&self, command: &Command, standing: Standing, folders: &Folders) -> Fit {
+    fn fit_command(&self, command: &Command, certainty: Certainty, folders: &Folders) -> Fit {
         let patterns = self.for_program(&command.name);
         // "Deny all but `ls`" is not about the `timeout` in `timeout 5 ls`.
-        let patterns = patterns.filter(|pattern| standing == Standing::Own || !pattern.is_catch_all());
+        let patterns = patterns.filter(|pattern| certainty == Certainty::Own || !pattern.is_catch_all());
         Fit::any(patterns.map(|pattern| pattern.fit(command, folders)))
     }
 }

@@ -39,7 +39,7 @@ pub struct PathPattern {
 }
 
 /// A path as the patterns of one side compare it.
-pub struct Place<'a> {
+pub struct ComparedPath<'a> {
     pub side: Side,
     pub access: Access,
     /// For a search: the names of the files that are read below the path.
@@ -62,7 +62,7 @@ fn byte_set(text: &str) -> u64 {
     text.bytes().fold(0, |set, byte| set | 1 << (byte % 64))
 }
 
-impl<'a> Place<'a> {
+impl<'a> ComparedPath<'a> {
     pub fn new(path: &'a Path, access: Access, folders: &'a Folders, side: Side) -> Self {
         let spell = |path: &'a Path| if side == Side::Strict { fold_path(path.text()) } else { path.text().into() };
         let text = spell(path);
@@ -158,7 +158,7 @@ impl PathPattern {
     }
 
     /// After one `Maybe`, only a certain match changes the answer, and that needs the pattern's own text in the path.
-    pub fn any_fit<'a>(patterns: impl Iterator<Item = &'a Self>, place: &Place) -> Fit {
+    pub fn any_fit<'a>(patterns: impl Iterator<Item = &'a Self>, place: &ComparedPath) -> Fit {
         let is_whole = place.access != Access::Delete && !first_is(&place.text, HOME);
         let mut best = Fit::No;
         for pattern in patterns {
@@ -174,11 +174,11 @@ impl PathPattern {
         best
     }
 
-    fn lacks_needle(&self, place: &Place) -> bool {
+    fn lacks_needle(&self, place: &ComparedPath) -> bool {
         self.needle_bytes & !place.bytes != 0 || !place.text.contains(&self.needle)
     }
 
-    pub fn fit(&self, place: &Place) -> Fit {
+    pub fn fit(&self, place: &ComparedPath) -> Fit {
         let is_strict = place.side == Side::Strict;
         let is_homeless = first_is(&place.text, HOME);
         // A pattern such as `**/.env` names no folder, so no search is anchored above it.
@@ -226,7 +226,7 @@ impl PathPattern {
     }
 
     /// A quick test, for a path that is not the home's and that has to match as a whole.
-    fn cannot_match(&self, place: &Place) -> bool {
+    fn cannot_match(&self, place: &ComparedPath) -> bool {
         if place.is_plain {
             return self.lacks_needle(place);
         }
@@ -238,7 +238,7 @@ impl PathPattern {
         self.anchor == Anchor::Root && matches!(self.names.first(), Some(None))
     }
 
-    fn fit_below(&self, base: &str, path: &str, place: &Place) -> Fit {
+    fn fit_below(&self, base: &str, path: &str, place: &ComparedPath) -> Fit {
         let is_strict = place.side == Side::Strict;
         let base =
             base.split('/').skip(1).map(|name| if name.starts_with(DEEP) { Part::Any } else { Part::Literal(name) });

@@ -6,7 +6,7 @@ use crate::{
         Access, Command, Flag, Folders, Word,
         wild::{HOME, UNKNOWN},
     },
-    policy::matcher::{Fit, Glob, Side, path_pattern::Place},
+    policy::matcher::{Fit, Glob, Side, path_pattern::ComparedPath},
 };
 
 impl CommandPattern {
@@ -161,7 +161,7 @@ impl Program {
                     .locations
                     .iter()
                     .chain(&system)
-                    .map(|path| Place::new(path, Access::Read, folders, Side::Permissive))
+                    .map(|path| ComparedPath::new(path, Access::Read, folders, Side::Permissive))
                     .peekable();
                 places.peek().is_some()
                     && places.all(|place| patterns.iter().any(|pattern| pattern.fit(&place) == Fit::Yes))

@@ -1,17 +1,21 @@
 //! Translates between protobuf messages and the daemon's own types.
 
 mod admin;
+pub mod client;
+mod content;
 mod gate;
+pub mod json;
+pub mod proto;
 mod review;
 
 use std::time::Duration;
 
 pub use admin::{read_requirement, read_scope};
-pub use gate::{read_call, read_content, read_plan, read_question};
+pub use content::read_content;
+pub use gate::{read_call, read_plan, read_question};
 pub use review::{approval, read_ballot, read_grant};
 use tonic::{Response, Status};
 
-use super::proto;
 use crate::{
     call::{FieldType, Risk},
     gate::{CheckError, Verdict},

@@ -11,9 +11,9 @@ const DEEPEST_FOLDER: usize = 24;
 
 /// The likeliest first. Empty where the script cannot get to.
 #[derive(Clone, Default, PartialEq)]
-pub struct Whereabouts(Rc<[Path]>);
+pub struct PossibleFolders(Rc<[Path]>);
 
-impl Whereabouts {
+impl PossibleFolders {
     pub fn of(folder: Path) -> Self {
         Self([folder].into())
     }
@@ -35,7 +35,7 @@ impl Whereabouts {
     }
 }
 
-impl FromIterator<Path> for Whereabouts {
+impl FromIterator<Path> for PossibleFolders {
     fn from_iter<T: IntoIterator<Item = Path>>(folders: T) -> Self {
         let mut distinct = Vec::new();
         for folder in folders {
@@ -56,16 +56,16 @@ impl FromIterator<Path> for Whereabouts {
 
 /// Where the script is after a command, by the command's status.
 pub struct Flow {
-    pub success: Whereabouts,
-    pub failure: Whereabouts,
+    pub success: PossibleFolders,
+    pub failure: PossibleFolders,
 }
 
 impl Flow {
-    pub fn at(whereabouts: &Whereabouts) -> Self {
-        Self { success: whereabouts.clone(), failure: whereabouts.clone() }
+    pub fn at(possible_folders: &PossibleFolders) -> Self {
+        Self { success: possible_folders.clone(), failure: possible_folders.clone() }
     }
 
-    pub fn either(&self) -> Whereabouts {
+    pub fn either(&self) -> PossibleFolders {
         self.success.or(&self.failure)
     }
 }

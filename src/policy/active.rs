@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{Cause, Effect, Ground, Judgement, Labels, Overrides, Policy, Situation, judgement::Traces};
+use super::{AskReason, Cause, Effect, Judgement, Labels, Overrides, Policy, Situation, judgement::SessionEffects};
 use crate::call::{Call, Plan, PlanStep, Question, Risk, Subject};
 
 /// Of a question or a step of prose, which have no tool to take one from.
 const WORDS_RISK: Risk = Risk::Medium;
 
 #[derive(Clone)]
-pub struct Regime {
+pub struct ActivePolicy {
     pub policy: Arc<Policy>,
     pub overrides: Arc<Overrides>,
     /// Those of the session in question, once they have been looked up.
@@ -24,7 +24,7 @@ pub struct PlanSettings {
     pub max_steps: u64,
 }
 
-impl Regime {
+impl ActivePolicy {
     pub fn new(policy: Arc<Policy>, overrides: Arc<Overrides>) -> Self {
         Self { enforces: !policy.is_shadow, policy, overrides, labels: Labels::default() }
     }
@@ -45,7 +45,7 @@ impl Regime {
         };
         if let Some(reason) = self.overrides.freeze(subject.caller()) {
             judgement.deny(Cause::Operator, reason, vec![]);
-            judgement.traces = Traces { is_overridden: true, ..Traces::default() };
+            judgement.session_effects = SessionEffects { is_overridden: true, ..SessionEffects::default() };
         }
         judgement
     }
@@ -66,7 +66,7 @@ impl Regime {
         let mut labels = self.labels.clone();
         let judge = |step| {
             let judgement = self.step(plan, step, &labels);
-            labels.add(&judgement.traces.labels);
+            labels.add(&judgement.session_effects.labels);
             judgement
         };
         let steps: Vec<_> = plan.steps.iter().map(judge).collect();
@@ -84,7 +84,7 @@ impl Regime {
         judgement.rule_ids.sort();
         judgement.rule_ids.dedup();
         if always_ask && effect == Effect::Allow {
-            judgement.also_ask(Ground::Plan, Cause::Rule, "The policy shows every plan to a person.", None);
+            judgement.also_ask(AskReason::Plan, Cause::Rule, "The policy shows every plan to a person.", None);
         }
         if judgement.effect == Effect::Ask {
             let lines = (1..).zip(&steps).flat_map(|(number, step)| {
@@ -92,8 +92,8 @@ impl Regime {
             });
             judgement.operations = Some(lines.collect());
         }
-        judgement.traces.needs_labels = steps.iter().any(|step| step.traces.needs_labels);
-        judgement.traces.is_overridden = steps.iter().any(|step| step.traces.is_overridden);
+        judgement.session_effects.needs_labels = steps.iter().any(|step| step.session_effects.needs_labels);
+        judgement.session_effects.is_overridden = steps.iter().any(|step| step.session_effects.is_overridden);
         judgement.steps = steps;
         judgement.warn_first();
         judgement
@@ -102,7 +102,7 @@ impl Regime {
     fn step(&self, plan: &Plan, step: &PlanStep, labels: &Labels) -> Judgement {
         let Some(call) = plan.call(step) else {
             let reason = "This step names no tool, so only a person can judge it.";
-            return Judgement::asking(Ground::Plan, Cause::Unreadable, WORDS_RISK, reason);
+            return Judgement::asking(AskReason::Plan, Cause::Unreadable, WORDS_RISK, reason);
         };
         self.policy
             .judge(&call, Situation { open: &step.open, labels: Some(labels), is_shown: true, ..self.situation() })
@@ -113,8 +113,8 @@ impl Regime {
             let reason = "The question's route is no longer in the policy.".to_owned();
             return Judgement::new(Effect::Deny, Cause::Cancelled, WORDS_RISK, reason);
         }
-        let ground = Ground::Question(question.route.as_str().into());
-        let asking = Judgement::asking(ground, Cause::Requested, WORDS_RISK, "The agent has a question.");
+        let ask_reason = AskReason::Question(question.route.as_str().into());
+        let asking = Judgement::asking(ask_reason, Cause::Requested, WORDS_RISK, "The agent has a question.");
         Judgement { fields: question.fields.clone(), ..asking }
     }
 }

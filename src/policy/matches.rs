@@ -1,6 +1,6 @@
 //! What gave each operation its effect, and the one judgement that these add up to.
 
-use super::{Cause, Effect, Ground, Judgement, judge::Reading, matcher::Fit, rule::Rule};
+use super::{AskReason, Cause, Effect, Judgement, judge::Reading, matcher::Fit, rule::Rule};
 use crate::{
     operation::{Action, Operation},
     text::quoted,
@@ -10,7 +10,7 @@ use crate::{
 const MOST_SENTENCES: usize = 6;
 
 #[derive(Clone, Copy)]
-pub struct Finding<'a> {
+pub struct Match<'a> {
     pub effect: Effect,
     pub source: Source<'a>,
     /// Its position, unless this is about the whole call.
@@ -27,28 +27,27 @@ pub enum Source<'a> {
     Tier,
 }
 
-pub fn sum_up(reading: &Reading, mut findings: Vec<Finding>) -> Judgement {
-    let effect = findings.iter().map(|finding| finding.effect).max().unwrap_or(Effect::Ask);
-    findings.retain(|finding| finding.effect == effect);
+pub fn sum_up(reading: &Reading, mut matches: Vec<Match>) -> Judgement {
+    let effect = matches.iter().map(|found| found.effect).max().unwrap_or(Effect::Ask);
+    matches.retain(|found| found.effect == effect);
     // Any rule may apply to what cannot be read. That binds the approval, and is not worth saying.
-    let is_mute =
-        |finding: &Finding| finding.rule().is_some() && finding.is_on_unreadable(reading) && finding.is_doubt();
-    findings.sort_by_key(|finding| (is_mute(finding), finding.is_doubt(), finding.cause(), finding.rule_id()));
-    findings.dedup_by_key(|finding| (finding.cause(), finding.rule_id()));
-    let told = || findings.iter().filter(|finding| !is_mute(finding));
+    let is_mute = |found: &Match| found.rule().is_some() && found.is_on_unreadable(reading) && found.is_doubt();
+    matches.sort_by_key(|found| (is_mute(found), found.is_doubt(), found.cause(), found.rule_id()));
+    matches.dedup_by_key(|found| (found.cause(), found.rule_id()));
+    let told = || matches.iter().filter(|found| !is_mute(found));
     let most = if effect == Effect::Allow { 1 } else { MOST_SENTENCES };
-    let sentences: Vec<_> = told().take(most).map(|finding| finding.sentence(reading)).collect();
-    let mut rule_ids: Vec<_> = told().filter_map(Finding::rule_id).collect();
+    let sentences: Vec<_> = told().take(most).map(|found| found.sentence(reading)).collect();
+    let mut rule_ids: Vec<_> = told().filter_map(Match::rule_id).collect();
     rule_ids.dedup();
-    let cause = findings.first().map_or(Cause::RiskTier, Finding::cause);
+    let cause = matches.first().map_or(Cause::RiskTier, Match::cause);
     Judgement {
         rule_ids: rule_ids.into_iter().map(Into::into).collect(),
-        grounds: findings.iter().filter(|_| effect == Effect::Ask).map(Finding::ground).collect(),
-        ..Judgement::new(effect, cause, reading.subject.tier.raised, sentences.join(" "))
+        ask_reasons: matches.iter().filter(|_| effect == Effect::Ask).map(Match::ask_reason).collect(),
+        ..Judgement::new(effect, cause, reading.context.tier.raised, sentences.join(" "))
     }
 }
 
-impl<'a> Finding<'a> {
+impl<'a> Match<'a> {
     fn cause(&self) -> Cause {
         match self.source {
             Source::Rule(rule) => rule.cause,
@@ -78,19 +77,19 @@ impl<'a> Finding<'a> {
         reading.operations.get(self.operation?).filter(|operation| !matches!(operation.action, Action::Call))
     }
 
-    fn ground(&self) -> Ground {
+    fn ask_reason(&self) -> AskReason {
         match self.source {
-            Source::Rule(rule) => Ground::Rule(rule.id.clone()),
-            Source::PossibleRule(rule) if rule.effect == Effect::Deny => Ground::PossibleDeny(rule.id.clone()),
-            Source::PossibleRule(rule) => Ground::PossibleAsk(rule.id.clone()),
-            Source::Unreadable => Ground::Unreadable,
-            Source::Pattern(_) | Source::Tier => Ground::RiskTier,
+            Source::Rule(rule) => AskReason::Rule(rule.id.clone()),
+            Source::PossibleRule(rule) if rule.effect == Effect::Deny => AskReason::PossibleDeny(rule.id.clone()),
+            Source::PossibleRule(rule) => AskReason::PossibleAsk(rule.id.clone()),
+            Source::Unreadable => AskReason::Unreadable,
+            Source::Pattern(_) | Source::Tier => AskReason::RiskTier,
         }
     }
 
     fn sentence(&self, reading: &Reading) -> String {
-        let subject = &reading.subject;
-        let tool = quoted(&subject.name.exact);
+        let context = &reading.context;
+        let tool = quoted(&context.name.exact);
         let verb = match self.effect {
             Effect::Allow => "allows",
             Effect::Ask => "asks a person about",
@@ -99,12 +98,12 @@ impl<'a> Finding<'a> {
         let operation = self.operation(reading);
         let (sentence, rule) = match (self.source, operation) {
             (Source::Tier, Some(operation)) if self.effect != Effect::Allow => {
-                let risk = subject.tier.raised;
+                let risk = context.tier.raised;
                 return format!(
                     "This call {operation}. No rule allows that, and {tool} is {risk} risk, which the policy {verb}."
                 );
             }
-            (Source::Tier, _) => return format!("{tool} is {} risk, which the policy {verb}.", subject.tier.raised),
+            (Source::Tier, _) => return format!("{tool} is {} risk, which the policy {verb}.", context.tier.raised),
             (Source::Unreadable, _) => {
                 return operation.map(|operation| format!("This call {operation}.")).unwrap_or_default();
             }
@@ -119,14 +118,14 @@ impl<'a> Finding<'a> {
             }
             (Source::Rule(rule), _) => (format!("Rule `{}` {verb} this call to {tool}.", rule.id), rule),
             (Source::PossibleRule(rule), _) => {
-                let unclear = rule.matchers.fit_arguments(subject).find(|(_, fit)| *fit == Fit::Maybe);
+                let unclear = rule.matchers.fit_arguments(context).find(|(_, fit)| *fit == Fit::Maybe);
                 let unclear = unclear.map(|(argument, _)| argument);
                 let why = match (unclear, operation) {
-                    (Some(argument), _) if argument.path.enters(subject.open) => {
+                    (Some(argument), _) if argument.path.enters(context.open) => {
                         format!("`{}` is not known yet", argument.path)
                     }
-                    (None, None) if !subject.open.is_empty() => "an argument is not known yet".to_owned(),
-                    (Some(argument), _) if argument.is_absent(&subject.call.arguments) => {
+                    (None, None) if !context.open.is_empty() => "an argument is not known yet".to_owned(),
+                    (Some(argument), _) if argument.is_absent(&context.call.arguments) => {
                         format!("`{}` is absent, so the tool would choose it", argument.path)
                     }
                     (Some(argument), _) => format!("`{}` is not a value that it can compare", argument.path),

@@ -6,7 +6,7 @@ use super::{invalid, proto};
 use crate::{
     call::{Call, Caller, Choice, Field, Link, Plan, PlanStep, Question, canonical, check_fields},
     gate::{Decision, Verdict},
-    policy::{Content, Judgement, Stage},
+    policy::Judgement,
 };
 
 const MOST_OPEN_ARGUMENTS: usize = 100;
@@ -66,18 +66,6 @@ pub fn read_question(request: proto::AskHumanRequest) -> Result<Question, Status
     }
     check_fields(&fields).map_err(invalid)?;
     Ok(Question { prompt, fields, route, caller: Caller { agent, session, user, ..Caller::default() } })
-}
-
-pub fn read_content(request: proto::CheckContentRequest) -> Result<Content, Status> {
-    let proto::CheckContentRequest { stage, text, agent, session, tool, server } = request;
-    let stage = match proto::Stage::try_from(stage) {
-        Ok(proto::Stage::Input) => Stage::Input,
-        Ok(proto::Stage::Output) => Stage::Output,
-        Ok(proto::Stage::Result) => Stage::Result,
-        _ => return Err(invalid("`stage` must be STAGE_INPUT, STAGE_OUTPUT or STAGE_RESULT")),
-    };
-    let source = Call { tool, server, caller: Caller { agent, session, ..Caller::default() }, ..Call::default() };
-    Ok(Content { stage, text, source })
 }
 
 fn read_field(proto::Field { name, r#type, description, choices, optional }: proto::Field) -> Result<Field, Status> {

@@ -16,14 +16,14 @@ const KINDS_WITH_IDS: [&str; 4] = ["rule", "limit", "rewrite", "guard"];
 const RESERVED_IDS: [&str; 4] = ["allowed_tools", "blocked_tools", "blocked_patterns", "max_actions"];
 
 #[derive(Default)]
-pub struct Provisions {
+pub struct Entries {
     pub limits: Vec<Arc<Limit>>,
     pub labels: Vec<Arc<Label>>,
     pub rewrites: Vec<Arc<Rewrite>>,
     pub guards: Vec<Arc<Guard>>,
 }
 
-impl Provisions {
+impl Entries {
     pub fn read(document: &Node, own: &OwnPaths, problems: &mut Problems) -> Self {
         let each = |key| document.items_of(key).iter();
         Self {
@@ -47,7 +47,7 @@ impl<'a> Merge<'a, '_> {
                     disabled.insert(id);
                     continue;
                 }
-                let problem = self.problems.error(&item.place, format!("no included rule has the id `{id}`"));
+                let problem = self.problems.error(&item.location, format!("no included rule has the id `{id}`"));
                 if let Some(meant) = closest(id, included()) {
                     problem.help(format!("did you mean `{meant}`?"));
                 }
@@ -57,10 +57,10 @@ impl<'a> Merge<'a, '_> {
                 for (id, node) in ids.filter_map(|node| Some((node.text()?, node))) {
                     if id.trim().is_empty() || RESERVED_IDS.contains(&id) {
                         let message = format!("{} cannot be a {kind}'s id", quoted(id));
-                        self.problems.error(&node.place, message).help("choose another");
+                        self.problems.error(&node.location, message).help("choose another");
                     } else if let Some((_, first)) = by_id.insert(id, (file, node)) {
-                        let message = format!("the id `{id}` is also used at {}", first.place.origin());
-                        self.problems.error(&node.place, message).help(format!("give each {kind} its own"));
+                        let message = format!("the id `{id}` is also used at {}", first.location.origin());
+                        self.problems.error(&node.location, message).help(format!("give each {kind} its own"));
                     }
                 }
             }
@@ -68,10 +68,10 @@ impl<'a> Merge<'a, '_> {
         disabled
     }
 
-    pub(super) fn provisions(&mut self, disabled: &BTreeSet<&str>) -> Provisions {
-        let mut all = Provisions::default();
+    pub(super) fn entries(&mut self, disabled: &BTreeSet<&str>) -> Entries {
+        let mut all = Entries::default();
         let is_on = |id: &str| !disabled.contains(id);
-        for Provisions { limits, labels, rewrites, guards } in self.files().iter().map(|(_, file)| &file.provisions) {
+        for Entries { limits, labels, rewrites, guards } in self.files().iter().map(|(_, file)| &file.entries) {
             all.limits.extend(limits.iter().filter(|it| is_on(&it.id)).cloned());
             all.labels.extend(labels.iter().cloned());
             all.rewrites.extend(rewrites.iter().filter(|it| is_on(&it.id)).cloned());

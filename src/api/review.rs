@@ -99,7 +99,7 @@ impl From<Grant> for proto::Grant {
             terms: Some(proto::GrantTerms { any_arguments, any_session, lifetime: lifetime.try_into().ok(), max_uses }),
             user: grant.user,
             rule_ids: grant.rule_ids.iter().map(ToString::to_string).collect(),
-            reviewers: grant.backers.reviewers,
+            reviewers: grant.approvers.reviewers,
             uses: grant.uses,
             expire_time: Some(timestamp(grant.expire_time)),
         }

@@ -12,12 +12,12 @@ use tonic::{
 };
 use tonic_health::pb::health_client::HealthClient;
 
+use super::proto::{
+    self, admin_service_client::AdminServiceClient, gate_service_client::GateServiceClient,
+    review_service_client::ReviewServiceClient,
+};
 use crate::server::{
     Address, StateDir,
-    proto::{
-        self, admin_service_client::AdminServiceClient, gate_service_client::GateServiceClient,
-        review_service_client::ReviewServiceClient,
-    },
     settings::{AGENT_ADDRESS, AGENT_TOKEN_VARIABLE, REVIEW_ADDRESS},
 };
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
-use super::matcher::{Clue, Matchers, Subject};
+use super::matcher::{Clue, MatchContext, Matchers};
 use crate::{
     call::{ArgumentPath, Found},
     text::fold,
@@ -17,7 +17,7 @@ const FEWEST_RULES: usize = 4;
 const LONGEST_TEXT: usize = 32;
 const SHORTEST_TELLING: usize = 3;
 
-pub struct Sieve {
+pub struct ArgumentIndex {
     path: ArgumentPath,
     texts: AhoCorasick,
     /// For each text, the rules that it is a clue to.
@@ -25,7 +25,7 @@ pub struct Sieve {
     pub positions: Vec<usize>,
 }
 
-impl Sieve {
+impl ArgumentIndex {
     /// One for each argument that enough rules have clues to.
     pub fn all<'a>(rules: impl Iterator<Item = (usize, &'a Matchers)>) -> Vec<Self> {
         let mut by_path = BTreeMap::new();
@@ -63,7 +63,7 @@ impl Sieve {
     }
 
     /// Only text rules anything out. Any other value, or one that is not known yet, may match every rule.
-    pub fn sift(&self, Subject { call, open, .. }: &Subject, candidates: &mut Vec<usize>) {
+    pub fn sift(&self, MatchContext { call, open, .. }: &MatchContext, candidates: &mut Vec<usize>) {
         let (mut seen, mut is_text) = (BTreeSet::new(), !self.path.enters(open));
         self.path.visit(&call.arguments, &mut |found| match found {
             Found::Value { value: Value::String(text), .. } => {

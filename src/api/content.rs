@@ -1,21 +1,30 @@
-//! Translates the messages of CheckContent.
+//! Reads the request of CheckContent. An error never quotes the content, which no guard has seen yet.
 
 use tonic::Status;
 
 use super::{invalid, proto};
 use crate::{
-    call::{Call, Caller},
+    call::{Call, Caller, parse_value},
     policy::{Content, Stage},
 };
 
-pub fn read_content(request: proto::CheckContentRequest, _max_depth: usize) -> Result<Content, Status> {
-    let proto::CheckContentRequest { stage, text, agent, session, tool, server } = request;
+/// A tool's result may nest deeper than a call's arguments, so content may always nest this deep.
+const CONTENT_DEPTH: usize = 120;
+
+pub fn read_content(request: proto::CheckContentRequest, max_depth: usize) -> Result<Content, Status> {
+    let proto::CheckContentRequest { stage, text, is_json, agent, session, tool, server } = request;
     let stage = match proto::Stage::try_from(stage) {
         Ok(proto::Stage::Input) => Stage::Input,
         Ok(proto::Stage::Output) => Stage::Output,
         Ok(proto::Stage::Result) => Stage::Result,
         _ => return Err(invalid("`stage` must be STAGE_INPUT, STAGE_OUTPUT or STAGE_RESULT")),
     };
+    let max_depth = max_depth.max(CONTENT_DEPTH);
+    let json = is_json.then(|| parse_value(&text, max_depth)).transpose().map_err(|_| {
+        invalid(format!(
+            "`text` must be one JSON value in valid Unicode, at most {max_depth} deep, with no repeated key"
+        ))
+    })?;
     let source = Call { tool, server, caller: Caller { agent, session, ..Caller::default() }, ..Call::default() };
-    Ok(Content { stage, text, source })
+    Ok(Content { stage, text, json, source })
 }

@@ -1,4 +1,4 @@
-//! Asks the daemon about a call, as a client that does all its duties.
+//! Asks the daemon about a call, and waits for a person. It fails unless it can do all the policy's duties.
 
 use std::time::Duration;
 
@@ -25,24 +25,30 @@ pub enum Stage {
 
 pub struct Checker {
     pub client: Client,
-    /// Who cannot do a duty, for the message.
+    /// Error messages call this bridge by this name.
     pub name: String,
     pub screens_results: bool,
-    /// Stages whose guards the operator has chosen to go without.
+    /// The operator has chosen to go without the guards of these stages.
     pub skipped: Vec<Stage>,
     pub wait: Duration,
 }
 
+/// An instruction tells a bridge what to do with a call.
 pub enum Instruction {
-    /// With the arguments to use, if they have changed.
-    Run {
-        arguments: Option<String>,
-        by_person: bool,
-        policy_version: String,
-    },
+    Run(Permit),
+    /// A person did the work, and this is its result as JSON.
     Handled(String),
-    /// What the model is told.
-    Refused(String),
+    /// The call must not run, and the model is told this reason.
+    Block(String),
+}
+
+#[derive(Clone)]
+pub struct Permit {
+    /// The call runs with these arguments, which may differ from those that were sent.
+    pub arguments: String,
+    pub is_changed: bool,
+    pub by_person: bool,
+    pub policy_version: String,
 }
 
 impl Checker {
@@ -57,9 +63,7 @@ impl Checker {
                 Ok(Duty::CheckResults) => Stage::Result,
                 Ok(Duty::CheckInput) => Stage::Input,
                 Ok(Duty::CheckOutput) => Stage::Output,
-                Ok(Duty::Unspecified) | Err(_) => {
-                    bail!("the policy has a duty that this askfirst does not know; upgrade it")
-                }
+                _ => bail!("the policy has a duty that this askfirst does not know; upgrade it"),
             };
             if !self.skipped.contains(&stage) {
                 bail!(
@@ -89,7 +93,7 @@ impl Checker {
             }
             within(wait + LONGEST_REPLY, self.client.gate().check_tool_call(request)).await
         };
-        let mut answer = send(Duration::ZERO).await.map_err(|status| self.explain(&status))?;
+        let mut answer = send(Duration::ZERO).await.map_err(|status| anyhow!(self.client.explain(&status)))?;
         let waits = answer.verdict() == Verdict::Pending;
         while answer.verdict() == Verdict::Pending && Instant::now() < deadline {
             on_asked(&answer.approval_id);
@@ -97,19 +101,19 @@ impl Checker {
                 Ok(later) => answer = later,
                 // The daemon may be restarting, and it keeps the approval.
                 Err(status) if matches!(status.code(), Code::Unavailable | Code::Unknown | Code::Cancelled) => {}
-                Err(status) => return Err(self.explain(&status)),
+                Err(status) => bail!(self.client.explain(&status)),
             }
             if answer.verdict() == Verdict::Pending {
                 sleep(BETWEEN_TRIES.min(deadline.saturating_duration_since(Instant::now()))).await;
             }
         }
         let arguments = match answer.verdict() {
-            Verdict::Allow => None,
-            Verdict::AllowChanged => Some(answer.arguments_json.clone()),
+            Verdict::Allow => call.arguments_json.clone(),
+            Verdict::AllowChanged => answer.arguments_json.clone(),
             Verdict::Handled => return Ok(Instruction::Handled(answer.result_json)),
-            Verdict::Deny => return Ok(Instruction::Refused(format!("askfirst denied this call. {}", answer.reason))),
+            Verdict::Deny => return Ok(Instruction::Block(format!("askfirst denied this call. {}", answer.reason))),
             Verdict::Pending => {
-                return Ok(Instruction::Refused(format!(
+                return Ok(Instruction::Block(format!(
                     "A person has been asked and has not answered yet, so this call has not run. You can try the same \
                      call again, with exactly the same arguments, to get their answer. {}",
                     answer.reason
@@ -120,15 +124,16 @@ impl Checker {
         if answer.policy_version != description.policy_version {
             self.describe(&call.agent, vec![]).await?;
         }
-        if waits || arguments.is_some() || answer.policy_version != description.policy_version {
-            let arguments_json = arguments.clone().unwrap_or_else(|| call.arguments_json.clone());
+        let is_changed = answer.verdict() == Verdict::AllowChanged;
+        if waits || is_changed || answer.policy_version != description.policy_version {
+            let arguments_json = arguments.clone();
             let now = self.links(&CheckToolCallRequest { arguments_json, links: vec![], ..call.clone() }).await?;
             if now.iter().any(|link| !call.links.contains(link)) {
                 bail!("a path leads through a symbolic link that was not judged; send the call again");
             }
         }
         let by_person = matches!(answer.cause(), Cause::Approved | Cause::Grant | Cause::Plan);
-        Ok(Instruction::Run { arguments, by_person, policy_version: answer.policy_version })
+        Ok(Instruction::Run(Permit { arguments, is_changed, by_person, policy_version: answer.policy_version }))
     }
 
     /// Takes a request back, so that nobody is asked about a call that will not run.
@@ -143,13 +148,9 @@ impl Checker {
         Ok(links::resolve(&self.soon(self.client.gate().list_paths(request)).await?.paths))
     }
 
-    /// For an RPC that waits for no person.
+    /// Awaits an RPC that waits for no person.
     pub(super) async fn soon<T>(&self, rpc: impl Future<Output = Result<Response<T>, Status>>) -> anyhow::Result<T> {
-        within(LONGEST_REPLY, rpc).await.map_err(|status| self.explain(&status))
-    }
-
-    fn explain(&self, status: &Status) -> anyhow::Error {
-        anyhow!(self.client.explain(status))
+        within(LONGEST_REPLY, rpc).await.map_err(|status| anyhow!(self.client.explain(&status)))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Follows symbolic links on this machine, which the daemon cannot see.
+//! Follows symbolic links on this machine, which the daemon cannot see. A link that cannot be followed is reported.
 
 use std::{
     fs,
@@ -7,18 +7,20 @@ use std::{
 
 use crate::{api::proto::Link, text::composed};
 
-/// As in Linux.
+/// Linux has the same limit.
 const MOST_HOPS: usize = 40;
-/// Entries that all the wildcards of one call may stand for.
+/// All the wildcards of one call may stand for this many entries.
 const MOST_MATCHES: usize = 20_000;
 
-/// Only those paths that lead elsewhere, in a fixed order.
+/// Returns the paths that lead elsewhere, in a fixed order. A target that cannot be told is empty.
 pub fn resolve(paths: &[String]) -> Vec<Link> {
     let (mut links, mut matches_left) = (Vec::new(), MOST_MATCHES);
     for path in paths {
-        let mut add = |name: &Path| match real(name) {
-            Some(real) if real == name => {}
-            real => links.push(Link { path: path.clone(), target: text_of(real) }),
+        let mut add = |name: &Path| {
+            let target = real(name).unwrap_or_default();
+            if target != name {
+                links.push(Link { path: path.clone(), target: target.to_str().unwrap_or_default().into() });
+            }
         };
         add(Path::new(path));
         // What lies below a `**` is not looked at, as with a folder that is read whole.
@@ -34,11 +36,7 @@ pub fn resolve(paths: &[String]) -> Vec<Link> {
     links
 }
 
-fn text_of(path: Option<PathBuf>) -> String {
-    path.and_then(|path| path.into_os_string().into_string().ok()).unwrap_or_default()
-}
-
-/// Unlike `fs::canonicalize`, it takes a file that does not exist yet, also at the end of a link.
+/// Unlike `fs::canonicalize`, this takes a file that does not exist yet, also at the end of a link.
 fn real(path: &Path) -> Option<PathBuf> {
     let (mut done, mut rest, mut hops) = (PathBuf::new(), path.to_owned(), 0);
     loop {

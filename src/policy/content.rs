@@ -1,17 +1,29 @@
 //! Applies the guards to a run's input, its output or a tool's result.
+//!
+//! Unless the policy is in shadow mode, whatever a guard finds is masked, or else the whole content is denied.
 
 use std::sync::Arc;
 
-use super::{ActivePolicy, Effect, Shadow, Stage, guard::Scan, matcher::ToolName};
-use crate::call::Call;
+use serde_json::Value;
 
+use super::{
+    ActivePolicy, Effect, Shadow, Stage,
+    guard::{Guard, Scan},
+    matcher::ToolName,
+};
+use crate::call::{Call, canonical};
+
+/// Content is what a client asks the guards to read.
 pub struct Content {
     pub stage: Stage,
     pub text: String,
-    /// Who sends it and, for a result, the tool that gave it. It has no arguments.
+    /// This is the value that `text` holds, if the client sent it as JSON.
+    pub json: Option<Value>,
+    /// The call names the sender and, for a result, the tool. It has no arguments.
     pub source: Call,
 }
 
+/// A screening says what the guards made of some content. It never holds the text that they found.
 #[derive(Default)]
 pub struct Screening {
     pub is_denied: bool,
@@ -23,24 +35,38 @@ pub struct Screening {
 }
 
 impl ActivePolicy {
-    pub fn screen(&self, Content { stage, text, source }: &Content) -> Screening {
+    pub fn screen(&self, Content { stage, text, json, source }: &Content) -> Screening {
         let tool = (*stage == Stage::Result && !source.tool.trim().is_empty()).then(|| ToolName::of(source));
-        let scan = |masks| {
-            let guards = self.policy.guards.iter().map(Arc::as_ref).filter(|guard| guard.masks == masks);
-            Scan::new(guards.filter(|guard| guard.applies(*stage, &source.caller.agent, tool.as_ref())))
+        let applies = |guard: &&Guard| guard.applies(*stage, &source.caller.agent, tool.as_ref());
+        let guards = || self.policy.guards.iter().map(Arc::as_ref).filter(applies);
+        let mut masking = Scan::of_content(guards().filter(|guard| guard.masks));
+        let mut denying = Scan::of_content(guards().filter(|guard| !guard.masks));
+        let mut unmaskable = Scan::of_content(guards());
+        let masked = if let Some(json) = json {
+            let masked = masking.value(json, "");
+            let shown = masked.as_ref().unwrap_or(json);
+            if denying.value(shown, "").is_none() && (json.is_array() || json.is_object()) {
+                unmaskable.find_unmaskable(text, shown, &mut masking);
+            }
+            masked.as_ref().map(canonical)
+        } else {
+            let masked = masking.text(text, None);
+            denying.text(masked.as_deref().unwrap_or(text), None);
+            masked
         };
-        let (mut masking, mut denying) = (scan(true), scan(false));
-        let masked = masking.text(text, None);
-        let is_denied = denying.text(masked.as_deref().unwrap_or(text), None).is_some();
-        let (deciding, outcome) = match (is_denied, &masked) {
-            (true, _) => (denying, "the text is rejected"),
-            (false, Some(_)) => (masking, "it is masked"),
-            (false, None) => return Screening { reason: "No guard found anything.".into(), ..Screening::default() },
+        let (deciding, is_denied, outcome) = if !denying.fired.is_empty() {
+            (denying, true, ", so the text is rejected")
+        } else if !unmaskable.fired.is_empty() {
+            (unmaskable, true, " across values or in base64, where it cannot be masked, so the text is rejected")
+        } else if masked.is_some() {
+            (masking, false, ", so it is masked")
+        } else {
+            return Screening { reason: "No guard found anything.".into(), ..Screening::default() };
         };
         let (found, rule_ids) = (deciding.summary(), deciding.ids());
         let detected = deciding.detected().into_iter().map(str::to_owned).collect();
         if self.enforces {
-            let (masked, reason) = (masked.filter(|_| !is_denied), format!("{found}, so {outcome}."));
+            let (masked, reason) = (masked.filter(|_| !is_denied), format!("{found}{outcome}."));
             return Screening { is_denied, masked, reason, detected, rule_ids, shadow: None };
         }
         let shadow =

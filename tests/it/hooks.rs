@@ -233,16 +233,18 @@ fn results_are_guarded_where_the_host_can_and_elsewhere_the_hook_refuses() {
         { id = 'other', on = ['output'], detect = ['ssn'], agents = ['support'] },
     ]";
     let daemon = Daemon::start(format!("{CODING}{guards}"));
-    let after = |host, name, text| {
+    let after = |host, name, text: Value| {
         let mut event = event(&daemon, host, "Read", json!({}));
         (event["hook_event_name"], event["tool_response"]) = (json!(name), json!({"type": "text", "lines": [text]}));
         output(start(&daemon, host, &event, &[]))
     };
     let replaced = |text| after("claude-code", "PostToolUse", text)["hookSpecificOutput"]["updatedToolOutput"].take();
-    assert_eq!(replaced("plain"), Value::Null);
-    assert_eq!(replaced("to a@example.com"), json!({"type": "text", "lines": ["to [EMAIL]"]}));
-    assert_eq!(replaced("API_TOKEN=abc123"), json!({"type": "text", "lines": ["[withheld]"]}));
-    assert_mentions(after("gemini", "AfterTool", "a@example.com")["reason"].as_str().unwrap(), &["[EMAIL]"]);
+    assert_eq!(replaced(json!("plain")), Value::Null);
+    assert_eq!(replaced(json!("to a@example.com")), json!({"type": "text", "lines": ["to [EMAIL]"]}));
+    // Claude Code would give the model the original in place of a result with another name in it.
+    assert_eq!(replaced(json!({"a@example.com": "x"}))["lines"][0]["a@example.com"], "[withheld]");
+    assert_eq!(replaced(json!("API_TOKEN=abc123")), json!({"type": "text", "lines": ["[withheld]"]}));
+    assert_mentions(&after("gemini", "AfterTool", json!("a@example.com"))["reason"].to_string(), &["[EMAIL]"]);
 
     let ls = event(&daemon, "codex", "Bash", json!({"command": "ls"}));
     assert_blocked(start(&daemon, "codex", &ls, &[]), "--skip-guards result");

@@ -354,6 +354,20 @@ fn only_real_pictures_and_sounds_go_without_the_guards() {
     assert!(answer(picture.clone())["result"]["content"][0] == picture);
 }
 
+#[test]
+fn a_large_result_is_masked_in_one_check_and_keeps_its_pictures() {
+    let daemon = Daemon::start(TOOLS);
+    let mut client = Client::start(&daemon, &[]);
+    let message = |text: &str| {
+        let pictures: Vec<_> = (0..12).map(|number| json!({"data": format!("R0lGODlh{number}")})).collect();
+        let rows = json!({text: {"blob": "iVBORw0KGgoA0"}, "_": {"blob": "iVBORw0KGgoA1"}, "rows": vec![text; 2500]});
+        json!({"id": 1, "result": {"content": pictures, "structuredContent": rows}})
+    };
+    client.exchange(request(1, "read"));
+    assert!(client.exchange(message("a@example.com")) == message("[EMAIL]"));
+    assert_eq!(daemon.audit("content").len(), 1);
+}
+
 const PAYMENTS: &str = "tools = { 'fs/pay' = 'low', 'fs/wire' = 'high' }
 rule = [{ id = 'live', effect = 'deny', args.mode = { equals = 'live' } }]";
 

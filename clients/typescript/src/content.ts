@@ -7,7 +7,7 @@ import type { Content, Json, JsonObject } from "./types.js";
 
 const MAX_HELD_CHARACTERS = 16 * 1024 * 1024;
 
-export type TextGuard = (text: string) => Promise<string>;
+export type TextGuard = (text: string, isJson?: boolean) => Promise<string>;
 
 export async function guardText(client: Client, content: Content, scope: Scope): Promise<string> {
   const decision = await client.checkContent(content, scope);
@@ -15,68 +15,28 @@ export async function guardText(client: Client, content: Content, scope: Scope):
   return decision.text;
 }
 
-/**
- * A structure is checked twice. First its bare strings, because JSON's escapes hide text from detectors and break
- * under a mask. Then its JSON, because only that shows a value beside a name such as `password`.
- */
+/** Gives what the guards leave of a result. A string is sent as it is, and anything else as JSON. */
 export async function guardValue(value: unknown, guard: TextGuard): Promise<unknown> {
   if (value === undefined) return value;
   if (typeof value === "string") return guard(value);
   const copy = snapshot(value, "the tool's result", "read");
-  const json = stringify(await guardLeaves(copy, guard));
-  const masked = await guard(json);
+  // The daemon takes only valid Unicode, and the only surrogates that JSON.stringify escapes are lone ones.
+  const json = stringify(copy).replace(/\\(?:(ud[89a-f]..)|.)/g, (sequence, lone) => (lone ? "\ufffd" : sequence));
+  const masked = await guard(json, true);
+  if (masked === json) return withDates(copy, value);
   try {
-    return masked === stringify(copy) ? withDates(copy, value) : parse(masked);
+    return inOrder(parse(masked), copy);
   } catch {
-    throw brokenByMask();
+    throw new Denied("The tool ran, but its result is withheld: a guard's mask would break its structure.");
   }
 }
 
-async function guardLeaves(value: Json, guard: TextGuard): Promise<Json> {
-  const leaves: string[] = [];
-  mapLeaves(value, (leaf) => {
-    leaves.push(leaf);
-    return leaf;
-  });
-  if (leaves.length === 0) return value;
-  const separator = separatorFor(leaves.join(""));
-  const masked = (await guard(leaves.join(separator))).split(separator);
-  if (masked.length !== leaves.length) throw brokenByMask();
-  let next = 0;
-  return mapLeaves(value, () => masked[next++] ?? "");
-}
-
-/** One record separator more than the longest run in the text, so that it cannot occur there. */
-function separatorFor(text: string): string {
-  let [longest, run] = [0, 0];
-  for (const character of text) {
-    run = character === "\u001e" ? run + 1 : 0;
-    longest = Math.max(longest, run);
-  }
-  if (longest > 64) throw invalid("askfirst cannot check a result with a long run of control characters. Return a string.");
-  return `\n${"\u001e".repeat(longest + 1)}\n`;
-}
-
-/** Visits names, strings and numbers in order. As in the daemon, a masked number becomes a string. */
-function mapLeaves(value: Json, change: (leaf: string) => string): Json {
-  if (value === null || typeof value === "boolean") return value;
-  if (Array.isArray(value)) return value.map((item) => mapLeaves(item, change));
-  if (!isObject(value)) {
-    const changed = change(String(value));
-    return changed === String(value) ? value : changed;
-  }
-  const members = new Map<string, Json>();
-  const counts = new Map<string, number>();
-  for (const [name, member] of Object.entries(value)) {
-    const changed = change(name);
-    let unique = changed;
-    while (members.has(unique)) {
-      counts.set(changed, (counts.get(changed) ?? 1) + 1);
-      unique = `${changed} ${counts.get(changed)}`;
-    }
-    members.set(unique, mapLeaves(member, change));
-  }
-  return Object.fromEntries(members);
+/** The daemon sorts names, so this puts them back in the original's order. Masked names come last. */
+function inOrder(masked: Json, original: Json | undefined): Json {
+  if (Array.isArray(masked) && Array.isArray(original)) return masked.map((item, index) => inOrder(item, original[index]));
+  if (!isObject(masked) || !isObject(original)) return masked;
+  const names = new Set([...Object.keys(original).filter((name) => Object.hasOwn(masked, name)), ...Object.keys(masked)]);
+  return Object.fromEntries([...names].map((name) => [name, inOrder(masked[name] as Json, original[name])]));
 }
 
 /** The checked copy, with a date again wherever the original has one. */
@@ -86,10 +46,6 @@ function withDates(copy: Json, original: unknown): unknown {
   const restore = (member: Json, name: string | number) => withDates(member, (original as JsonObject | undefined)?.[name]);
   if (Array.isArray(copy)) return copy.map(restore);
   return Object.fromEntries(Object.entries(copy).map(([name, member]) => [name, restore(member, name)]));
-}
-
-function brokenByMask(): Denied {
-  return new Denied("The tool ran, but its result is withheld: a guard's mask would break its structure.");
 }
 
 /** A pattern can match across any number of chunks, so no prefix is safe to release before the end. */

@@ -41,7 +41,7 @@ export async function clear(
   checkDuties?.(duties);
   scope.signal?.throwIfAborted();
 
-  const guard: TextGuard = (text) => guardText(client, { stage: "result", text, tool: call.tool, server: call.server }, later());
+  const guard: TextGuard = (text, isJson) => guardText(client, { stage: "result", text, isJson, tool: call.tool, server: call.server }, later());
   const guarded = duties.includes("check_results");
   return {
     next:

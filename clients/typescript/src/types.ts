@@ -116,6 +116,8 @@ export interface PlanDecision extends Outcome, Logged {
 export interface Content {
   stage: Stage;
   text: string;
+  /** Says that `text` is one JSON value. The masked text is then JSON of the same shape. */
+  isJson?: boolean;
   tool?: string;
   server?: string;
 }

@@ -129,7 +129,8 @@ function wrap(client: Client, name: string, tool: Tool, options: GuardToolsOptio
   async function toModelOutput(result: unknown): Promise<ModelOutput> {
     const output = await (tool as Required<Tool>).toModelOutput(result);
     const scope = () => client.scope({ timeoutMs });
-    const guard = (value: unknown) => guardValue(value, (text) => guardText(client, { stage: "result", text, tool: name, server }, scope()));
+    const guard = (value: unknown) =>
+      guardValue(value, (text, isJson) => guardText(client, { stage: "result", text, isJson, tool: name, server }, scope()));
     try {
       if (!(await client.duties(scope())).includes("check_results")) return output;
       if (output.type !== "content") return { ...output, value: await guard(output.value) };

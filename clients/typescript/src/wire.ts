@@ -105,7 +105,7 @@ export function planRequest(plan: api.Plan): object {
 }
 
 export function contentRequest(content: api.Content): object {
-  checkShape("content", content, { stage: "string", text: "string", tool: "string", server: "string" });
+  checkShape("content", content, { stage: "string", text: "string", isJson: "boolean", tool: "string", server: "string" });
   if (content.text === undefined) throw invalid("Content needs a `text`.");
   return { ...content, text: content.text.toWellFormed(), stage: toEnum("STAGE", content.stage, STAGES) };
 }

@@ -11,7 +11,7 @@ import grpc from "@grpc/grpc-js";
 import { fromJSON } from "@grpc/proto-loader";
 import { context, trace } from "@opentelemetry/api";
 import { AsyncLocalStorageContextManager } from "@opentelemetry/context-async-hooks";
-import { Gate, GateError } from "askfirst";
+import { Denied, Gate, GateError } from "askfirst";
 import contract from "./node_modules/askfirst/dist/contract.js";
 import { GUARDS, POLICY, spy, start } from "./daemon.js";
 
@@ -42,6 +42,12 @@ test("an unknown verdict or duty, or unusable changed arguments, runs nothing", 
   }
   assert.deepEqual(body.calls, []);
   await assert.rejects((await fake(t, { CheckContent: { verdict: 5 } })).gate.guardText("output", "a"), GateError);
+});
+
+test("a mask that is not JSON withholds the result", async (t) => {
+  const CheckContent = { verdict: "VERDICT_ALLOW_CHANGED", text: "[[CREDIT_CARD]]" };
+  const { gate } = await fake(t, { CheckToolCall: { verdict: 1 }, DescribePolicy: { duties: ["DUTY_CHECK_RESULTS"] }, CheckContent });
+  await assert.rejects(gate.guard(spy([4111111111111111]), { name: "read" })(), Denied);
 });
 
 test("the active span goes along as traceparent", async (t) => {

@@ -1,4 +1,4 @@
-//! Reads what a host sends to its hook.
+//! Reads what a host sends to its hook. Input that could mean two things is an error.
 
 use std::path::PathBuf;
 
@@ -14,7 +14,7 @@ use crate::{
 
 pub struct Event(Arguments);
 
-/// What can be read even of an event whose result cannot.
+/// The heading is the part of an event that can be read even when its result cannot.
 #[derive(serde::Deserialize)]
 pub(super) struct Heading {
     pub hook_event_name: String,
@@ -34,7 +34,7 @@ impl Heading {
 
     pub fn unscreened(&self) -> anyhow::Result<Unscreened> {
         let transcript = self.transcript_path.as_deref().filter(|path| path.is_absolute());
-        transcript.map(Unscreened::beside).context("the hook's input has no `transcript_path`")
+        Ok(Unscreened(transcript.context("the hook's input has no `transcript_path`")?.with_extension("askfirst")))
     }
 }
 
@@ -44,7 +44,7 @@ impl Event {
         event.map(Self).context("the hook's input cannot be read")
     }
 
-    /// What the tool returned, or else its error.
+    /// Returns what the tool returned, or else its error.
     pub fn result(&self) -> Value {
         self.0.get("tool_response").or(self.0.get("error")).cloned().unwrap_or_default()
     }
@@ -85,7 +85,7 @@ impl Event {
     }
 }
 
-/// Empty if it is missing.
+/// A missing member reads as empty text.
 fn text_in<'a>(object: &'a Arguments, name: &str) -> anyhow::Result<&'a str> {
     match object.get(name) {
         None | Some(Value::Null) => Ok(""),

@@ -1,4 +1,4 @@
-//! Each host's own words.
+//! Holds all that differs between hosts: their events, their settings and the form of their answers.
 
 use std::{env, path::Path, time::Duration};
 
@@ -19,7 +19,7 @@ pub enum Host {
     Cursor,
 }
 
-/// When a host runs its hook.
+/// A moment is a point in the agent's run at which a host runs its hook.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Moment {
     BeforeTool,
@@ -65,22 +65,20 @@ impl Host {
 
     pub fn settings(self, command: &str, timeout: Duration) -> Value {
         let seconds = timeout.as_secs();
-        let for_all_tools = |hook: Value| json!({"matcher": ".*", "hooks": [hook]});
-        let entry = match self {
+        let hook = match self {
             Self::ClaudeCode => {
-                for_all_tools(json!({"type": "command", "command": command, "timeout": seconds, "onFailure": "block"}))
+                json!({"type": "command", "command": command, "timeout": seconds, "onFailure": "block"})
             }
-            Self::Gemini => {
-                for_all_tools(json!({"type": "command", "command": command, "timeout": seconds.saturating_mul(1000)}))
-            }
-            Self::Codex => for_all_tools(json!({"type": "command", "command": command, "timeout": seconds})),
+            Self::Gemini => json!({"type": "command", "command": command, "timeout": seconds.saturating_mul(1000)}),
+            Self::Codex => json!({"type": "command", "command": command, "timeout": seconds}),
             Self::Cursor => json!({"command": command, "timeout": seconds, "failClosed": true}),
         };
+        let entry = if self == Self::Cursor { hook } else { json!({"matcher": ".*", "hooks": [hook]}) };
         let hooks: Arguments = self.events().iter().map(|(name, _)| ((*name).into(), json!([entry]))).collect();
         if self == Self::Cursor { json!({"version": 1, "hooks": hooks}) } else { json!({"hooks": hooks}) }
     }
 
-    /// The folder that the host was opened on. The event's `cwd` is no guide to it, because the model can move that.
+    /// Returns the folder that the host was opened on. The event's `cwd` is no guide, because the model can move it.
     pub(super) fn workspace(self, event: &Arguments, cwd: &str) -> anyhow::Result<String> {
         // These hosts always set their variable, but a program that speaks their protocol may not.
         let variable = |name| Some(env::var(name).ok().filter(|it| !it.is_empty()).unwrap_or_else(|| cwd.into()));
@@ -107,11 +105,9 @@ impl Host {
     pub(super) fn allow(self, changed: Option<Value>, by_person: bool) -> Option<Value> {
         let pre_tool_use = json!({"hookEventName": "PreToolUse", "permissionDecision": "allow"});
         Some(match (self, changed) {
-            (Self::ClaudeCode | Self::Codex, Some(arguments)) => {
-                let mut output = pre_tool_use;
-                output.as_object_mut()?.insert("updatedInput".into(), arguments);
-                json!({"hookSpecificOutput": output})
-            }
+            (Self::ClaudeCode | Self::Codex, Some(arguments)) => json!({"hookSpecificOutput": {
+                "hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": arguments,
+            }}),
             // A person has just answered, so Claude Code need not ask again.
             (Self::ClaudeCode, None) if by_person => json!({"hookSpecificOutput": pre_tool_use}),
             // Silence keeps Claude Code's own prompts, and Codex takes a bare allow for a failure.

@@ -1,4 +1,4 @@
-//! Answers one event of a coding agent's hook.
+//! Answers one event of a coding agent's hook. A call that cannot be checked is blocked, and its result withheld.
 
 mod event;
 mod host;
@@ -13,34 +13,32 @@ pub use host::Host;
 use serde_json::{Value, json};
 
 use self::{event::Heading, host::Moment};
-use super::{Checker, MOST_DEPTH, Screened, Stage, checker::Instruction, failure};
-use crate::{api::proto::CheckToolCallRequest, call::parse_value};
-
-const MOST_INPUT: u64 = 64 << 20;
+use super::{Checker, Instruction, MOST_BYTES, Screened, Stage, failure, parse_json};
+use crate::api::proto::CheckToolCallRequest;
 
 struct Hook {
     host: Host,
     checker: Checker,
-    /// The agent's name, and the workspace if the operator gave one.
+    /// This request holds the agent's name, and the workspace if the operator gave one.
     caller: CheckToolCallRequest,
 }
 
-/// What to print, if anything. An error must block the call. `connect` gives the checker and the caller for a host.
+/// Returns what to print, if anything. An error must block the call. `connect` gives a host's checker and caller.
 pub fn answer(
     installed_for: Host,
     input: impl Read,
     connect: impl FnOnce(Host) -> anyhow::Result<(Checker, CheckToolCallRequest)>,
 ) -> anyhow::Result<Option<Value>> {
     let mut text = String::new();
-    input.take(MOST_INPUT + 1).read_to_string(&mut text).context("the hook's input cannot be read")?;
-    ensure!(text.len() as u64 <= MOST_INPUT, "the hook's input is longer than {} MiB", MOST_INPUT >> 20);
+    input.take(MOST_BYTES as u64 + 1).read_to_string(&mut text).context("the hook's input cannot be read")?;
+    ensure!(text.len() <= MOST_BYTES, "the hook's input is longer than {} MiB", MOST_BYTES >> 20);
     let heading = Heading::read(&text)?;
     let name = heading.hook_event_name.as_str();
     // Cursor also runs the hooks in Claude Code's settings, with its own events.
     let is_borrowed = installed_for == Host::ClaudeCode && heading.is_from_cursor();
     let host = if is_borrowed { Host::Cursor } else { installed_for };
     let Some((_, moment)) = host.events().iter().find(|(known, _)| known.eq_ignore_ascii_case(name)) else {
-        // These serve result guards, under which Cursor runs no tool.
+        // These events serve result guards, under which Cursor runs no tool.
         if is_borrowed && matches!(name, "postToolUse" | "postToolUseFailure" | "beforeSubmitPrompt" | "preCompact") {
             return Ok(Some(json!({"continue": true})));
         }
@@ -48,19 +46,19 @@ pub fn answer(
     };
     let (checker, caller) = connect(host)?;
     let hook = Hook { host, checker, caller };
-    hook.checker.client.runtime.block_on(hook.at(*moment, &heading, &text))
+    hook.checker.client.runtime.block_on(hook.answer(*moment, &heading, &text))
 }
 
 impl Hook {
-    async fn at(&self, moment: Moment, heading: &Heading, text: &str) -> anyhow::Result<Option<Value>> {
+    async fn answer(&self, moment: Moment, heading: &Heading, text: &str) -> anyhow::Result<Option<Value>> {
         if moment != Moment::BeforeTool && self.checker.skipped.contains(&Stage::Result) {
             return Ok(None);
         }
         let keep = || heading.unscreened()?.add(text).context("a tool's text cannot be kept for the guards");
         Ok(match moment {
-            Moment::BeforeTool => self.before(&Event::read(text)?).await?,
+            Moment::BeforeTool => self.before_tool(&Event::read(text)?).await?,
             Moment::AfterTool => match Event::read(text) {
-                Ok(event) => self.after(&event).await,
+                Ok(event) => self.after_tool(&event).await,
                 // Claude Code keeps the result when this hook fails.
                 Err(error) if self.host == Host::ClaudeCode => return keep().and(Err(error)),
                 Err(error) => return Err(error),
@@ -79,48 +77,47 @@ impl Hook {
         })
     }
 
-    async fn before(&self, event: &Event) -> anyhow::Result<Option<Value>> {
+    async fn before_tool(&self, event: &Event) -> anyhow::Result<Option<Value>> {
         let (call, traceparent) = (event.call(self.host, &self.caller)?, env::var("TRACEPARENT").ok());
         Ok(match self.checker.check(call.clone(), traceparent.as_deref(), |_| ()).await? {
-            Instruction::Run { arguments: changed, by_person, .. } => {
-                let arguments = parse_value(changed.as_ref().unwrap_or(&call.arguments_json), MOST_DEPTH)?;
+            Instruction::Run(permit) => {
+                let arguments = parse_json(&permit.arguments)?;
                 let whole = self.host.with_whole_path(&call, &arguments);
-                self.host.allow(whole.or(changed.map(|_| arguments)), by_person)
+                self.host.allow(whole.or(permit.is_changed.then_some(arguments)), permit.by_person)
             }
             Instruction::Handled(result) => {
                 Some(self.host.deny(&format!("Someone else did this work, so do not run it. Its result: {result}")))
             }
-            Instruction::Refused(reason) => Some(self.host.deny(&reason)),
+            Instruction::Block(reason) => Some(self.host.deny(&reason)),
         })
     }
 
     /// The tool has run, so a failure cannot block. It withholds the result.
-    async fn after(&self, event: &Event) -> Option<Value> {
+    async fn after_tool(&self, event: &Event) -> Option<Value> {
         let mut result = event.result();
         let is_mcp = event.call(self.host, &self.caller).is_ok_and(|call| call.tool.starts_with("mcp__"));
-        match self.screen(event).await {
-            Screened::Unchanged => None,
+        let reason = match self.screen(event).await {
+            Screened::Unchanged => return None,
             Screened::Masked(mut masked) => {
-                if self.host == Host::ClaudeCode && !is_mcp {
-                    shape::restore_numbers(&mut masked, &result);
+                if self.host != Host::ClaudeCode || is_mcp || shape::restore(&mut masked, &result) {
+                    return Some(self.host.replace_result(masked, None));
                 }
-                Some(self.host.replace_result(masked, None))
+                "askfirst withheld the tool's result. A guard would mask a name in it.".into()
             }
-            Screened::Withheld(reason) => {
-                // A server chooses the names in its result too, and Claude Code holds it to no shape.
-                if is_mcp {
-                    result = json!([{"type": "text", "text": reason}]);
-                } else {
-                    shape::blank(&mut result);
-                }
-                Some(self.host.replace_result(result, Some(&reason)))
-            }
+            Screened::Withheld(reason) => reason,
+        };
+        // A server chooses the names in its result too, and Claude Code holds it to no shape.
+        if is_mcp {
+            result = json!([{"type": "text", "text": reason}]);
+        } else {
+            shape::blank(&mut result);
         }
+        Some(self.host.replace_result(result, Some(&reason)))
     }
 
     async fn screen(&self, event: &Event) -> Screened {
         match event.call(self.host, &self.caller) {
-            Ok(call) => self.checker.screen(&call, &event.result()).await,
+            Ok(call) => self.checker.screen(&call, event.result()).await,
             Err(error) => Screened::Withheld(failure(&error)),
         }
     }
@@ -129,7 +126,7 @@ impl Hook {
     async fn why_stop(&self, heading: &Heading) -> anyhow::Result<Option<String>> {
         let objection = async |text: &str| match Event::read(text) {
             Ok(event) => objection(self.screen(&event).await),
-            // It passes only if nothing would have looked at it.
+            // An unreadable event passes only if no guard would have read it.
             Err(error) => match self.checker.guards_results(&self.caller.agent).await {
                 Ok(false) => None,
                 _ => Some(failure(&error)),
@@ -148,12 +145,12 @@ impl Hook {
         let event = Event::read(text)?;
         let Some(notification) = event.task_notification() else { return Ok(None) };
         let source = CheckToolCallRequest { session: event.session(self.host)?.into(), ..self.caller.clone() };
-        let objection = objection(self.checker.screen(&source, notification).await);
+        let objection = objection(self.checker.screen(&source, notification.clone()).await);
         Ok(objection.map(|objection| format!("askfirst dropped the output of a background task. {objection}")))
     }
 }
 
-/// For text that can only pass whole or not at all.
+/// Returns why text that cannot be changed must not pass.
 fn objection(screened: Screened) -> Option<String> {
     match screened {
         Screened::Unchanged => None,

@@ -2,30 +2,9 @@
 
 use serde_json::Value;
 
-/// The members of Claude Code's results that take one of a few fixed words.
-const TAGS: [&str; 21] = [
-    "action",
-    "cell_type",
-    "disabledReason",
-    "folder_audience",
-    "kind",
-    "level",
-    "mediaType",
-    "method",
-    "mode",
-    "notText",
-    "old_cell_type",
-    "outcome",
-    "rail",
-    "rel",
-    "role",
-    "scope",
-    "severity",
-    "status",
-    "taskType",
-    "type",
-    "verdict",
-];
+/// These members of Claude Code's results take one of a few fixed words.
+const TAGS: &str = "action cell_type disabledReason folder_audience kind level mediaType method mode notText \
+                    old_cell_type outcome rail rel role scope severity status taskType type verdict";
 const LONGEST_TAG: usize = 32;
 
 /// Overwrites every text and number but the tags.
@@ -38,7 +17,7 @@ pub fn blank(result: &mut Value) {
                     && text.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_-/".contains(&byte))
             };
             for (name, member) in members {
-                if !TAGS.contains(&name.as_str()) || !member.as_str().is_some_and(is_word) {
+                if !TAGS.split(' ').any(|tag| tag == name) || !member.as_str().is_some_and(is_word) {
                     blank(member);
                 }
             }
@@ -49,16 +28,18 @@ pub fn blank(result: &mut Value) {
     }
 }
 
-/// A masked number has become text, so it is made a number again.
-pub fn restore_numbers(masked: &mut Value, original: &Value) {
+/// Makes each masked number a number again. Returns false if a name is masked, since the shape is then lost.
+pub fn restore(masked: &mut Value, original: &Value) -> bool {
     match (masked, original) {
-        (Value::Array(items), Value::Array(originals)) => {
-            items.iter_mut().zip(originals).for_each(|(item, original)| restore_numbers(item, original));
-        }
+        (Value::Array(items), Value::Array(originals)) => items.iter_mut().zip(originals).all(|(a, b)| restore(a, b)),
         (Value::Object(members), Value::Object(originals)) => {
-            members.values_mut().zip(originals.values()).for_each(|(it, original)| restore_numbers(it, original));
+            members.keys().eq(originals.keys())
+                && members.values_mut().zip(originals.values()).all(|(a, b)| restore(a, b))
         }
-        (masked @ Value::String(_), Value::Number(_)) => *masked = 0.into(),
-        _ => {}
+        (masked @ Value::String(_), Value::Number(_)) => {
+            *masked = 0.into();
+            true
+        }
+        _ => true,
     }
 }

@@ -5,18 +5,14 @@
 use std::{
     fs,
     io::{self, ErrorKind, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use tempfile::NamedTempFile;
 
-pub struct Unscreened(PathBuf);
+pub struct Unscreened(pub PathBuf);
 
 impl Unscreened {
-    pub fn beside(transcript: &Path) -> Self {
-        Self(transcript.with_extension("askfirst"))
-    }
-
     /// The file is private, and it appears whole because subagents run their hooks at the same time.
     pub fn add(&self, event: &str) -> io::Result<()> {
         fs::create_dir_all(&self.0)?;

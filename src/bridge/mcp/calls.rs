@@ -1,4 +1,4 @@
-//! The requests that the proxy is checking or the server is running.
+//! Tracks the requests that the proxy is checking or the server is running. Every list in it has a bound.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::frame::{ToolCall, key, loose_key};
+use crate::bridge::Permit;
 
 const MOST_OPEN: usize = 512;
 const LONGEST_PLAIN_ID: usize = 1024;
@@ -19,24 +20,18 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub struct Calls {
     open: HashMap<String, Open>,
-    /// The loose keys of the open requests whose answers hold no tool's result, oldest first.
+    /// These are the loose keys of the open requests whose answers hold no tool's result, oldest first.
     plain: VecDeque<String>,
-    /// Calls that the server answered by asking for input, oldest first.
+    /// The server answered these calls by asking for input. The oldest is first.
     unfinished: VecDeque<(Instant, Option<Value>, Arc<ToolCall>, Permit)>,
 }
 
 pub struct Open {
     pub call: Arc<ToolCall>,
     pub cancelled: CancellationToken,
-    /// Set once the server has the call.
+    /// The permit is set once the server has the call.
     pub permit: Option<Permit>,
     pub progress_sent: u32,
-}
-
-#[derive(Clone)]
-pub struct Permit {
-    pub arguments: Option<String>,
-    pub policy_version: String,
 }
 
 impl Calls {
@@ -56,7 +51,7 @@ impl Calls {
         Ok(())
     }
 
-    /// The id of the open call that a client may take a response with this id for.
+    /// Returns the id of the open call that a client may take a response with this id for.
     pub fn answered_by(&self, id: &Value) -> Option<Value> {
         let loose = loose_key(id);
         let open = self.open.get(&key(id)).or_else(|| self.open.values().find(|it| loose_key(&it.call.id) == loose));
@@ -104,7 +99,7 @@ impl Calls {
         self.unfinished.push_back((Instant::now(), state, call, permit));
     }
 
-    /// The permit of the call that this one goes on with. It serves once.
+    /// Returns the permit of the paused call that this call continues. A permit serves once.
     pub fn resume(&mut self, call: &ToolCall) -> Option<Permit> {
         call.param("inputResponses").or(call.param("requestState"))?;
         let position = self.unfinished.iter().position(|(time, state, earlier, _)| {

@@ -4,8 +4,8 @@ use anyhow::{Context, ensure};
 use serde_json::Value;
 
 use crate::{
-    bridge::MOST_DEPTH,
-    call::{Arguments, canonical, parse_value},
+    bridge::{MOST_DEPTH, parse_json},
+    call::{Arguments, canonical},
 };
 
 /// Each schema that is visited costs one, and so does each byte that is copied.
@@ -20,7 +20,7 @@ pub struct Filled {
 }
 
 pub fn fill(arguments: &str, schemas: &[Value]) -> anyhow::Result<Filled> {
-    let given = parse_value(arguments, MOST_DEPTH)?;
+    let given = parse_json(arguments)?;
     let (mut filled, mut is_unclear) = (given.clone(), false);
     for root in schemas.iter().filter(|schema| canonical(schema).contains("\"default\":")) {
         let mut filler = Filler { root, work_left: MOST_WORK, is_unclear: false };
@@ -112,7 +112,7 @@ impl<'a> Filler<'a> {
         Ok(())
     }
 
-    /// A default of `null` says no more than absence, and a server may refuse to be sent it.
+    /// A default of `null` says no more than absence, and a server may reject it.
     fn default_of(&mut self, property: &'a Value, depth: usize) -> anyhow::Result<Option<&'a Value>> {
         let conjuncts = self.conjuncts(property, depth)?;
         if let Some(default) = conjuncts.iter().find_map(|schema| schema.get("default")) {
@@ -126,7 +126,7 @@ impl<'a> Filler<'a> {
         Ok(None)
     }
 
-    /// False only if the value plainly breaks the schema: by its type, a missing or surplus member, or a tag.
+    /// Returns false only if the value plainly breaks the schema: by its type, a missing or surplus member, or a tag.
     fn may_fit(&mut self, value: &Value, schema: &'a Value, depth: usize) -> anyhow::Result<bool> {
         let kind = if value.is_object() { "object" } else { "array" };
         Ok(self.conjuncts(schema, depth)?.into_iter().all(|schema| {
@@ -134,7 +134,8 @@ impl<'a> Filler<'a> {
             let is_closed =
                 schema.get("additionalProperties") == Some(&false.into()) && schema.get("patternProperties").is_none();
             let fits_members = |members: &Arguments| {
-                let is_given = |name| members.contains_key(name) || property(name).is_some_and(has_default);
+                let is_given =
+                    |name| members.contains_key(name) || property(name).and_then(|it| it.get("default")).is_some();
                 list(schema, "required").filter_map(Value::as_str).all(is_given)
                     && members.iter().all(|(name, it)| property(name).map_or(!is_closed, |own| fits_tag(it, own)))
             };
@@ -143,7 +144,7 @@ impl<'a> Filler<'a> {
         }))
     }
 
-    /// The schema, and all that apply with it through `$ref` and `allOf`.
+    /// Returns the schema, and all the schemas that apply with it through `$ref` and `allOf`.
     fn conjuncts(&mut self, schema: &'a Value, depth: usize) -> anyhow::Result<Vec<&'a Value>> {
         self.spend(1, depth)?;
         let mut all = vec![schema];
@@ -161,10 +162,6 @@ impl<'a> Filler<'a> {
         self.work_left = self.work_left.checked_sub(work).context(TOO_MUCH)?;
         Ok(())
     }
-}
-
-fn has_default(schema: &Value) -> bool {
-    schema.get("default").is_some()
 }
 
 /// Only text is compared, since one number has many spellings.

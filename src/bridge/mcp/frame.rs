@@ -1,10 +1,10 @@
-//! Reads and writes MCP's JSON-RPC messages. It does no I/O.
+//! Reads and writes MCP's JSON-RPC messages, with no I/O. It rejects a message that servers could read differently.
 
 use serde_json::{Value, json};
 
 use crate::{
-    bridge::MOST_DEPTH,
-    call::{Arguments, canonical, parse_value},
+    bridge::parse_json,
+    call::{Arguments, canonical},
 };
 
 const PARSE_ERROR: i32 = -32700;
@@ -14,18 +14,12 @@ pub const INTERNAL_ERROR: i32 = -32603;
 
 pub enum FromClient {
     Call(ToolCall),
-    /// With the id of the request that it cancels.
+    /// The line cancels the request with this id.
     Cancel(Value, Vec<u8>),
-    /// With the requests among it.
-    Other(Vec<Request>, Vec<u8>),
-    /// The reply, unless it is a notification.
+    /// The line holds no tool call. Each request in it is listed by its id and method.
+    Other(Vec<(Value, String)>, Vec<u8>),
+    /// The message is invalid. It gets this reply, unless it is a notification.
     Refused(Option<Value>),
-}
-
-/// One that is no tool call.
-pub struct Request {
-    pub id: Value,
-    pub method: String,
 }
 
 pub struct ToolCall {
@@ -38,8 +32,7 @@ pub struct ToolCall {
 /// A batch that holds more than plain traffic is taken apart, so that each call is judged and answered on its own.
 pub fn read_client_line(line: &[u8]) -> Vec<FromClient> {
     let text = std::str::from_utf8(line).map_err(|error| error.to_string());
-    let message = text.and_then(|text| parse_value(text, MOST_DEPTH).map_err(|error| error.to_string()));
-    let as_sent = || on_one_line(line);
+    let message = text.and_then(|text| parse_json(text).map_err(|error| error.to_string()));
     match message {
         Err(problem) => {
             let id = serde_json::from_slice::<Value>(line).ok().and_then(|message| message.get("id").cloned());
@@ -52,9 +45,9 @@ pub fn read_client_line(line: &[u8]) -> Vec<FromClient> {
             }
             let requests =
                 read.into_iter().flat_map(|it| if let FromClient::Other(own, _) = it { own } else { vec![] });
-            vec![FromClient::Other(requests.collect(), as_sent())]
+            vec![FromClient::Other(requests.collect(), on_one_line(line))]
         }
-        Ok(message) => vec![read_message(as_sent(), message)],
+        Ok(message) => vec![read_message(on_one_line(line), message)],
     }
 }
 
@@ -65,12 +58,12 @@ pub fn on_one_line(line: &[u8]) -> Vec<u8> {
 
 fn read_message(bytes: Vec<u8>, message: Value) -> FromClient {
     let id = message.get("id").filter(|id| id.is_string() || id.is_number()).cloned();
-    let refuse = |code, problem| FromClient::Refused(id.as_ref().map(|id| error(id, code, problem)));
+    let reject = |code, problem| FromClient::Refused(id.as_ref().map(|id| error(id, code, problem)));
     let Some(members) = message.as_object() else {
         return FromClient::Refused(Some(error(&Value::Null, INVALID_REQUEST, "a message is a JSON object")));
     };
     if has_lookalike(members, &["id", "method", "params"]) || members.get("method").is_some_and(|it| !it.is_string()) {
-        return refuse(INVALID_REQUEST, "servers would not agree on what this message is");
+        return reject(INVALID_REQUEST, "servers would not agree on what this message is");
     }
     let method = members.get("method").and_then(Value::as_str).unwrap_or_default();
     match (method, id.clone()) {
@@ -83,25 +76,25 @@ fn read_message(bytes: Vec<u8>, message: Value) -> FromClient {
                     let (name, arguments) = (name.to_owned(), arguments.map_or("{}".into(), canonical));
                     FromClient::Call(ToolCall { id, name, arguments, message })
                 }
-                _ => refuse(INVALID_PARAMS, "`tools/call` takes one `name`, and an object as `arguments`"),
+                _ => reject(INVALID_PARAMS, "`tools/call` takes one `name`, and an object as `arguments`"),
             }
         }
-        _ if method.trim().to_uppercase() == "TOOLS/CALL" => refuse(INVALID_REQUEST, "the method is `tools/call`"),
+        _ if method.trim().to_uppercase() == "TOOLS/CALL" => reject(INVALID_REQUEST, "the method is `tools/call`"),
         ("notifications/cancelled", _) => {
             FromClient::Cancel(message.pointer("/params/requestId").cloned().unwrap_or_default(), bytes)
         }
         ("", _) | (_, None) => FromClient::Other(vec![], bytes),
-        (_, Some(id)) => FromClient::Other(vec![Request { id, method: method.into() }], bytes),
+        (_, Some(id)) => FromClient::Other(vec![(id, method.into())], bytes),
     }
 }
 
-/// What a client may take a server's message for.
+/// A client may take a server's message for one of these kinds.
 pub enum FromServer<'a> {
-    /// A request or a notification, with its method.
+    /// The message is a request or a notification with this method.
     Own(&'a str),
-    /// With the id that it answers.
+    /// The message answers the request with this id.
     Response(&'a Value),
-    /// Clients would not agree.
+    /// Clients would not agree on what the message is.
     Unclear,
 }
 
@@ -118,7 +111,7 @@ pub fn read_server_message(message: &Value) -> FromServer<'_> {
     }
 }
 
-/// Whether messages of this method hold what a model gets as a tool's result. Hosts read resources through a tool.
+/// Tells whether this method's messages reach a model as a tool's result. Hosts read resources through a tool.
 pub fn carries_results(method: &str) -> bool {
     let method = method.trim().to_lowercase();
     method == "resources/read" || method.split('/').any(|part| part == "tasks")
@@ -133,12 +126,12 @@ pub fn error(id: &Value, code: i32, problem: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": format!("askfirst: {problem}")}})
 }
 
-/// The same for `1` and `1.0`, since a server may send either back.
+/// The key is the same for `1` and `1.0`, since a server may send either back.
 pub fn key(id: &Value) -> String {
     id.as_f64().filter(|number| number.abs() < 9e15).map_or_else(|| id.to_string(), |number| number.to_string())
 }
 
-/// Also the same for `1` and `"1"`, as it is to the clients that convert an id before they look it up.
+/// The loose key is also the same for `1` and `"1"`, since some clients convert an id before they look it up.
 pub fn loose_key(id: &Value) -> String {
     let text = id.as_str().map_or_else(|| id.to_string(), |text| text.trim().into());
     text.parse::<f64>().map_or(text, |number| (number + 0.0).to_string())
@@ -156,12 +149,12 @@ impl ToolCall {
     pub fn with_arguments(&self, arguments: Option<&str>) -> anyhow::Result<Value> {
         let mut message = self.message.clone();
         if let Some((params, json)) = message.get_mut("params").and_then(Value::as_object_mut).zip(arguments) {
-            params.insert("arguments".into(), parse_value(json, MOST_DEPTH)?);
+            params.insert("arguments".into(), parse_json(json)?);
         }
         Ok(message)
     }
 
-    /// A result that the model reads.
+    /// Builds a result that the model reads.
     pub fn reply(&self, text: &str, is_error: bool, structured: Option<Value>) -> Value {
         let mut result = Arguments::new();
         result.insert("content".into(), json!([{"type": "text", "text": text}]));
@@ -181,7 +174,7 @@ impl ToolCall {
 }
 
 /// Progress must rise, so the server's is moved past what the proxy has reported.
-pub fn shift_progress(notification: &mut Value, by: u32) {
+pub fn shift_progress(mut notification: Value, by: u32) -> Value {
     for name in ["/params/progress", "/params/total"] {
         if let Some(value) = notification.pointer_mut(name)
             && let Some(number) = value.as_f64()
@@ -189,4 +182,5 @@ pub fn shift_progress(notification: &mut Value, by: u32) {
             *value = json!(number + f64::from(by));
         }
     }
+    notification
 }

@@ -1,4 +1,4 @@
-//! A proxy on a stdio MCP server: it gates `tools/call`, screens results, and passes the rest on as it came.
+//! Proxies a stdio MCP server. It gates `tools/call`, screens results, and passes the rest on as it came.
 
 mod calls;
 mod defaults;
@@ -18,12 +18,11 @@ use std::{
 use anyhow::{Context, ensure};
 
 use self::proxy::Proxy;
-use super::Checker;
+use super::{Checker, MOST_BYTES};
 use crate::api::proto::CheckToolCallRequest;
 
-const MOST_LINE: u64 = 64 << 20;
-/// How long open checks have to finish, and the server to answer and exit, once either side has ended.
-const LONGEST_GOODBYE: Duration = Duration::from_secs(10);
+/// Once either side has ended, open checks have this long to finish, and the server to answer and exit.
+const LONGEST_SHUTDOWN: Duration = Duration::from_secs(10);
 
 pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command) -> anyhow::Result<ExitCode> {
     checker.client.runtime.block_on(checker.describe(&caller.agent, vec![]))?;
@@ -43,12 +42,13 @@ pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command)
     thread::Builder::new().spawn(move || {
         let outcome = each_line(BufReader::new(from_server), |line| proxy.on_server_line(line));
         let _ = server_report.send(outcome.context("cannot read the server"));
-        proxy.on_server_end();
+        proxy.tools.close();
+        proxy.close();
         serving.send(())
     })?;
     let first = outcomes.recv()?;
-    let deadline = Instant::now() + LONGEST_GOODBYE;
-    let _ = served.recv_timeout(LONGEST_GOODBYE);
+    let deadline = Instant::now() + LONGEST_SHUTDOWN;
+    let _ = served.recv_timeout(LONGEST_SHUTDOWN);
     let outcome = outcomes.try_iter().fold(first, Result::and);
     while outcome.is_ok() && server.try_wait()?.is_none() && Instant::now() < deadline {
         thread::sleep(Duration::from_millis(10));
@@ -61,11 +61,11 @@ pub fn run(checker: Checker, caller: CheckToolCallRequest, mut command: Command)
 fn each_line(mut input: impl BufRead, mut handle: impl FnMut(&[u8])) -> anyhow::Result<()> {
     loop {
         let mut line = Vec::new();
-        if input.by_ref().take(MOST_LINE + 1).read_until(b'\n', &mut line)? == 0 {
+        if input.by_ref().take(MOST_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
             return Ok(());
         }
         line.pop_if(|last| *last == b'\n');
-        ensure!(line.len() as u64 <= MOST_LINE, "a message is longer than {} MiB", MOST_LINE >> 20);
+        ensure!(line.len() <= MOST_BYTES, "a message is longer than {} MiB", MOST_BYTES >> 20);
         if !line.trim_ascii().is_empty() {
             handle(line.trim_ascii());
         }

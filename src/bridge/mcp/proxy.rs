@@ -1,4 +1,4 @@
-//! What happens to each message, in either direction.
+//! Handles each message, in either direction. No call reaches the server, and no result the client, unchecked.
 
 use std::{
     io::{self, Write},
@@ -17,28 +17,28 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    calls::{Calls, Permit},
+    calls::Calls,
     defaults::{self, Filled},
-    frame::{self, FromClient, FromServer, INTERNAL_ERROR, INVALID_REQUEST, Request, ToolCall},
+    frame::{self, FromClient, FromServer, INTERNAL_ERROR, INVALID_REQUEST, ToolCall},
     opaque::Opaque,
     tools::Tools,
 };
 use crate::{
     api::proto::{CheckToolCallRequest, Effect},
-    bridge::{Checker, MOST_DEPTH, Screened, checker::Instruction, failure},
-    call::{canonical, parse_value},
+    bridge::{Checker, Instruction, Permit, Screened, failure, parse_json},
+    call::canonical,
 };
 
 const BETWEEN_PROGRESS: Duration = Duration::from_secs(1);
-/// How often one call is judged while changes to it keep bringing in other defaults.
-const MOST_RULINGS: usize = 3;
+/// One call is checked at most this often while changes to it keep bringing in other defaults.
+const MOST_CHECKS: usize = 3;
 
 pub struct Proxy {
     checker: Checker,
     caller: CheckToolCallRequest,
     calls: Mutex<Calls>,
-    tools: Tools,
-    /// Nothing once either side has ended.
+    pub tools: Tools,
+    /// The server's input is closed once either side has ended.
     server: Mutex<Option<ChildStdin>>,
     closing: CancellationToken,
     /// Each check holds a read lock, so that closing can wait for them all.
@@ -58,16 +58,11 @@ impl Proxy {
         self.server.lock().take();
     }
 
-    pub fn on_server_end(&self) {
-        self.tools.close();
-        self.close();
-    }
-
     pub fn on_client_line(self: &Arc<Self>, line: &[u8]) {
         for message in frame::read_client_line(line) {
             match message {
                 FromClient::Other(requests, bytes) => {
-                    requests.iter().for_each(|request| self.on_request(request));
+                    requests.iter().for_each(|(id, method)| self.on_request(id, method));
                     self.send_to_server(&bytes);
                 }
                 FromClient::Refused(reply) => reply.iter().for_each(send),
@@ -85,7 +80,7 @@ impl Proxy {
         }
     }
 
-    fn on_request(&self, Request { id, method }: &Request) {
+    fn on_request(&self, id: &Value, method: &str) {
         if frame::carries_results(method) {
             self.calls.lock().forget_plain(id);
         } else {
@@ -121,22 +116,22 @@ impl Proxy {
         }
     }
 
-    /// The proxy's own reply, or nothing if the server now has the call.
+    /// Returns the proxy's own reply, or `None` if the server now has the call.
     async fn gate(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Option<Value>> {
         let permit = match self.resumed(call).await? {
             Some(permit) => permit,
-            None => match self.rule_with_defaults(call, cancelled).await? {
-                Instruction::Run { arguments, policy_version, .. } => Permit { arguments, policy_version },
-                Instruction::Refused(reason) => return Ok(Some(call.reply(&reason, true, None))),
+            None => match self.check_with_defaults(call, cancelled).await? {
+                Instruction::Run(permit) => permit,
+                Instruction::Block(reason) => return Ok(Some(call.reply(&reason, true, None))),
                 Instruction::Handled(json) => {
-                    let result = parse_value(&json, MOST_DEPTH)?;
+                    let result = parse_json(&json)?;
                     let text = result.as_str().map_or(json, Into::into);
                     return Ok(Some(call.reply(&text, false, Some(result).filter(Value::is_object))));
                 }
             },
         };
-        let message = canonical(&call.with_arguments(permit.arguments.as_deref())?);
-        // Held until the call is written, so that a cancellation cannot overtake it.
+        let message = canonical(&call.with_arguments(Some(&permit.arguments))?);
+        // The lock is held until the call is written, so that a cancellation cannot overtake it.
         let mut server = self.server.lock();
         match self.calls.lock().get(&call.id).filter(|_| !cancelled.is_cancelled()) {
             Some(open) => open.permit = Some(permit),
@@ -156,39 +151,27 @@ impl Proxy {
     }
 
     /// The server gets the defaults spelt out, so that it runs with the values that were judged.
-    async fn rule_with_defaults(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Instruction> {
-        let fill = async |arguments: &str| {
-            let schemas =
-                self.tools.schemas(call, |request| self.send_to_server(canonical(request).as_bytes())).await?;
-            defaults::fill(arguments, &schemas)
-        };
+    async fn check_with_defaults(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Instruction> {
+        let send = |request: &Value| self.send_to_server(canonical(request).as_bytes());
+        let fill = async |arguments: &str| defaults::fill(arguments, &self.tools.schemas(call, send).await?);
         let mut judged = fill(&call.arguments).await?;
-        for _ in 0..MOST_RULINGS {
-            let ruling = self.rule_on(call, &judged, cancelled).await?;
-            let Instruction::Run { arguments, by_person, policy_version } = ruling else { return Ok(ruling) };
-            let allowed = arguments.unwrap_or_else(|| judged.arguments.clone());
+        for _ in 0..MOST_CHECKS {
+            let instruction = self.check(call, &judged, cancelled).await?;
+            let Instruction::Run(permit) = &instruction else { return Ok(instruction) };
             // An edit or a rewrite may have dropped an argument, and the list may have changed during a wait.
-            let refilled = fill(&allowed).await?;
+            let refilled = fill(&permit.arguments).await?;
             let is_judged = !refilled.has_grown || refilled.arguments == judged.arguments;
             if is_judged && (judged.is_unclear || !refilled.is_unclear) {
-                return Ok(Instruction::Run { arguments: Some(allowed), by_person, policy_version });
+                return Ok(instruction);
             }
             judged = refilled;
         }
         anyhow::bail!("the tool's defaults keep changing the call; give every argument a value")
     }
 
-    async fn rule_on(
-        &self,
-        call: &ToolCall,
-        filled: &Filled,
-        cancelled: &CancellationToken,
-    ) -> anyhow::Result<Instruction> {
-        let request = CheckToolCallRequest {
-            arguments_json: filled.arguments.clone(),
-            require_approval: filled.is_unclear,
-            ..self.source(Some(call))
-        };
+    async fn check(&self, call: &ToolCall, filled: &Filled, cancel: &CancellationToken) -> anyhow::Result<Instruction> {
+        let (arguments_json, require_approval) = (filled.arguments.clone(), filled.is_unclear);
+        let request = CheckToolCallRequest { arguments_json, require_approval, ..self.source(Some(call)) };
         let (approval, asked) = (OnceLock::new(), CancellationToken::new());
         let on_asked = |id: &str| {
             approval.get_or_init(|| id.to_owned());
@@ -201,18 +184,19 @@ impl Proxy {
             for count in 1.. {
                 tokio::select! {
                     biased;
-                    () = cancelled.cancelled() => break,
+                    () = cancel.cancelled() => break,
                     () = self.closing.cancelled() => break,
                     _ = ticks.tick() => call.progress(count - 1).iter().for_each(send),
                 }
                 self.calls.lock().get(&call.id).into_iter().for_each(|open| open.progress_sent = count);
             }
         };
+        let traceparent = call.meta("traceparent").and_then(Value::as_str);
         tokio::select! {
-            ruling = self.checker.check(request, call.meta("traceparent").and_then(Value::as_str), on_asked) => ruling,
+            outcome = self.checker.check(request, traceparent, on_asked) => outcome,
             () = waiting => {
                 self.checker.withdraw(&self.caller, approval.get().cloned().unwrap_or_default()).await;
-                Ok(Instruction::Refused("The call was withdrawn before a person answered.".into()))
+                Ok(Instruction::Block("The call was withdrawn before a person answered.".into()))
             }
         }
     }
@@ -223,8 +207,7 @@ impl Proxy {
     }
 
     pub fn on_server_line(&self, line: &[u8]) {
-        let message = std::str::from_utf8(line).ok().and_then(|text| parse_value(text, MOST_DEPTH).ok());
-        match message {
+        match str::from_utf8(line).ok().and_then(|text| parse_json(text).ok()) {
             Some(Value::Array(batch)) if !batch.iter().all(|message| self.is_plain(message)) => {
                 batch.into_iter().for_each(|message| self.on_server_message(canonical(&message).as_bytes(), message));
             }
@@ -233,7 +216,7 @@ impl Proxy {
                 send_bytes(&frame::on_one_line(line));
             }
             Some(message) => self.on_server_message(&frame::on_one_line(line), message),
-            // It could be a result that no guard has seen.
+            // The line could be a result that no guard has seen.
             None => self.on_unreadable(line),
         }
     }
@@ -269,7 +252,7 @@ impl Proxy {
         }
     }
 
-    fn on_server_message(&self, bytes: &[u8], mut message: Value) {
+    fn on_server_message(&self, bytes: &[u8], message: Value) {
         if self.tools.is_reply(&message) {
             return self.tools.on_reply(message);
         }
@@ -277,26 +260,21 @@ impl Proxy {
             return self.on_result(bytes, message);
         }
         self.note_plain(&message);
-        let token = message.pointer("/params/progressToken");
         let is_progress = message.get("method").is_some_and(|method| method == "notifications/progress");
-        match token.filter(|_| is_progress).map_or(0, |token| self.calls.lock().progress_sent(token)) {
+        let token = message.pointer("/params/progressToken").filter(|_| is_progress);
+        match token.map_or(0, |token| self.calls.lock().progress_sent(token)) {
             0 => send_bytes(bytes),
-            sent => {
-                frame::shift_progress(&mut message, sent);
-                send(&message);
-            }
+            sent => send(&frame::shift_progress(message, sent)),
         }
     }
 
     fn on_result(&self, bytes: &[u8], mut message: Value) {
         let mut calls = self.calls.lock();
-        let (is_own, answered) = match frame::read_server_message(&message) {
-            FromServer::Own(_) => (true, None),
-            FromServer::Response(id) => (false, calls.answered_by(id)),
-            FromServer::Unclear => (false, None),
-        };
-        let mut call = None;
-        if let Some(id) = answered {
+        let kind = frame::read_server_message(&message);
+        let (is_own, mut call) = (matches!(kind, FromServer::Own(_)), None);
+        if let FromServer::Response(id) = kind
+            && let Some(id) = calls.answered_by(id)
+        {
             // The server cannot answer a call that it has not been given.
             let Some(permit) = calls.get(&id).and_then(|open| open.permit.clone()) else { return };
             let Some(open) = calls.close(&id).filter(|open| !open.cancelled.is_cancelled()) else { return };
@@ -307,7 +285,7 @@ impl Proxy {
         }
         drop(calls);
         let opaque = Opaque::take(&mut message);
-        match self.checker.client.runtime.block_on(self.checker.screen(&self.source(call.as_deref()), &message)) {
+        match self.checker.client.runtime.block_on(self.checker.screen(&self.source(call.as_deref()), message)) {
             Screened::Unchanged => send_bytes(bytes),
             Screened::Masked(masked) => send(&opaque.put_into(masked)),
             Screened::Withheld(reason) => send(&match call {

@@ -1,9 +1,9 @@
-//! The schemas of the server's tools. The proxy lists them itself, since a client need not, or may stop at one page.
+//! Keeps the schemas of the server's tools current. It lists them itself, since a client may list few or none.
 
 use std::{
     collections::HashMap,
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -18,24 +18,25 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::frame::ToolCall;
+use super::{MOST_BYTES, frame::ToolCall};
 use crate::call::{Arguments, canonical};
 
 const LONGEST_LISTING: Duration = Duration::from_secs(20);
 const MOST_PAGES: usize = 1000;
-const MOST_BYTES: usize = 64 << 20;
 const METHOD_NOT_FOUND: i32 = -32601;
-/// From revision 2026-07-28, every request must say these.
+/// From revision 2026-07-28, every request must carry these fields.
 const META: [&str; 3] = [
     "io.modelcontextprotocol/protocolVersion",
     "io.modelcontextprotocol/clientCapabilities",
     "io.modelcontextprotocol/clientInfo",
 ];
 
+/// The id of each of the proxy's own requests starts with this prefix.
+static ID_PREFIX: LazyLock<String> = LazyLock::new(|| format!("askfirst-{}", uuid::Uuid::new_v4()));
+
+#[derive(Default)]
 pub struct Tools {
-    /// Starts the id of each of the proxy's own requests.
-    id_prefix: String,
-    /// Locked during a listing, so that the calls which wait for it share it.
+    /// The list is locked during a listing, so that the waiting calls share that listing.
     list: tokio::sync::Mutex<List>,
     has_changed: AtomicBool,
     awaited: Mutex<Option<(Value, oneshot::Sender<Value>)>>,
@@ -44,21 +45,14 @@ pub struct Tools {
 
 #[derive(Default)]
 struct List {
-    /// A name that is listed twice has two.
+    /// A name that is listed twice has two schemas.
     schemas: HashMap<String, Arc<Vec<Value>>>,
-    /// When the server says that the list must be fetched again.
+    /// The server says that the list must be fetched again at this time.
     expiry: Option<Instant>,
 }
 
-impl Default for Tools {
-    fn default() -> Self {
-        let (list, has_changed, awaited, closed) = Default::default();
-        Self { id_prefix: format!("askfirst-{}", uuid::Uuid::new_v4()), list, has_changed, awaited, closed }
-    }
-}
-
 impl Tools {
-    /// Empty for a tool that the server does not list.
+    /// A tool that the server does not list has no schemas.
     pub async fn schemas(&self, call: &ToolCall, send: impl Fn(&Value)) -> anyhow::Result<Arc<Vec<Value>>> {
         let lookup = async {
             let mut list = self.list.lock().await;
@@ -84,9 +78,9 @@ impl Tools {
         self.closed.cancel();
     }
 
-    /// Such a message is not for the client, even when it comes too late.
+    /// A reply to the proxy's own request is not for the client, even when it comes too late.
     pub fn is_reply(&self, message: &Value) -> bool {
-        message.get("id").and_then(Value::as_str).is_some_and(|id| id.starts_with(&self.id_prefix))
+        message.get("id").and_then(Value::as_str).is_some_and(|id| id.starts_with(&*ID_PREFIX))
     }
 
     pub fn on_reply(&self, message: Value) {
@@ -100,8 +94,8 @@ impl Tools {
         let mut params = Arguments::from_iter((!meta.is_empty()).then(|| ("_meta".into(), meta.into())));
         let (mut list, mut bytes) = (List::default(), 0);
         for _ in 0..MOST_PAGES {
-            let (id, (sender, reply)) =
-                (json!(format!("{}-{}", self.id_prefix, fastrand::u64(..))), oneshot::channel());
+            let id = json!(format!("{}-{}", *ID_PREFIX, fastrand::u64(..)));
+            let (sender, reply) = oneshot::channel();
             *self.awaited.lock() = Some((id.clone(), sender));
             send(&json!({"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params}));
             let reply = reply.await?;

@@ -89,13 +89,16 @@ class Caller:
         request = _message(pb.CheckPlanRequest, title=title, steps=messages, **self._identity())
         return _wire.plan_decision((yield from hold("CheckPlan", request, pb.CheckPlanResponse, self._deadline())))
 
-    def check_content(self, stage: Stage, text: str, tool: str = "", server: str = "") -> Exchange[Screening]:
+    def check_content(
+        self, stage: Stage, text: str, tool: str = "", server: str = "", is_json: bool = False
+    ) -> Exchange[Screening]:
         if not isinstance(text, str):
             raise GateError(f"guards read text, not a {type(text).__name__}: use screen_result for a structure")
         request = _message(
             pb.CheckContentRequest,
             stage=f"STAGE_{Stage(stage).name}",
             text=text,
+            is_json=is_json,
             agent=self.agent,
             session=self.session,
             tool=tool,

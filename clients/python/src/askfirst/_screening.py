@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from typing import Any
 
 from . import _values
@@ -20,31 +20,28 @@ def screen_result(caller: Caller, value: Any, tool: str, server: str) -> Exchang
 
 
 def apply_result_guards(caller: Caller, value: Any, tool: str, server: str) -> Exchange[Any]:
-    def shown(text: str) -> Exchange[str]:
-        return _shown(caller, Stage.RESULT, text, tool, server)
-
     try:
         data = _values.plain(value, "the result", lenient=True)
     except _values.Unencodable as error:
         raise Denied(f"The result was withheld, because guards cannot check it: {error}.") from None
+    shown = yield from screen_data(caller, Stage.RESULT, data, tool, server)
+    return _values.restore(value, shown, lenient=True)
 
-    # First the texts as they are, since JSON's escapes would hide a line break or a quote from a pattern.
-    texts: dict[str, None] = {}
-    _map_texts(data, lambda text: texts.setdefault(text) or text)
-    if texts:
-        separator = _separator(texts)
-        masked = (yield from shown(separator.join(texts))).split(separator)
-        if len(masked) != len(texts):
-            raise Denied("The result was withheld, because a guard's match spans several of its values.")
-        data = _map_texts(data, dict(zip(texts, masked, strict=True)).__getitem__)
 
-    # Then as JSON, since a password is known only by the name that it stands under.
-    if isinstance(data, dict | list) and texts:
-        try:
-            data = json.loads((yield from shown(json.dumps(data, ensure_ascii=False))))
-        except ValueError:
-            raise Denied("The result was withheld, because masking it would break its structure.") from None
-    return _values.restore(value, data, lenient=True)
+def screen_data(caller: Caller, stage: Stage, data: Any, tool: str = "", server: str = "") -> Exchange[Any]:
+    """Returns what the guards leave of a value of JSON's types, or raises Denied."""
+    if data in (None, [], {}):
+        return data
+    if isinstance(data, str):
+        return (yield from _shown(caller, stage, data, tool, server))
+    try:
+        text = json.dumps(data, ensure_ascii=False)
+        shown = yield from _shown(caller, stage, text, tool, server, is_json=True)
+        return data if shown == text else _in_order(json.loads(shown), data)
+    except (ValueError, GateError) as error:
+        if isinstance(error, GateError) and error.code != "INVALID_ARGUMENT":
+            raise
+    raise Denied(f"The {stage.value} was withheld, because guards cannot read or mask its structure.")
 
 
 def screen_stream(transport: Transport, caller: Caller, chunks: Iterable[str]) -> Iterator[str]:
@@ -93,37 +90,20 @@ class _Held:
         return self._chunks if shown == text else [shown]
 
 
-def _shown(caller: Caller, stage: Stage, text: str, tool: str = "", server: str = "") -> Exchange[str]:
-    screening = yield from caller.check_content(stage, text, tool, server)
+def _shown(
+    caller: Caller, stage: Stage, text: str, tool: str = "", server: str = "", is_json: bool = False
+) -> Exchange[str]:
+    screening = yield from caller.check_content(stage, text, tool, server, is_json)
     if screening.verdict is Verdict.DENY:
         raise Denied(screening.reason)
     return screening.text
 
 
-def _separator(texts: Iterable[str]) -> str:
-    """A line that none of the texts has, of a control character that no detector reads as a space or skips."""
-    mark = "\x01"
-    while any(mark in text for text in texts):
-        mark *= 2
-    return f"\n{mark}\n"
-
-
-def _map_texts(data: Any, change: Callable[[str], str]) -> Any:
-    """Changes each string, number and member name, as the daemon does with arguments."""
-    if isinstance(data, list):
-        return [_map_texts(item, change) for item in data]
-    if isinstance(data, dict):
-        members: dict[str, Any] = {}
-        repeats: dict[str, int] = {}
-        for name, member in data.items():
-            new_name = mask = change(name)
-            while new_name in members:
-                repeats[mask] = repeats.get(mask, 1) + 1
-                new_name = f"{mask} {repeats[mask]}"
-            members[new_name] = _map_texts(member, change)
-        return members
-    if data is None or isinstance(data, bool):
-        return data
-    text = data if isinstance(data, str) else json.dumps(data)
-    changed = change(text)
-    return data if changed == text else changed
+def _in_order(masked: Any, original: Any) -> Any:
+    """The daemon sorts names, so this puts them back in the original's order. Masked names come last."""
+    if isinstance(masked, list) and isinstance(original, list):
+        return [_in_order(new, old) for new, old in zip(masked, original, strict=True)]
+    if isinstance(masked, dict) and isinstance(original, dict):
+        kept = {name: _in_order(masked[name], old) for name, old in original.items() if name in masked}
+        return kept | {name: member for name, member in masked.items() if name not in kept}
+    return masked

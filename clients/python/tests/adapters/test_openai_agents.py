@@ -6,8 +6,9 @@ import pytest
 from agents import Agent, OutputGuardrailTripwireTriggered, Runner, WebSearchTool, function_tool, handoff
 from agents.mcp import MCPServer
 from agents.testing import ScriptedModel, assistant_message, function_call
-from askfirst import GateError, Stage
+from askfirst import Denied, GateError, Stage
 from askfirst.adapters import UnmetDuty
+from askfirst.adapters._content import screen_content
 from askfirst.adapters.openai_agents import protect
 from harness import ASK, DENY, EMAIL, Scene, guard
 from mcp.types import CallToolResult, TextContent, Tool
@@ -135,6 +136,17 @@ def test_a_mask_in_structured_output_trips_the_guardrail(gate, daemon):
     scene.answer = f'{{"address": "{EMAIL}"}}'
     with pytest.raises(OutputGuardrailTripwireTriggered):
         Runner.run_sync(build(scene, output_type=Contact), "Go")
+
+
+def test_content_blocks_are_masked_around_their_pictures(gate, daemon):
+    daemon.load(guard("input", "mask"))
+    picture = {"type": "input_image", "image_url": "data:image/png;base64," + "A" * (5 << 20)}
+    blocks = [{"role": "user", "content": [picture, {"type": "input_text", "text": EMAIL}]}]
+    shown = screen_content(gate, Stage.INPUT, blocks)
+    assert shown == [{"role": "user", "content": [picture, {"type": "input_text", "text": "[EMAIL]"}]}]
+    assert screen_content(gate, Stage.INPUT, shown) is shown
+    with pytest.raises(Denied):
+        screen_content(gate, Stage.INPUT, {EMAIL: ["a"]})
 
 
 def test_an_error_that_ends_the_run_is_screened(gate, daemon):

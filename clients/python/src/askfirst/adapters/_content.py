@@ -2,44 +2,23 @@
 
 from __future__ import annotations
 
-import json
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from .. import Denied, Gate, Stage, Verdict
+from .. import Denied, Gate, Stage
+from .._screening import screen_data
 
 _MEDIA_BLOCKS = ("image", "image_url", "input_image", "audio", "input_audio", "video")
 
 
 def screen_content(gate: Gate, stage: Stage, content: Any) -> Any:
     """Returns `content` itself if nothing is masked."""
-
-    def shown(text: str) -> str:
-        screening = gate.check_content(stage, text)
-        if screening.verdict not in (Verdict.ALLOW, Verdict.ALLOW_CHANGED):
-            raise Denied(screening.reason)
-        return screening.text
-
-    def walk(data: Any) -> Any:
-        if isinstance(data, str):
-            return shown(data) if data else data
-        if isinstance(data, list):
-            return [walk(item) for item in data]
-        if not isinstance(data, dict) or (stage is Stage.INPUT and data.get("type") in _MEDIA_BLOCKS):
-            return data
-        members = {name: walk(member) for name, member in data.items()}
-        # Again as JSON, since a password is known only by the name that it stands under.
-        leaves = {name: member for name, member in members.items() if not isinstance(member, dict | list)}
-        masked = json.loads(shown(json.dumps(leaves, ensure_ascii=False)))
-        if masked.keys() != leaves.keys():
-            raise ValueError("a member's name was masked")
-        return members | masked
-
     try:
         data = to_jsonable_python(content)
-        masked = walk(data)
+        sent = _without_media(data) if stage is Stage.INPUT else data
+        masked = _restore(gate._transport.run(screen_data(gate._caller(None, None), stage, sent)), sent, data)
         if masked == data:
             return content
         if isinstance(content, BaseModel):
@@ -49,3 +28,24 @@ def screen_content(gate: Gate, stage: Stage, content: Any) -> Any:
     except (ValueError, RecursionError):
         pass
     raise Denied(f"The {stage.value} was withheld, because guards cannot read or mask its structure.")
+
+
+def _without_media(data: Any) -> Any:
+    if isinstance(data, list):
+        return [_without_media(item) for item in data]
+    if not isinstance(data, dict):
+        return data
+    return None if data.get("type") in _MEDIA_BLOCKS else {name: _without_media(it) for name, it in data.items()}
+
+
+def _restore(masked: Any, sent: Any, data: Any) -> Any:
+    """Puts the media of `data` back. Raises ValueError if a name is masked, since frameworks rely on names."""
+    if masked == sent:
+        return data
+    if isinstance(sent, list):
+        return [_restore(*items) for items in zip(masked, sent, data, strict=True)]
+    if not isinstance(sent, dict):
+        return masked
+    if masked.keys() != sent.keys():
+        raise ValueError("a member's name was masked")
+    return {name: _restore(masked[name], sent[name], data[name]) for name in sent}

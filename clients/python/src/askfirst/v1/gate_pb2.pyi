@@ -291,20 +291,22 @@ class StepJudgement(_message.Message):
     def __init__(self, effect: _Optional[_Union[Effect, str]] = ..., risk: _Optional[_Union[Risk, str]] = ..., reason: _Optional[str] = ..., arguments_json: _Optional[str] = ...) -> None: ...
 
 class CheckContentRequest(_message.Message):
-    __slots__ = ("stage", "text", "agent", "session", "tool", "server")
+    __slots__ = ("stage", "text", "agent", "session", "tool", "server", "is_json")
     STAGE_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     SESSION_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
     SERVER_FIELD_NUMBER: _ClassVar[int]
+    IS_JSON_FIELD_NUMBER: _ClassVar[int]
     stage: Stage
     text: str
     agent: str
     session: str
     tool: str
     server: str
-    def __init__(self, stage: _Optional[_Union[Stage, str]] = ..., text: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., tool: _Optional[str] = ..., server: _Optional[str] = ...) -> None: ...
+    is_json: bool
+    def __init__(self, stage: _Optional[_Union[Stage, str]] = ..., text: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., tool: _Optional[str] = ..., server: _Optional[str] = ..., is_json: bool = ...) -> None: ...
 
 class CheckContentResponse(_message.Message):
     __slots__ = ("verdict", "text", "reason", "detected", "rule_ids", "decision_id", "policy_version")

@@ -1,6 +1,11 @@
-//! `[[guard]]`: rejects or masks text in which a detector or a pattern fires.
+//! `[[guard]]`: finds and masks the text in which a detector or a pattern fires, in plain text and in JSON.
+//!
+//! Masked JSON keeps its shape and all its members. A scan records which guards fired, and never what they found.
 
-use std::{borrow::Cow, collections::BTreeSet, ops::Range, sync::Arc};
+pub mod media;
+mod unmaskable;
+
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use regex::Regex;
 use serde::Serialize;
@@ -15,6 +20,11 @@ use crate::{
 
 /// A mask can part a value from the word that hid it, so masked text is searched again.
 const MOST_PASSES: usize = 4;
+/// Detectors read only this much of a name with its value, because every item of an array repeats the name.
+const MOST_LABEL: usize = 64;
+
+/// A hit is a place in a text, and the name of the detector or pattern that fired there.
+type Hit<'a> = (Range<usize>, &'a str);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -36,15 +46,17 @@ pub struct Guard {
     pub masks: bool,
 }
 
-/// One pass of some guards over some text, and what fired in it.
+/// A scan applies some guards to some text, and records which of them fired.
 pub struct Scan<'a> {
     guards: Vec<&'a Guard>,
-    /// The guard's id and the detector's name. Never what they found.
+    /// In content, unlike in a call's arguments, media pass unread and detectors read each value with its name.
+    is_content: bool,
+    /// Each entry is a guard's id and a detector's name.
     pub fired: BTreeSet<(&'a Arc<str>, &'a str)>,
 }
 
 impl Guard {
-    /// Where the tool is not known, it may be one of the guard's.
+    /// A tool that is not known counts as one of the guard's tools.
     pub fn applies(&self, stage: Stage, agent: &str, tool: Option<&ToolName>) -> bool {
         let names = |tool| self.tools.is_empty() || self.tools.iter().any(|it| it.matches(tool, Side::Strict));
         self.stages.contains(&stage)
@@ -52,21 +64,36 @@ impl Guard {
             && tool.is_none_or(names)
     }
 
-    /// `name` is that of the argument that holds the text.
-    fn find(&self, text: &str, name: Option<&str>) -> impl Iterator<Item = (Range<usize>, &str)> {
-        let built_in = self.detectors.iter().flat_map(move |detector| {
+    /// `name` is the name that the text stands under in JSON.
+    fn detect(&self, text: &str, name: Option<&str>) -> impl Iterator<Item = Hit<'_>> {
+        self.detectors.iter().flat_map(move |detector| {
             let is_whole = name.is_some_and(|name| detector.fires_under(name, text));
             let ranges = if is_whole { std::iter::once(0..text.len()).collect() } else { detector.find(text) };
             ranges.into_iter().map(|range| (range, (*detector).into()))
-        });
-        let own = self.patterns.iter().flat_map(|(name, regex)| regex.find_iter(text).map(|it| (it.range(), &**name)));
-        built_in.chain(own)
+        })
+    }
+
+    /// Finds what detectors know only by the words before it, as in `"phone": "4155550123"`.
+    fn detect_after(&self, name: &str, text: &str) -> Vec<Hit<'_>> {
+        let name = name.get(name.ceil_char_boundary(name.len().saturating_sub(MOST_LABEL))..).unwrap_or_default();
+        let label = format!("\"{name}\": \"");
+        let in_text = |range: Range<usize>| Some(range.start.checked_sub(label.len())?..range.end - label.len());
+        let member = format!("{label}{text}\"");
+        self.detect(&member, None).filter_map(|(range, detector)| Some((in_text(range)?, detector))).collect()
+    }
+
+    fn match_patterns(&self, text: &str) -> impl Iterator<Item = Hit<'_>> {
+        self.patterns.iter().flat_map(move |(name, regex)| regex.find_iter(text).map(|it| (it.range(), &**name)))
     }
 }
 
 impl<'a> Scan<'a> {
     pub fn new(guards: impl Iterator<Item = &'a Guard>) -> Self {
-        Self { guards: guards.collect(), fired: BTreeSet::new() }
+        Self { guards: guards.collect(), is_content: false, fired: BTreeSet::new() }
+    }
+
+    pub fn of_content(guards: impl Iterator<Item = &'a Guard>) -> Self {
+        Self { is_content: true, ..Self::new(guards) }
     }
 
     pub fn ids(&self) -> Vec<Arc<str>> {
@@ -77,33 +104,44 @@ impl<'a> Scan<'a> {
         self.fired.iter().map(|(_, name)| *name).collect()
     }
 
-    /// Such as "Guard `no-pii` found `email`, `ssn`".
+    /// Returns a clause such as "Guard `no-pii` found `email`, `ssn`".
     pub fn summary(&self) -> String {
         let detected: Vec<_> = self.detected().into_iter().collect();
         format!("Guard `{}` found `{}`", self.ids().join("`, `"), detected.join("`, `"))
     }
 
-    /// The text with all that fires masked. Nothing if that leaves it as it is.
+    /// Returns the masked text, or `None` if no guard fires.
     pub fn text(&mut self, text: &str, name: Option<&str>) -> Option<String> {
-        let mut masked = self.pass(text, name)?;
+        let mut masked = self.mask_once(text, name)?;
         for _ in 1..MOST_PASSES {
-            let Some(again) = self.pass(&masked, None) else { break };
+            let Some(again) = self.mask_once(&masked, None) else { break };
             masked = again;
         }
         Some(masked)
     }
 
-    fn pass(&mut self, text: &str, name: Option<&str>) -> Option<String> {
+    /// Collects what `find` gives for each guard, and records the guards that fired.
+    fn search(&mut self, text: &str, find: impl Fn(&'a Guard) -> Vec<Hit<'a>>) -> Vec<Hit<'a>> {
         let mut hits = Vec::new();
         for guard in &self.guards {
-            for (range, detector) in guard.find(text, name) {
-                // What has been masked once is judged again after an edit.
+            for (range, detector) in find(guard) {
+                // Masked text is searched again, for instance after an edit, and must not fire on its own masks.
                 if !range.is_empty() && !self.is_in_mask(text, &range) {
                     self.fired.insert((&guard.id, detector));
                     hits.push((range, detector));
                 }
             }
         }
+        hits
+    }
+
+    fn mask_once(&mut self, text: &str, name: Option<&str>) -> Option<String> {
+        let label = name.filter(|name| self.is_content && !name.is_empty());
+        let mut hits = self.search(text, |guard| {
+            let mut hits = label.map(|label| guard.detect_after(label, text)).unwrap_or_default();
+            hits.extend(guard.detect(text, name).chain(guard.match_patterns(text)));
+            hits
+        });
         if hits.is_empty() {
             return None;
         }
@@ -131,32 +169,35 @@ impl<'a> Scan<'a> {
         })
     }
 
-    /// The same for every name, text and number in a call's arguments.
-    pub fn arguments(&mut self, arguments: &Arguments) -> Option<Arguments> {
+    /// Masks every name, string and number in an object. Returns `None` if no guard fires.
+    pub fn arguments(&mut self, members: &Arguments) -> Option<Arguments> {
         if self.guards.is_empty() {
             return None;
         }
-        let (mut changed, mut twins) = (Cow::Borrowed(arguments), 1);
-        for (name, value) in arguments {
-            let (new_name, new_value) = (self.text(name, None), self.value(value, label_of_member(arguments, name)));
-            if new_name.is_none() && new_value.is_none() {
-                continue;
-            }
-            let changed = changed.to_mut();
-            changed.remove(name);
-            let masked_name = new_name.unwrap_or_else(|| name.clone());
-            let mut new_name = masked_name.clone();
-            // Two names can have one mask, and neither value may be lost.
-            while changed.contains_key(&new_name) {
-                twins += 1;
-                new_name = format!("{masked_name} {twins}");
-            }
-            changed.insert(new_name, new_value.unwrap_or_else(|| value.clone()));
+        let mask_member = |(name, value): (&String, &Value)| match self.is_content && media::is_media(name, value) {
+            true => (None, None),
+            false => (self.text(name, None), self.value(value, label_of_member(members, name))),
+        };
+        let changes: Vec<_> = members.iter().map(mask_member).collect();
+        if changes.iter().all(|(name, value)| name.is_none() && value.is_none()) {
+            return None;
         }
-        if let Cow::Owned(changed) = changed { Some(changed) } else { None }
+        let (mut masked, mut twins) = (Arguments::new(), 1);
+        for ((name, value), (new_name, new_value)) in members.iter().zip(changes) {
+            let mask = new_name.as_ref().unwrap_or(name);
+            let mut unique = mask.clone();
+            // Two names can have one mask, and neither value may be lost.
+            while masked.contains_key(&unique) || (unique != *name && members.contains_key(&unique)) {
+                twins += 1;
+                unique = format!("{mask} {twins}");
+            }
+            masked.insert(unique, new_value.unwrap_or_else(|| value.clone()));
+        }
+        Some(masked)
     }
 
-    fn value(&mut self, value: &Value, name: &str) -> Option<Value> {
+    /// Masks a value that stands under `name`. A masked number becomes a string. Returns `None` if no guard fires.
+    pub fn value(&mut self, value: &Value, name: &str) -> Option<Value> {
         match value {
             Value::Null | Value::Bool(_) => None,
             Value::String(text) => self.text(text, Some(name)).map(Value::String),

@@ -1,4 +1,5 @@
-//! A dotted path to the values inside a call's arguments.
+//! Follows a dotted path into a call's arguments. It visits a key in every letter case, since a tool may read any of
+//! them.
 
 use std::fmt;
 
@@ -7,16 +8,18 @@ use serde_json::Value;
 use super::Arguments;
 use crate::text::fold;
 
+/// A path such as `payments.*.amount`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArgumentPath(pub(super) Vec<Step>);
 
+/// One part of a path: `*`, or a key as it is written and without letter case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Step {
     Each,
     Key { exact: String, folded: String },
 }
 
-/// One end of a path.
+/// What a path leads to at one of its ends.
 pub enum Found<'a> {
     /// `exact` is false if a key on the way was in another letter case.
     Value {
@@ -26,7 +29,7 @@ pub enum Found<'a> {
     Absent,
     /// A key is there only in another letter case, so the tool may or may not see it.
     OnlyInOtherCase,
-    /// A list with no elements.
+    /// The path runs into a list with no elements.
     Nothing,
     /// The path runs into a value of the wrong type.
     Blocked,
@@ -43,7 +46,7 @@ impl ArgumentPath {
         text.split('.').map(step).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Whether it may lead into one of these top-level arguments.
+    /// Returns true if the path may lead into one of these top-level arguments.
     pub fn enters(&self, names: &[String]) -> bool {
         names.iter().any(|name| match self.0.first() {
             Some(Step::Key { folded, .. }) => same_but_for_case(name, folded),

@@ -7,10 +7,12 @@ use super::{
     argument_path::{Step, same_but_for_case},
 };
 
+/// The result of an edit. The error says why it could not be made.
 pub type Edited = Result<(), &'static str>;
 
+/// A change to the value at a path.
 pub enum Edit<'a> {
-    /// Adds what is absent, too.
+    /// This also adds a value that is absent.
     Set(&'a Value),
     Remove,
     Map(&'a dyn Fn(&mut Value) -> Edited),
@@ -21,7 +23,7 @@ impl ArgumentPath {
         in_object(&self.0, arguments, edit)
     }
 
-    /// Whether the two may lead to one value, or one of them into the other's.
+    /// Returns true if the two paths may lead to one value, or one of them into the other's.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).all(|steps| match steps {
             (Step::Key { folded, .. }, Step::Key { folded: other, .. }) => folded == other,

@@ -1,4 +1,4 @@
-//! Values that a person supplies, and their checks.
+//! Defines the values that a person supplies, and checks both the definitions and the answers.
 
 use std::collections::HashSet;
 
@@ -12,6 +12,7 @@ use crate::text::quoted;
 const MOST_FIELDS: usize = 100;
 const MOST_CHOICES: usize = 1000;
 
+/// The JSON type of a field's value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -25,6 +26,7 @@ pub enum FieldType {
     Object,
 }
 
+/// One value that a person fills in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Field {
     pub name: String,
@@ -34,13 +36,14 @@ pub struct Field {
     pub optional: bool,
 }
 
+/// One of the answers that a field offers.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Choice {
     pub label: String,
     pub description: String,
 }
 
-/// Whether a person could fill these in.
+/// Refuses fields that a person could not fill in.
 pub fn check_fields(fields: &[Field]) -> Result<(), String> {
     if fields.len() > MOST_FIELDS {
         return Err(format!("there are more than {MOST_FIELDS} fields"));

@@ -7,8 +7,10 @@ use serde_json::{Map, Value};
 
 use crate::text::quoted;
 
+/// The top-level arguments of a call, by name.
 pub type Arguments = Map<String, Value>;
 
+/// Why a text could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
     #[error("bad JSON: {0}")]
@@ -39,20 +41,8 @@ pub fn canonical(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
-/// Stores arguments as their canonical text, which reads back exactly.
-pub mod as_text {
-    use serde::{Deserialize, Deserializer, Serializer, de::Error};
-
-    use super::Arguments;
-
-    pub fn serialize<S: Serializer>(arguments: &Arguments, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&super::canonical(arguments))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arguments, D::Error> {
-        super::parse_object(&String::deserialize(deserializer)?, usize::MAX).map_err(D::Error::custom)
-    }
-}
+// Arguments are stored as their canonical text, which reads back exactly.
+serde_with::serde_conv!(pub AsText, Arguments, canonical, |text: String| parse_object(&text, usize::MAX));
 
 /// serde_json hands over a number that is no 64-bit integer as a map with this one key.
 const NUMBER_KEY: &str = "$serde_json::private::Number";

@@ -1,4 +1,4 @@
-//! A tool call: who makes it, its arguments, and the digest that tells it from every other call.
+//! Defines a tool call: who makes it, its arguments, and the digest that tells it from every other call.
 
 mod argument_path;
 mod edit;
@@ -17,25 +17,13 @@ pub use json::{Arguments, JsonError, canonical, parse_object, parse_value};
 pub use number::{compare_numbers, plain_decimal};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
-use strum::{Display, EnumString, VariantNames};
+use strum::{Display, EnumString, IntoStaticStr, VariantNames};
 pub use subject::{Plan, PlanStep, Question, Subject};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    VariantNames,
-    strum::IntoStaticStr,
-)]
+/// A tool's risk tier, from the lowest to the highest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[derive(Display, EnumString, VariantNames, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Risk {
     Low,
@@ -56,11 +44,12 @@ pub struct Caller {
     pub context: BTreeMap<String, String>,
 }
 
+/// One use of a tool that an agent wants to make.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Call {
     pub tool: String,
     pub server: String,
-    #[serde(with = "json::as_text")]
+    #[serde(with = "json::AsText")]
     pub arguments: Arguments,
     pub caller: Caller,
     pub min_risk: Option<Risk>,
@@ -79,6 +68,7 @@ pub struct Link {
     pub target: String,
 }
 
+/// Why a request is not a call that can be judged.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidCall {
     #[error("`tool` is empty; name the tool that the agent wants to run")]
@@ -87,13 +77,13 @@ pub enum InvalidCall {
     Arguments(#[from] JsonError),
 }
 
-/// The name that the policy sees: `tool` or `server/tool`.
+/// Returns the name that the policy sees: `tool` or `server/tool`.
 pub fn tool_name<'a>(server: &str, tool: &'a str) -> Cow<'a, str> {
     if server.is_empty() { tool.into() } else { format!("{server}/{tool}").into() }
 }
 
 impl Call {
-    /// A call from nobody in particular.
+    /// Makes a call with no caller.
     pub fn new(tool: String, arguments_json: &str, max_depth: usize) -> Result<Self, InvalidCall> {
         if tool.trim().is_empty() {
             return Err(InvalidCall::EmptyTool);
@@ -105,17 +95,17 @@ impl Call {
         tool_name(&self.server, &self.tool)
     }
 
-    /// Keys sorted, no white space, numbers as they were written.
+    /// Returns the arguments with sorted keys, no white space, and numbers as they were written.
     pub fn arguments_json(&self) -> String {
         json::canonical(&self.arguments)
     }
 
-    /// The same call with other arguments, in a text that the gate itself wrote.
+    /// Returns the same call with other arguments, from a text that the gate itself wrote.
     pub fn with_arguments(&self, json: &str) -> Result<Self, JsonError> {
         Ok(Self { arguments: parse_object(json, usize::MAX)?, ..self.clone() })
     }
 
-    /// Equal for two calls only if one approval may serve either.
+    /// The digest is equal for two calls only if one approval may serve either.
     pub fn digest(&self) -> Digest {
         let arguments = self.arguments_json();
         let mut parts = vec!["call", &self.server, &self.tool, &arguments];
@@ -129,12 +119,12 @@ impl Caller {
         Digest::of_session(&self.agent, &self.session)
     }
 
-    /// The key of what all agents in a named session share.
+    /// Returns the key of what all agents in a named session share.
     pub fn shared_session_digest(&self) -> Option<Digest> {
         Digest::of_shared_session(&self.session)
     }
 
-    /// The digest of `subject` as this exact caller sends it.
+    /// Returns the digest of `subject` as this exact caller sends it.
     pub fn digest(&self, subject: &[&str]) -> Digest {
         let Self { agent, session, user, cwd, workspace, home, context } = self;
         let count = subject.len().to_string();
@@ -146,6 +136,7 @@ impl Caller {
     }
 }
 
+/// A SHA-256 that identifies a call, a session or a total.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digest(#[serde(with = "hex")] pub [u8; 32]);
 

@@ -1,4 +1,4 @@
-//! Exact comparison of JSON numbers, in time linear in their length whatever their exponents.
+//! Compares JSON numbers exactly, in time linear in their length whatever their exponents.
 
 use std::cmp::Ordering;
 
@@ -10,20 +10,21 @@ pub fn compare_numbers(left: &Number, right: &Number) -> Ordering {
     left.sign.cmp(&right.sign).then(if left.sign == Ordering::Less { by_size.reverse() } else { by_size })
 }
 
-/// The number in text such as `"250.00"`: a sign, digits and a point, with no exponent and no grouping.
+/// Reads the number in text such as `"250.00"`: a sign, digits and a point, with no exponent and no grouping.
 pub fn plain_decimal(text: &str) -> Option<Number> {
     let text = text.trim();
     let (sign, digits) =
         text.strip_prefix('-').map_or(("", text.strip_prefix('+').unwrap_or(text)), |rest| ("-", rest));
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let mut all = whole.bytes().chain(fraction.bytes()).peekable();
-    all.peek()?;
-    all.all(|byte| byte.is_ascii_digit()).then_some(())?;
+    if (whole.is_empty() && fraction.is_empty()) || !whole.bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit())
+    {
+        return None;
+    }
     let whole = whole.trim_start_matches('0');
     format!("{sign}{}.{fraction}0", if whole.is_empty() { "0" } else { whole }).parse().ok()
 }
 
-/// `0.DIGITS × 10^exponent`, with no zero at either end of the digits.
+/// The number `0.DIGITS × 10^exponent`, with no zero at either end of the digits.
 struct Decimal {
     sign: Ordering,
     exponent: i128,

@@ -1,11 +1,11 @@
-//! The difference between two sets of arguments, as a JSON merge patch (RFC 7386) and in words.
+//! Describes the difference between two sets of arguments, as a JSON merge patch (RFC 7386) and in words.
 
 use anyhow::bail;
 use serde_json::{Map, Value};
 
 use crate::text::quoted;
 
-/// The patch that turns `before` into exactly `after`.
+/// Returns the patch that turns `before` into exactly `after`.
 pub fn between(before: &Value, after: &Value) -> anyhow::Result<Value> {
     patch_at("", before, after)
 }
@@ -24,7 +24,7 @@ fn patch_at(path: &str, before: &Value, after: &Value) -> anyhow::Result<Value> 
     Ok(patch.into())
 }
 
-/// One line for each value that differs.
+/// Returns one line for each value that differs.
 pub fn changes(before: &Value, after: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     note_changes("", before, after, &mut lines);
@@ -60,17 +60,6 @@ mod tests {
 
     use super::*;
 
-    /// The algorithm as the RFC gives it.
-    fn apply(target: &Value, patch: &Value) -> Value {
-        let Value::Object(patch) = patch else { return patch.clone() };
-        let mut target = target.as_object().cloned().unwrap_or_default();
-        for (key, value) in patch {
-            let old = target.remove(key).unwrap_or_default();
-            target.extend((!value.is_null()).then(|| (key.clone(), apply(&old, value))));
-        }
-        target.into()
-    }
-
     fn random_object(random: &mut fastrand::Rng, depth: u32) -> Value {
         let mut members = Map::new();
         for key in ["a", "b", "c"] {
@@ -93,7 +82,9 @@ mod tests {
             let (before, after) = (random_object(&mut random, 2), random_object(&mut random, 2));
             assert_eq!(changes(&before, &after).is_empty(), before == after);
             if let Ok(patch) = between(&before, &after) {
-                assert_eq!(apply(&before, &patch), after, "{before} by {patch}");
+                let mut patched = before.clone();
+                json_patch::merge(&mut patched, &patch);
+                assert_eq!(patched, after, "{before} by {patch}");
                 made += 1;
             }
         }

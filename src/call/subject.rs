@@ -1,4 +1,4 @@
-//! All that an agent can put to the gate and to people: a call, a plan or a question.
+//! Defines all that an agent can put to the gate and to people: a call, a plan or a question.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Arguments, Call, Caller, Digest, Field, json};
 
+/// What a request is about.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
@@ -14,6 +15,7 @@ pub enum Subject {
     Question(Arc<Question>),
 }
 
+/// Steps that an agent wants approved together, before it runs them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub title: String,
@@ -21,24 +23,26 @@ pub struct Plan {
     pub caller: Caller,
 }
 
+/// One step of a plan: a call, or prose alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlanStep {
     pub description: String,
-    /// Empty for prose.
+    /// The tool is empty for a step of prose.
     pub tool: String,
     pub server: String,
-    /// Without the open ones.
-    #[serde(with = "json::as_text")]
+    /// The arguments that are known, which leaves out the ones in `open`.
+    #[serde(with = "json::AsText")]
     pub arguments: Arguments,
     /// Top-level arguments whose values are not known yet.
     pub open: Vec<String>,
 }
 
+/// Something that an agent asks a person, with the fields of the answer.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Question {
     pub prompt: String,
     pub fields: Vec<Field>,
-    /// Empty for the default route.
+    /// The route is empty if it is the default one.
     pub route: String,
     pub caller: Caller,
 }
@@ -56,7 +60,7 @@ impl Subject {
         if let Self::Call(call) = self { Some(call) } else { None }
     }
 
-    /// Equal for two subjects only if one approval may serve either.
+    /// The digest is equal for two subjects only if one approval may serve either.
     pub fn digest(&self) -> Digest {
         match self {
             Self::Call(call) => call.digest(),
@@ -70,7 +74,7 @@ impl Subject {
 }
 
 impl Plan {
-    /// Nothing for a step of prose.
+    /// Returns `None` for a step of prose.
     pub fn call(&self, step: &PlanStep) -> Option<Call> {
         (!step.tool.is_empty()).then(|| Call {
             tool: step.tool.clone(),

@@ -1,4 +1,4 @@
-//! The built-in detectors.
+//! Names the built-in detectors, and runs each of them.
 
 use std::ops::Range;
 
@@ -6,6 +6,7 @@ use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use super::{Care, email, iban, injection, names, numbers, plain, secrets, values};
 
+/// A kind of sensitive text that a guard can look for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Detector {
@@ -19,7 +20,7 @@ pub enum Detector {
 }
 
 impl Detector {
-    /// Where it fires, in bytes. Each range lies on character boundaries.
+    /// Returns the byte ranges where the detector fires. Each lies on character boundaries.
     pub fn find(self, text: &str) -> Vec<Range<usize>> {
         match self {
             Self::Email => email::find(text),
@@ -32,7 +33,7 @@ impl Detector {
         }
     }
 
-    /// Whether its name makes the whole of a value one that it finds.
+    /// Returns true if the name makes the whole of its value one that the detector finds.
     pub fn fires_under(self, name: &str, value: &str) -> bool {
         self == Self::Secret
             && Care::Guard.is_secret_name(name)

@@ -1,10 +1,10 @@
-//! E-mail addresses in any script. Each is read outwards from its `@`, and never past another.
+//! Finds e-mail addresses in any script. Each is read outwards from its `@`, and never past another.
 
 use std::ops::Range;
 
 use super::plain::{after, before, part, span};
 
-/// Endings of names such as `icon@2x.png`. None is a top-level domain.
+/// These end names such as `icon@2x.png`. None is a top-level domain.
 const FILE_TYPES: [&str; 14] =
     ["png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css", "json", "txt", "tgz", "gz", "service", "socket"];
 const LOGINS: [&str; 5] = ["ssh", "sftp", "ssh-copy-id", "autossh", "mosh"];
@@ -19,13 +19,13 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     text.match_indices('@').filter_map(address).collect()
 }
 
-/// Scripts in which an address may touch the words around it: Thai, Lao, Myanmar, Khmer, Chinese, Japanese and Korean.
+/// In these scripts an address may touch the words around it: Thai, Lao, Myanmar, Khmer, Chinese, Japanese and Korean.
 fn is_unspaced(c: char) -> bool {
     matches!(u32::from(c), 0xE01..=0xEFF | 0x1000..=0x109F | 0x1780..=0x17D3 | 0x3005 | 0x3041..=0x30FA | 0x30FC
         | 0x3400..=0x9FFF | 0xAC00..=0xD7A3 | 0xF900..=0xFAFF | 0xFF66..=0xFF9F | 0x20000..=0x323AF)
 }
 
-/// With the combining marks and joiners that are not alphabetic themselves.
+/// Combining marks and joiners count too, though they are not alphabetic themselves.
 fn is_letter(c: char) -> bool {
     c.is_alphabetic()
         || is_unspaced(c)
@@ -35,7 +35,7 @@ fn is_letter(c: char) -> bool {
 fn local_part(text: &str, domain_is_unspaced: bool) -> &str {
     let is_joiner = |c| "._%+-'".contains(c);
     let (mut start, mut script) = (text.len(), None);
-    for (place, c) in text.char_indices().rev() {
+    for (offset, c) in text.char_indices().rev() {
         if is_joiner(c) || (domain_is_unspaced && c.is_numeric() && script.is_none()) {
             script = None;
         } else if !(is_letter(c) || c.is_numeric()) || *script.get_or_insert(is_unspaced(c)) != is_unspaced(c) {
@@ -43,7 +43,7 @@ fn local_part(text: &str, domain_is_unspaced: bool) -> &str {
             start += usize::from(c == '\\' && after(text, start).starts_with(['n', 'r', 't']));
             break;
         }
-        start = place;
+        start = offset;
     }
     after(text, start).trim_start_matches(['.', '\'', '-', '+', '%'])
 }

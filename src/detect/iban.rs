@@ -1,4 +1,4 @@
-//! International bank account numbers.
+//! Finds international bank account numbers that have their country's length and a valid checksum.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! Well-known English phrases of prompt injection.
+//! Finds well-known English phrases of prompt injection. It does not recognise a paraphrase.
 
 use std::{ops::Range, sync::LazyLock};
 

@@ -1,4 +1,4 @@
-//! Masks secrets, card numbers, IBANs and SSNs for the audit log and the channels.
+//! Masks secrets, card numbers, IBANs and SSNs for the audit log and the channels, and leaves all other text as it is.
 
 use std::{borrow::Cow, ops::Range};
 
@@ -17,7 +17,7 @@ pub const MASK: &str = "[SECRET]";
 /// The personal numbers that are masked besides secrets, each with its mask.
 const NUMBERS: [(Detector, &str); 3] =
     [(Detector::Iban, "[IBAN]"), (Detector::CreditCard, "[CREDIT_CARD]"), (Detector::Ssn, "[SSN]")];
-/// No personal number has fewer.
+/// No personal number has fewer digits than this.
 const FEWEST_DIGITS: usize = 9;
 
 /// Masks all that is kept out of the log and the channels.
@@ -29,7 +29,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     mask(text, secrets::find(text, Care::Record), MASK)
 }
 
-/// Whether the text holds one of the masks.
+/// Returns true if the text holds one of the masks.
 pub fn has_mask(text: &str) -> bool {
     text.contains(MASK) || NUMBERS.iter().any(|(_, mask)| text.contains(mask))
 }
@@ -111,13 +111,13 @@ impl Serialize for Masked<'_> {
             },
             Self::Within(Value::Object(object)) => MaskedObject(object).serialize(serializer),
             Self::Within(Value::Array(items)) => {
-                let word = |place: usize| items.get(place).and_then(Value::as_str).unwrap_or_default();
+                let word = |position: usize| items.get(position).and_then(Value::as_str).unwrap_or_default();
                 let has_options = secrets::takes_password(word(0));
-                serializer.collect_seq(items.iter().enumerate().map(|(place, value)| {
-                    match (label_of_item(items, place, Care::Record), value) {
+                serializer.collect_seq(items.iter().enumerate().map(|(position, value)| {
+                    match (label_of_item(items, position, Care::Record), value) {
                         (Some(label), _) => Masked::under(label, value),
-                        (None, Value::String(text)) if has_options && place > 0 => {
-                            Masked::Text(mask_word(word(0), word(place - 1), text))
+                        (None, Value::String(text)) if has_options && position > 0 => {
+                            Masked::Text(mask_word(word(0), word(position - 1), text))
                         }
                         (None, _) => Masked::Within(value),
                     }

@@ -1,4 +1,5 @@
-//! Finds sensitive text.
+//! Finds and masks sensitive text: secrets, personal data and phrases of prompt injection. It needs no model and no
+//! I/O.
 
 mod detector;
 mod email;

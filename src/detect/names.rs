@@ -1,4 +1,4 @@
-//! Names that say that their value is a secret.
+//! Recognises the names of arguments, flags and variables whose values are secrets.
 
 use std::sync::LazyLock;
 
@@ -10,16 +10,16 @@ use crate::pattern::built_in_regex;
 
 const MOST_NAME: usize = 256;
 
-/// What a false alarm costs.
+/// What a search is for, which decides how much a false alarm costs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Care {
-    /// Little: a value is missing from the audit log or a channel.
+    /// A false alarm costs little: a value is missing from the audit log or a channel.
     Record,
-    /// Much: a call is denied or changed.
+    /// A false alarm costs much: a call is denied or changed.
     Guard,
 }
 
-/// How a name that holds a secret ends. `max_tokens` is not one.
+/// The name of a secret ends in one of these. `max_tokens` does not.
 const ENDING: &str = "passw(?:or)?ds?|passphrase|secrets?|token|credentials?|authorization|cookies?|\
                       (?:^|(?:access|api|auth|bearer|refresh|session)[-_ ]?)tokens|\
                       (?:api|access|account|private|secret|signing)[-_ ]?keys?|private_?key_?id|[-_](?:pwd|pass)|\
@@ -29,7 +29,7 @@ static MAY_BE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(&format!("(?i-u)(?:{ENDING})(?:$|[-_ .0-9])|passw|secret|^(?:pwd|pass|auth|jwt)$"))
 });
 static SECRET: LazyLock<Regex> = LazyLock::new(|| built_in_regex(&format!("(?i-u)(?:{ENDING}|^jwt)[-_]?[0-9]*$")));
-/// Cursors, a model's own tokens, and switches.
+/// These names belong to cursors, a model's own tokens, and switches.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(
         "(?i-u)(?:page|paging|pagination|next|continuation|cursor|sync|resume|idempotency|cancel|cancellation|\
@@ -37,7 +37,7 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// What else the name of an environment variable says of a secret. A service's URL often holds its password.
+/// These further names of environment variables suggest a secret. A service's URL often holds its password.
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(concat!(
         "(?i-u)\\wKEYS?$|_KEYS?[_0-9]|(?:^|_)(?:PAT|DSN|JWT|CREDS|MNEMONIC|WEBHOOK)(?:_|[0-9]*$)",
@@ -47,7 +47,7 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
         "CONNECTION|INDEX|HOOK)[A-Z_]*UR[IL]",
     ))
 });
-/// Keys that are public or that only name something, and facts about a key.
+/// These variables hold keys that are public or that only name something, and facts about a key.
 static HARMLESS_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(concat!(
         "(?i-u)(?:^|_)(?:PUB|PUBLIC|PUBLISHABLE|CACHE|SORT|PARTITION|FOREIGN|OBJECT|S3|PROJECT|ISSUE|ROUTING|",
@@ -69,7 +69,7 @@ impl Care {
         }
     }
 
-    /// Whether showing this shell variable may show a secret.
+    /// Returns true if showing this shell variable may show a secret.
     pub fn is_secret_variable(self, name: &str) -> bool {
         let name = before(name, name.len(), MOST_NAME);
         // A name in lower case is mostly the script's own, as a loop's `$key` or `$token` is.
@@ -79,7 +79,7 @@ impl Care {
         name != "PWD" && (is_secret_name(name) || (VARIABLE.is_match(name) && !HARMLESS_VARIABLE.is_match(name)))
     }
 
-    /// Whether the first of two strings names the second. `["password", "email"]` may be two columns.
+    /// Returns true if the first of two strings names the second. `["password", "email"]` may be two columns.
     pub(super) fn names_pair(self, name: &str) -> bool {
         let is_header =
             || name.contains('-') || ["authorization", "cookie"].iter().any(|it| name.eq_ignore_ascii_case(it));
@@ -91,14 +91,14 @@ pub fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
-/// `tokens: 512`.
+/// Returns true for a count of a model's tokens, such as `tokens: 512`.
 pub fn is_count(name: &str, value: &str) -> bool {
     name.eq_ignore_ascii_case("tokens") && value.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The name that the item before gives to this one: `["--token", "…"]` or `["Authorization", "…"]`.
-pub fn label_of_item(items: &[Value], place: usize, care: Care) -> Option<&str> {
-    let word = items.get(place.checked_sub(1)?)?.as_str()?;
+/// Returns the name that the item before gives to this one, as in `["--token", "…"]` or `["Authorization", "…"]`.
+pub fn label_of_item(items: &[Value], position: usize, care: Care) -> Option<&str> {
+    let word = items.get(position.checked_sub(1)?)?.as_str()?;
     let is_flag = word.starts_with("--") && !word.contains('=') && care.is_secret_name(word);
     (is_flag || (items.len() == 2 && care.names_pair(word))).then_some(word)
 }

@@ -1,4 +1,4 @@
-//! Phone numbers, cards and social security numbers.
+//! Finds phone numbers, cards and social security numbers. A card must pass the Luhn check and have a known issuer.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -10,12 +10,12 @@ use crate::pattern::built_in_regex;
 static PHONE: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(concat!(
         r"(?-u)\+1[ .-]?\(?\d{3}\)?[ .-]?\d{3}[ .-]?\d{4}|(?:\(\+[1-9]\d{0,2}\)|\+[2-9])(?:[ .()-]{0,2}\d){7,14}\b",
-        // North America.
+        // These are North American numbers.
         r"|(?:\b1[ .-]?)?(?:\(\d{3}\)[ -]?\d{3}[ .-]?|\b\d{3}-\d{3}-|\b\d{3}\.\d{3}\.|\b[2-9]\d\d [2-9]\d\d[ -])\d{4}",
-        // With a trunk prefix, as in most of Europe, Asia and Oceania.
+        // These have a trunk prefix, as in most of Europe, Asia and Oceania.
         r"|\b0[1-9](?:[ .-]\d\d){4}|\b0[1-9]\d[ -]\d{3}[ -]\d\d[ -]\d\d\b|\b0[1-9]\d{1,3}/\d{6,8}",
         r"|(?:\(0[1-9]\d{0,3}\) ?|\b0[1-9]\d{0,3}[ -])(?:\d{3,4}[ -]\d{3,4}|\d{6,8})",
-        // China and Brazil.
+        // These are Chinese and Brazilian numbers.
         r"|\b1[3-9]\d[ -]\d{4}[ -]\d{4}|\(\d\d\) ?\d{4,5}-\d{4}",
     ))
 });
@@ -31,7 +31,7 @@ static SSN_LABEL: LazyLock<Regex> =
 const GROUPINGS: [&[usize]; 8] =
     [&[4, 4, 4, 4, 3], &[6, 13], &[4, 4, 4, 4], &[8, 8], &[4, 6, 5], &[4, 4, 4, 3], &[4, 6, 4], &[4, 4, 4, 2]];
 
-/// Each run of digits.
+/// Returns each run of digits.
 pub fn runs(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut at = 0;
     std::iter::from_fn(move || {
@@ -58,7 +58,7 @@ fn each_series(text: &str, least: usize, mut visit: impl FnMut(&[Range<usize>]))
     }
 }
 
-/// Whether it is no part of a word, nor of a longer number whose parts one of `links` joins.
+/// Returns true if the range is no part of a word, nor of a longer number whose parts one of `links` joins.
 fn stands_alone(text: &str, range: &Range<usize>, links: &[u8]) -> bool {
     let bytes = text.as_bytes();
     starts_word(text, range.start)
@@ -67,7 +67,7 @@ fn stands_alone(text: &str, range: &Range<usize>, links: &[u8]) -> bool {
         && !matches!(bytes.get(range.end..), Some([link, b'0'..=b'9', ..]) if links.contains(link))
 }
 
-/// The first runs as one number, if they have these lengths and one separator throughout.
+/// Returns the first runs as one number, if they have these lengths and one separator throughout.
 fn grouped(text: &str, runs: &[Range<usize>], lengths: &[usize]) -> Option<Range<usize>> {
     let runs = runs.get(..lengths.len()).filter(|runs| runs.iter().map(Range::len).eq(lengths.iter().copied()))?;
     let mut gaps = runs.iter().zip(runs.iter().skip(1)).map(|(left, right)| part(text, left.end..right.start));
@@ -173,6 +173,6 @@ fn is_card(number: &str) -> bool {
             | (2200..=2204 | 3528..=3589, 16..=19) // Mir, JCB
             | (5000..=5099 | 5600..=5899 | 6000..=6999 | 8100..=8299, 16..=19) // Maestro, Discover, UnionPay, RuPay
     );
-    let luhn = |(place, digit): (usize, u32)| if place % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit };
+    let luhn = |(position, digit): (usize, u32)| if position % 2 == 1 { digit * 2 % 10 + digit / 5 } else { digit };
     is_issued && digits(number).rev().enumerate().map(luhn).sum::<u32>() % 10 == 0
 }

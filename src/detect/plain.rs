@@ -5,7 +5,7 @@ use std::ops::Range;
 /// The zero of each script's digits.
 const ZEROS: [u32; 9] = [0x660, 0x6F0, 0x966, 0x9E6, 0xA66, 0xAE6, 0xBE6, 0xC66, 0xE50];
 
-/// The first byte from `from` on that passes `test`. Whole blocks are tested at once, which compiles to vector code.
+/// Finds the first byte from `from` on that passes `test`. Testing whole blocks at once compiles to vector code.
 pub fn next_byte(text: &str, from: usize, test: impl Fn(u8) -> bool) -> Option<usize> {
     let rest = text.as_bytes().get(from..)?;
     let is_clear = |block: &&[u8; 16]| !block.iter().fold(false, |any, byte| any | test(*byte));
@@ -21,17 +21,17 @@ pub fn after(text: &str, start: usize) -> &str {
     text.get(start..).unwrap_or_default()
 }
 
-/// At most `most` bytes that end at `end`.
+/// Returns at most `most` bytes that end at `end`.
 pub fn before(text: &str, end: usize, most: usize) -> &str {
     part(text, text.ceil_char_boundary(end.saturating_sub(most))..end)
 }
 
-/// The length of the start of `text` whose characters pass `test`.
+/// Returns the length of the start of `text` whose characters pass `test`.
 pub fn span(text: &str, test: impl Fn(char) -> bool) -> usize {
     text.len() - text.trim_start_matches(test).len()
 }
 
-/// Whether no word runs into `start`. An escape such as `\n` is no word.
+/// Returns true if no word runs into `start`. An escape such as `\n` is no word.
 pub fn starts_word(text: &str, start: usize) -> bool {
     match text.as_bytes().get(..start).unwrap_or_default() {
         [.., b'\\', b'n' | b'r' | b't'] | [] => true,
@@ -41,7 +41,7 @@ pub fn starts_word(text: &str, start: usize) -> bool {
 
 /// Runs `find` on the plain form of `text`, and gives its ranges in `text`.
 pub fn search(text: &str, find: fn(&str) -> Vec<Range<usize>>) -> Vec<Range<usize>> {
-    // Each shift is a place in `plain` and the same place in `text`.
+    // Each shift is an offset in `plain`, with the matching offset in `text`.
     let (mut plain, mut shifts, mut copied, mut at) = (String::new(), Vec::new(), 0, 0);
     while let Some(start) = next_byte(text, at, |byte| !byte.is_ascii()) {
         at = start;
@@ -60,15 +60,15 @@ pub fn search(text: &str, find: fn(&str) -> Vec<Range<usize>>) -> Vec<Range<usiz
         return find(text);
     }
     plain.push_str(after(text, copied));
-    let original = |place: usize| {
-        let last = shifts.partition_point(|(from, _)| *from <= place).checked_sub(1);
-        last.and_then(|last| shifts.get(last)).map_or(place, |(from, to)| to + place - from)
+    let original = |offset: usize| {
+        let last = shifts.partition_point(|(from, _)| *from <= offset).checked_sub(1);
+        last.and_then(|last| shifts.get(last)).map_or(offset, |(from, to)| to + offset - from)
     };
     let end = |end: usize| text.ceil_char_boundary(original(end.saturating_sub(1)) + 1);
     find(&plain).into_iter().map(|range| original(range.start)..end(range.end)).collect()
 }
 
-/// Nothing for a character that takes no room.
+/// Returns `None` for a character that has no width.
 fn plain_form(character: char) -> Option<char> {
     match u32::from(character) {
         0xAD | 0x34F | 0x61C | 0x180E | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F => None,

@@ -1,4 +1,4 @@
-//! Where a secret that follows its name ends, and whether it is one at all.
+//! Tells where a value that follows a secret's name ends, and whether it is a secret at all.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::pattern::built_in_regex;
 
-/// A mask, or a variable that is not likely to be a password that starts with `$`.
+/// Matches a mask, or a variable that is not likely to be a password that starts with `$`.
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"^(?:\[[A-Z_]+\]|\$[A-Z_][A-Z0-9_]*|\$[0-9]|)$"));
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(concat!(
@@ -19,17 +19,17 @@ static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// What manifests, settings and templates put under a secret's name.
+/// Matches what manifests, settings and templates put under a secret's name.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     let number = r"v?[0-9]{1,4}(?:\.(?:[0-9]{1,4}|[x*])){1,2}(?:-(?:alpha|beta|rc|pre|next|canary|dev)[.0-9]*)?";
     let version = format!(r"(?:(?:[~^]|[~<>=]?[<>=]) ?(?:{number}|[0-9]{{1,3}})|{number})");
     let kinds = [
         &format!(r"{version}(?:[ ,|-]+{version})*|[0-9]{{1,2}}|latest|(?:workspace|catalog|npm|link|file):[ -~]*"),
         "(?i:read|write|read-?(?:only|write)|inherit|same-origin|enabled?|disabled?|on|off|auto|always|never)",
-        // A template, alone or after a scheme
+        // A template may come alone or after a scheme.
         r"(?i:(?:bearer|basic|token) )?(?:[#$%]?\{[ -~]*\}|\{\{|\$[A-Z_]+|%\(\w+\)s|%[sv]|\\\(\w+\))",
         r"(?i:bearer|basic) ?|\$env:\w+|@[A-Z_]+@|__[A-Z_]+__|!(?:Ref|Sub|GetAtt|vault|secret)",
-        // Where the secret is kept
+        // These say where the secret is kept.
         r"(?:op://|vault:|ref\+\w+://|arn:aws:|os\.environ/|/run/secrets/|ENC\[)[ -~]*|env\(\w+\)",
         r"(?:var|local|secrets|process\.env)\.[\w.]+|[A-Z]+(?:_[A-Z]+)*_(?:TOKEN|SECRET|PASSWORD|KEY)",
     ];
@@ -41,12 +41,12 @@ const TOPICS: &str = "password passwords passphrase token tokens secret secrets 
                       passwort passe contraseña senha wachtwoord пароль 密码 パスワード 비밀번호";
 const MOST_HARMLESS: usize = 256;
 
-/// Whether a value under a secret's name is a version, a setting, a template or text for people.
+/// Returns true if a value under a secret's name is a version, a setting, a template or text for people.
 pub fn is_harmless(value: &str) -> bool {
     value.len() <= MOST_HARMLESS && (HARMLESS.is_match(value) || is_interface_text(value))
 }
 
-/// `Forgot your password?` is, and `correct horse battery staple` and `Password1` are not.
+/// `Forgot your password?` is interface text, and `correct horse battery staple` and `Password1` are not.
 fn is_interface_text(value: &str) -> bool {
     let words = || value.split_whitespace().map(|word| word.trim_matches(|c| ".,:;!?…()".contains(c)));
     let is_word = |word: &str| {
@@ -67,7 +67,7 @@ fn is_interface_text(value: &str) -> bool {
     }
 }
 
-/// Whether the value at the start of `text` is a long mix of letters and digits.
+/// Returns true if the value at the start of `text` is a long mix of letters and digits.
 pub fn starts_random(text: &str) -> bool {
     let value = text.bytes().skip_while(|byte| b"\\\"'".contains(byte));
     let value = value.take_while(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)).take(MOST_HARMLESS);
@@ -75,24 +75,25 @@ pub fn starts_random(text: &str) -> bool {
     value.count() >= 20 && turns.count() >= 2
 }
 
-/// The length of the `f` in `f"…"`, and its like in other languages.
+/// Returns the length of the `f` in `f"…"`, or of its like in other languages.
 pub fn string_prefix(text: &str) -> usize {
     let is_prefix = |it: &&str| text.strip_prefix(*it).is_some_and(|rest| rest.starts_with(['"', '\'']));
     ["f", "b", "r", "u", "$", "@"].into_iter().find(is_prefix).map_or(0, str::len)
 }
 
-/// Whether a value under a secret's name is something else.
+/// Returns true if a value under a secret's name is something other than a secret.
 pub fn stands_in(value: &str, care: Care) -> bool {
     is_placeholder(value, care) || (care == Care::Guard && is_harmless(value))
 }
 
-/// Whether the value only stands for a secret.
+/// Returns true if the value only stands for a secret.
 pub fn is_placeholder(value: &str, care: Care) -> bool {
     REFERENCE.is_match(value) || (care == Care::Guard && PLACEHOLDER.is_match(value))
 }
 
+/// A value as a text writes it.
 pub struct Written {
-    /// Without its quotes.
+    /// The range leaves out the quotes.
     pub range: Range<usize>,
     pub is_quoted: bool,
 }
@@ -101,15 +102,15 @@ fn is_operator(c: char) -> bool {
     matches!(c, ';' | '|' | '&' | '<' | '>' | '(' | ')')
 }
 
-/// The value at `start`. It ends before anything that a shell could run, so that a mask hides no command.
+/// Reads the value at `start`. It ends before anything that a shell could run, so that a mask hides no command.
 pub fn read(text: &str, start: usize) -> Written {
     let rest = after(text, start);
     let quote = ["\"", "'", "\\\"", "\\'"].into_iter().find(|quote| rest.starts_with(quote));
     let start = start + quote.map_or(0, str::len);
     let (rest, mut end) = (after(text, start), text.len() - start);
     let mut is_escaped = false;
-    for (place, c) in rest.char_indices() {
-        let ahead = after(rest, place);
+    for (offset, c) in rest.char_indices() {
+        let ahead = after(rest, offset);
         let closes = match quote {
             Some(quote) => !is_escaped && ahead.starts_with(quote),
             None => {
@@ -121,7 +122,7 @@ pub fn read(text: &str, start: usize) -> Written {
             }
         };
         if closes || matches!(c, '`' | '\n' | '\r') || ahead.starts_with("$(") || ahead.starts_with("${") {
-            end = place;
+            end = offset;
             break;
         }
         is_escaped = c == '\\' && !is_escaped;
@@ -139,7 +140,7 @@ pub fn read(text: &str, start: usize) -> Written {
     Written { range: start..start + value.trim_end().len(), is_quoted: quote.is_some() }
 }
 
-/// Whether an unquoted value is an expression, or the next word of a sentence.
+/// Returns true if an unquoted value is an expression, or the next word of a sentence.
 pub fn is_code_or_prose(name: &str, separator: &str, value: &str, rest: &str) -> bool {
     let is_path = |text: &str| text.chars().all(|c| c.is_alphabetic() || c == '_' || c == '.');
     let head = value.split('[').next().unwrap_or_default();

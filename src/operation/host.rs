@@ -1,19 +1,25 @@
-//! Where a URL or a remote name leads.
+//! Works out where a URL or a remote name leads. Text that clients would read differently gives an error or an unknown
+//! host.
 
-use std::{fmt, net::IpAddr};
+use std::net::IpAddr;
 
 use url::Url;
 
 use super::wild::{self, NUMBER, UNKNOWN};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A machine that a call contacts.
+#[derive(Clone, Debug, PartialEq, Eq, strum::Display)]
 pub enum Host {
-    /// In lower-case ASCII, with no final dot.
+    /// The name is in lower-case ASCII, with no final dot.
+    #[strum(transparent)]
     Name(String),
+    #[strum(transparent)]
     Address(IpAddr),
+    #[strum(to_string = "…")]
     Unknown,
 }
 
+/// What a URL leads to.
 pub enum Target {
     Host(Host),
     File(String),
@@ -34,7 +40,7 @@ impl Host {
         }
     }
 
-    /// `host`, `user@host`, `host:port` or a URL.
+    /// Reads `host`, `user@host`, `host:port` or a URL.
     pub fn of_login(text: &str) -> Self {
         if text.parse::<IpAddr>().is_ok() {
             return Self::parse(text);
@@ -47,7 +53,7 @@ impl Host {
 }
 
 impl Target {
-    /// Fails, with the cause, where clients would disagree on the place.
+    /// Fails, with the cause, where clients would disagree on the target.
     pub fn of_url(text: &str) -> Result<Self, &'static str> {
         let url = Url::parse(text).map_err(|_| "it is not a whole URL, such as `https://example.com/`")?;
         if url.scheme() == "file" {
@@ -71,7 +77,7 @@ impl Target {
         Ok(Self::Host(url.host_str().map_or(Host::Unknown, Host::parse)))
     }
 
-    /// As command-line clients read it: the scheme may be missing, and the word may have holes after its host.
+    /// Reads a URL as command-line clients do: the scheme may be missing, and the word may have holes after its host.
     pub fn of_loose_url(word: &str) -> Self {
         let known = word.split([UNKNOWN, NUMBER]).next().unwrap_or_default();
         let text = wild::shown(known);
@@ -96,18 +102,8 @@ pub fn has_network_scheme(url: &str) -> bool {
     url.split_once(':').is_some_and(|(scheme, _)| SCHEMES.iter().any(|known| known.eq_ignore_ascii_case(scheme)))
 }
 
-/// The further URLs that a tool would find if it took the text for a list.
+/// Returns the further URLs that a tool would find if it took the text for a list.
 pub fn further_urls(text: &str) -> impl Iterator<Item = &str> {
     let starts_url = |word: &&str| word.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '=', '?']));
     text.split(|c: char| c == ',' || c.is_whitespace()).skip(1).filter(starts_url)
-}
-
-impl fmt::Display for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Name(name) => f.write_str(name),
-            Self::Address(address) => address.fmt(f),
-            Self::Unknown => f.write_str("…"),
-        }
-    }
 }

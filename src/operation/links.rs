@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Access, Action, Certainty, Folders, MOST_OPERATIONS, Operation, Path, wild};
 use crate::{call::Link, text::quoted};
 
-/// The paths for the client to resolve.
+/// Returns the paths for the client to resolve.
 pub fn wanted(folders: &Folders, operations: &[Operation]) -> Vec<String> {
     let touched = files(operations).flat_map(|(_, path)| path.folders_left().chain([path.text()]));
     let mut texts: BTreeSet<_> = touched.collect();
@@ -47,14 +47,16 @@ pub fn follow(links: &[Link], folders: &Folders, operations: &mut Vec<Operation>
                     _ if real == *path => {}
                     Action::File(access, _) => added.push(Operation { action: Action::File(*access, real), certainty }),
                     Action::Search { name, .. } => {
-                        added
-                            .push(Operation { action: Action::Search { folder: real, name: name.clone() }, certainty });
+                        let action = Action::Search { folder: real, name: name.clone() };
+                        added.push(Operation { action, certainty });
                     }
                     _ => {}
                 }
             };
             let by_folder = known.by_folder(target);
-            by_folder.iter().for_each(|text| add(text, certainty));
+            if let Some(text) = &by_folder {
+                add(text, certainty);
+            }
             add(target, if by_folder.is_some() { certainty.max(Certainty::Implied) } else { certainty });
         }
         if added.len() > MOST_OPERATIONS {
@@ -82,7 +84,7 @@ impl Links<'_> {
         self.targets.get(wild::shown(path).as_str()).map_or(&[], Vec::as_slice)
     }
 
-    /// The target's name below the workspace or the home, if that folder is itself behind a link.
+    /// Returns the target's name below the workspace or the home, if that folder is itself behind a link.
     fn by_folder(&self, target: &str) -> Option<String> {
         [&self.folders.workspace, &self.folders.home].into_iter().find_map(|folder| {
             let real = self.of(folder.text()).first().filter(|real| !real.is_empty())?;

@@ -1,7 +1,8 @@
-//! The files that a patch changes.
+//! Finds the files that a patch changes, by every reading that tools give it. A patch that is unclear is an error.
 
 use super::{Access, Certainty};
 
+/// What a patch does to one file.
 pub struct Change<'a> {
     pub access: Access,
     pub name: &'a str,
@@ -51,11 +52,14 @@ pub fn changes(patch: &str) -> Result<Vec<Change<'_>>, &'static str> {
         } else if let Some(new) = header(line, "+++") {
             let old = header(neighbour(-1), "---");
             if old.is_some() || neighbour(1).starts_with("@@") || is_between_hunks {
-                old.iter().for_each(|old| changes.add_prefixed(access(new == "/dev/null"), old));
+                if let Some(old) = old {
+                    changes.add_prefixed(if new == "/dev/null" { Access::Delete } else { Access::Write }, old);
+                }
                 changes.add_prefixed(Access::Write, new);
                 // Git moves the file when the names differ, and `patch` removes a file that ends up empty.
                 if old.is_some_and(|old| unprefixed(old) != unprefixed(new)) {
-                    [Access::Read, Access::Delete].into_iter().for_each(|access| changes.suspect(access, old));
+                    changes.suspect(Access::Read, old);
+                    changes.suspect(Access::Delete, old);
                 }
                 if neighbour(1).contains(" +0,0 ") {
                     changes.suspect(Access::Delete, Some(new));
@@ -74,7 +78,9 @@ pub fn changes(patch: &str) -> Result<Vec<Change<'_>>, &'static str> {
         } else if whole.starts_with("new ") && line.ends_with(" mode 120000") {
             return Err("it makes a symbolic link, which may lead anywhere");
         } else if whole.starts_with("deleted file mode") {
-            git_names.iter().for_each(|(old, _)| changes.add_prefixed(Access::Delete, old));
+            if let Some((old, _)) = git_names {
+                changes.add_prefixed(Access::Delete, old);
+            }
         } else if let Some(name) = ["rename from ", "rename old "].iter().find_map(|start| whole.strip_prefix(start)) {
             changes.move_away(name.trim());
         } else if let Some(name) = whole.strip_prefix("copy from ") {
@@ -146,11 +152,8 @@ impl<'a> Changes<'a> {
         for name in others {
             // A reading that may leave the folder needs an allow of its own.
             let may_leave = name.starts_with(['/', '~']) || name.split('/').any(|name| name == "..");
-            self.0.push(Change {
-                access,
-                name,
-                certainty: if may_leave { Certainty::Own } else { Certainty::Suspected },
-            });
+            let certainty = if may_leave { Certainty::Own } else { Certainty::Suspected };
+            self.0.push(Change { access, name, certainty });
         }
     }
 }
@@ -168,11 +171,7 @@ fn unprefixed(name: &str) -> &str {
     name.strip_prefix("a/").or_else(|| name.strip_prefix("b/")).unwrap_or(name)
 }
 
-fn access(is_deleted: bool) -> Access {
-    if is_deleted { Access::Delete } else { Access::Write }
-}
-
-/// The name in a line such as `--- a/x<tab>2020-01-01`.
+/// Returns the name in a line such as `--- a/x<tab>2020-01-01`.
 fn header<'a>(line: &'a str, marker: &str) -> Option<&'a str> {
     let rest = line.strip_prefix(marker)?.strip_prefix([' ', '\t'])?.trim_start();
     rest.split('\t').next().map(|name| unquoted(name.trim_end()))

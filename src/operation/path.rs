@@ -1,18 +1,18 @@
-//! Paths, resolved by their text alone.
+//! Resolves paths by their text alone, and never looks at the disk. What the text does not show stays unknown.
 
 use std::{fmt, sync::Arc};
 
 use super::wild::{self, DEEP, HOME, NAME, ONE, STAR, UNKNOWN, WORKSPACE};
 use crate::call::Caller;
 
-/// No system opens a longer one. It is taken as unknown, which keeps the cost of an operation bounded.
+/// No system opens a longer path. One is taken as unknown, which keeps the cost of an operation bounded.
 pub const LONGEST: usize = 4096;
 /// As a call's `cwd`, it says that relative paths may lead anywhere.
 pub const UNKNOWN_CWD: &str = "?";
-const MOST_TURNS: usize = 16;
+const MOST_FOLDERS_LEFT: usize = 16;
 
-/// Absolute, with no `.`, `..` or empty name, and empty for the root. A folder that the call does not locate is a
-/// first name of its own, `HOME` or `WORKSPACE`, and an unknown place starts with `DEEP`.
+/// An absolute path with no `.`, `..` or empty name, which is empty for the root. A folder that the call does not
+/// locate is a first name of its own, `HOME` or `WORKSPACE`, and an unknown folder starts with `DEEP`.
 ///
 /// It also keeps the folders from which a `..` led, since the text is wrong about them if they are links.
 #[derive(Clone, Debug, Default, Eq)]
@@ -24,7 +24,7 @@ impl PartialEq for Path {
     }
 }
 
-/// What the call says of its surroundings.
+/// The folders that a call says it runs among.
 #[derive(Clone, Default)]
 pub struct Folders {
     pub cwd: Path,
@@ -39,25 +39,22 @@ impl Folders {
         if caller.home.starts_with('/') {
             folders.home = folders.named(&caller.home);
         }
-        if caller.workspace.starts_with(['/', '~']) {
+        let has_workspace = caller.workspace.starts_with(['/', '~']);
+        if has_workspace {
             folders.workspace = folders.named(&caller.workspace);
             folders.cwd = folders.workspace.clone();
-            folders.cwd = folders.named(&caller.cwd);
-        } else {
-            folders.cwd = folders.named(&caller.cwd);
-            if folders.cwd.first() != Some(WORKSPACE) {
-                folders.workspace = folders.named(&caller.workspace);
-            }
         }
         if caller.cwd == UNKNOWN_CWD {
-            folders.cwd = Path::unknown();
-            folders.workspace =
-                if caller.workspace.starts_with(['/', '~']) { folders.workspace } else { unsaid(WORKSPACE) };
+            return Self { cwd: Path::unknown(), ..folders };
+        }
+        folders.cwd = folders.named(&caller.cwd);
+        if !has_workspace && folders.cwd.first() != Some(WORKSPACE) {
+            folders.workspace = folders.named(&caller.workspace);
         }
         folders
     }
 
-    /// A path that no shell has seen.
+    /// Resolves a path that no shell has seen.
     pub fn named(&self, text: &str) -> Path {
         if wild::is_reserved(text) { Path::unknown() } else { self.resolve(&self.cwd, text, true) }
     }
@@ -94,7 +91,7 @@ impl Path {
         &self.0
     }
 
-    /// The first character of its first name.
+    /// Returns the first character of the path's first name.
     pub fn first(&self) -> Option<char> {
         self.0.chars().nth(1)
     }
@@ -113,12 +110,8 @@ impl Path {
         }
         if let Some((_, after)) = text.rsplit_once(UNKNOWN) {
             // It may hold slashes and `..`, so only what follows it says anything.
-            let ending = after.split('/').next().unwrap_or_default();
-            let rest = if ending.chars().all(|c| c == '.') {
-                after.trim_start_matches('.')
-            } else {
-                &format!("{NAME}{after}")
-            };
+            let only_dots = after.split('/').next().unwrap_or_default().chars().all(|c| c == '.');
+            let rest = if only_dots { after.trim_start_matches('.') } else { &format!("{NAME}{after}") };
             return Self::unknown().join(rest.trim_start_matches('/'));
         }
         let mut path = Self(String::with_capacity(self.0.len() + text.len() + 1), Vec::new());
@@ -140,7 +133,7 @@ impl Path {
     }
 
     fn enter(&mut self, name: &str) {
-        // These are links to places that the text does not show.
+        // These are links to folders that the text does not show.
         if matches!(name, "root" | "cwd") && self.0.starts_with("/proc/") {
             *self = Self::unknown();
             return;
@@ -154,7 +147,7 @@ impl Path {
     }
 
     fn leave(&mut self) {
-        if self.name().starts_with([DEEP, HOME, WORKSPACE]) || self.1.len() == MOST_TURNS {
+        if self.name().starts_with([DEEP, HOME, WORKSPACE]) || self.1.len() == MOST_FOLDERS_LEFT {
             *self = Self::unknown();
         } else {
             let is_below = |left: &Arc<str>| {
@@ -167,7 +160,7 @@ impl Path {
         }
     }
 
-    /// A stream or a sink, which keeps nothing that is written to it.
+    /// Returns true for a stream or a sink, which keeps nothing that is written to it.
     pub fn is_stream(&self) -> bool {
         const STREAMS: [&str; 8] = ["null", "stdin", "stdout", "stderr", "tty", "fd/1", "fd/2", "fd/63"];
         self.0.strip_prefix("/dev/").is_some_and(|name| STREAMS.contains(&name))

@@ -1,4 +1,4 @@
-//! Reads of whole folders: recursive searches, comparisons, copies and archives.
+//! Adds the operations for reads of whole folders: recursive searches, comparisons, copies and archives.
 //!
 //! The gate does not see which files exist. A search meets the strict rules that are anchored below its folder. It also
 //! meets the `**/` rules if it takes in hidden files of any name, from the workspace's root or above.
@@ -14,7 +14,7 @@ const MOST_FILTERS: usize = 64;
 /// Which of the files below a folder are read.
 #[derive(Default)]
 pub struct Search {
-    /// Globs with holes. With none, files of any name are read.
+    /// These are globs with holes. If there are none, files of any name are read.
     filters: Vec<String>,
     has_open_filter: bool,
     /// Hidden and ignored files are read too.
@@ -83,16 +83,13 @@ impl Search {
     }
 }
 
-/// Whether the folder may be the workspace, or a folder above it.
+/// Returns true if the folder may be the workspace, or a folder above it.
 fn may_hold(folder: &Path, workspace: &Path) -> bool {
     let is_unlocated = |path: &Path| matches!(path.first(), Some(HOME | WORKSPACE | DEEP));
     if folder.first() != workspace.first() && (is_unlocated(folder) || is_unlocated(workspace)) {
         return true;
     }
     let mut on_the_way = workspace.text().split('/');
-    folder
-        .text()
-        .split('/')
-        .filter(|name| !name.starts_with(DEEP))
-        .all(|name| on_the_way.next().is_some_and(|own| name.eq_ignore_ascii_case(own) || !wild::is_known(name)))
+    let mut names = folder.text().split('/').filter(|name| !name.starts_with(DEEP));
+    names.all(|name| on_the_way.next().is_some_and(|own| name.eq_ignore_ascii_case(own) || !wild::is_known(name)))
 }

@@ -1,4 +1,5 @@
-//! Reads a call's typed arguments into operations.
+//! Reads a call's typed arguments into operations. An argument that has the wrong type, or that is needed and absent,
+//! makes the call unreadable.
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -23,6 +24,7 @@ const MOST_DECODINGS: usize = 2;
 /// The modes in which Claude Code's `Grep` prints no line of a file.
 const NAMES_ONLY: [&str; 2] = ["files_with_matches", "count"];
 
+/// What an argument holds, as `[tools]` declares it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase")]
 pub enum ArgumentKind {
@@ -43,31 +45,40 @@ pub enum ArgumentKind {
 }
 
 impl ArgumentKind {
-    /// Whether it only changes what the other arguments mean. Such an argument is read first.
+    /// Returns true if it only changes what the other arguments mean. Such an argument is read first.
     fn is_setting(self) -> bool {
         matches!(self, Self::Cwd | Self::Env | Self::Filter | Self::FileType | Self::Hidden)
     }
 
-    /// Whether a call needs one such argument. What a tool reads does not show what else it does.
+    /// Returns true if a call needs one such argument. What a tool reads does not show what else it does.
     fn is_action(self) -> bool {
         !self.is_setting() && !matches!(self, Self::Read | Self::Search)
     }
 }
 
+/// An argument whose kind the policy declares.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TypedArgument {
     pub path: ArgumentPath,
     pub kind: ArgumentKind,
 }
 
-/// `typed` says of each argument how firmly its kind is known. At least one operation has a certainty of its own.
+/// `typed` says of each argument how certain its kind is. At least one of the operations is `Certainty::Own`.
 pub fn read_call(
     arguments: &Arguments,
     typed: &[(&TypedArgument, Certainty)],
     folders: &Folders,
     limits: Limits,
 ) -> Vec<Operation> {
-    let mut reader = Reader::new(folders, limits);
+    let mut reader = Reader {
+        operations: Operations::new(),
+        folders,
+        cwd: None,
+        environment: Vec::new(),
+        search: Search::default(),
+        has_searched: false,
+        limits,
+    };
     let actions =
         || typed.iter().filter(|(argument, certainty)| *certainty == Certainty::Own && argument.kind.is_action());
     let acts = actions().next().is_some();
@@ -100,7 +111,9 @@ pub fn read_call(
     }
     reader.operations.most_certain = Certainty::Own;
     if !reader.has_searched && typed.iter().any(|(argument, _)| argument.kind == ArgumentKind::Search) {
-        reader.search_own_folder();
+        // A search with no folder starts where the tool runs.
+        let folder = reader.cwd().clone();
+        reader.search.add_below(&folder, folders, Certainty::Implied, &mut reader.operations);
     }
     let mut operations = reader.operations;
     if !is_present && acts {
@@ -113,7 +126,8 @@ pub fn read_call(
     operations.all
 }
 
-/// The text as it is, and what a tool makes of it that drops a leading `@` or decodes `%2e`, as Gemini CLI does.
+/// Returns the text as it is, and what a tool makes of it that drops a leading `@` or decodes `%2e`, as Gemini CLI
+/// does.
 fn spellings(text: &str) -> Vec<String> {
     let mut spellings = vec![text.to_owned()];
     if let Some(rest) = text.strip_prefix('@').filter(|rest| !rest.is_empty()) {
@@ -134,22 +148,17 @@ fn spellings(text: &str) -> Vec<String> {
 struct Reader<'a> {
     operations: Operations,
     folders: &'a Folders,
-    /// From a `cwd` argument.
+    /// This comes from a `cwd` argument.
     cwd: Option<Path>,
-    /// From an `env` argument.
+    /// This comes from an `env` argument.
     environment: Vec<(String, String)>,
-    /// From `filter`, `filetype` and `hidden` arguments.
+    /// This comes from `filter`, `filetype` and `hidden` arguments.
     search: Search,
     has_searched: bool,
     limits: Limits,
 }
 
-impl<'a> Reader<'a> {
-    fn new(folders: &'a Folders, limits: Limits) -> Self {
-        let (cwd, environment, search, has_searched) = Default::default();
-        Self { operations: Operations::new(), folders, cwd, environment, search, has_searched, limits }
-    }
-
+impl Reader<'_> {
     fn cwd(&self) -> &Path {
         self.cwd.as_ref().unwrap_or(&self.folders.cwd)
     }
@@ -230,12 +239,6 @@ impl<'a> Reader<'a> {
             let globs = if word.contains('{') { vec![word] } else { word.split(',').collect() };
             globs.into_iter().filter(|glob| !glob.is_empty()).for_each(|glob| self.search.filter(glob));
         }
-    }
-
-    /// A search with no folder starts where the tool runs.
-    fn search_own_folder(&mut self) {
-        let folder = self.cwd().clone();
-        self.search.add_below(&folder, self.folders, Certainty::Implied, &mut self.operations);
     }
 
     fn wrong_type(&mut self, argument: &TypedArgument) {

@@ -1,5 +1,6 @@
-//! Text with holes in it. Each hole is a Unicode noncharacter, so words and paths stay plain strings, and a hole
-//! keeps its meaning when a word is parsed again as a script.
+//! Represents text with holes, which are the parts that are not known until the call runs. Each hole is a Unicode
+//! noncharacter, so words and paths stay plain strings, and a hole keeps its meaning when a word is parsed again as a
+//! script.
 
 use super::path::LONGEST;
 
@@ -13,7 +14,7 @@ pub const ONE: char = '\u{fdd2}';
 pub const NAME: char = '\u{fdd3}';
 /// Some digits.
 pub const NUMBER: char = '\u{fdd4}';
-/// Alone between slashes: any number of names.
+/// Any number of names. It stands alone between slashes.
 pub const DEEP: char = '\u{fdd5}';
 /// The home folder. Unlike the holes above, it has one value.
 pub const HOME: char = '\u{fdd6}';
@@ -28,12 +29,12 @@ pub fn is_known(text: &str) -> bool {
     text.is_ascii() || !text.contains(is_hole)
 }
 
-/// Whether text from outside holds a character that would be taken for one of ours.
+/// Returns true if text from outside holds a character that would be taken for one of these marks.
 pub fn is_reserved(text: &str) -> bool {
     text.contains('\0') || (!text.is_ascii() && text.contains(|c| ('\u{fdd0}'..='\u{fdef}').contains(&c)))
 }
 
-/// As a person would write it.
+/// Returns the text as a person would write it.
 pub fn shown(text: &str) -> String {
     if text.is_ascii() {
         return text.into();
@@ -80,7 +81,7 @@ pub fn of_pattern(pattern: &str) -> String {
     pattern.replace([STAR, ONE], "*").split('/').map(name).collect::<Vec<_>>().join("/")
 }
 
-/// What the braces and brackets of a glob may stand for, unless that is too much.
+/// Returns what the braces and brackets of a glob may stand for, or `None` if that is too much.
 pub fn choices(glob: &str) -> Option<Vec<String>> {
     const MOST_STEPS: usize = 128;
     let (mut open, mut done) = (vec![glob.to_owned()], Vec::new());

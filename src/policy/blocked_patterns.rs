@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use crate::{call::Arguments, text::fold};
 
+/// The patterns as the policy writes them, and a searcher that ignores letter case and the amount of white space.
 pub struct BlockedPatterns {
     pub written: Vec<String>,
     searcher: AhoCorasick,
@@ -16,11 +17,7 @@ impl BlockedPatterns {
         Ok(Self { written, searcher })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.written.is_empty()
-    }
-
-    /// A pattern that the arguments hold, as the policy writes it.
+    /// Returns a pattern that the arguments hold, as the policy writes it.
     pub fn find(&self, arguments: &Arguments) -> Option<&str> {
         if self.written.is_empty() {
             return None;
@@ -47,7 +44,7 @@ impl BlockedPatterns {
     }
 }
 
-/// No letter case, and one space for each run of white space.
+/// Drops letter case, and leaves one space for each run of white space.
 fn normalise(text: &str) -> String {
     let mut normal = String::with_capacity(text.len());
     for character in fold(text).chars() {

@@ -1,4 +1,4 @@
-//! What a client can learn of the policy without making a call.
+//! Tells a client what it can learn of the policy without making a call.
 
 use super::{
     ActivePolicy, Effect, Stage,
@@ -10,7 +10,7 @@ use crate::{
     operation::{Action, Certainty, Operation},
 };
 
-/// What a client must be able to do for the policy to hold.
+/// Something that a client must be able to do for the policy to hold.
 #[derive(Clone, Copy)]
 pub enum Duty {
     ApplyChangedArguments,
@@ -37,7 +37,7 @@ impl ActivePolicy {
         duties.into_iter().filter_map(|(duty, is_needed)| is_needed.then_some(duty)).collect()
     }
 
-    /// What a call gets when no rule about its arguments applies.
+    /// Returns the tool's risk, and what a call gets when no rule about its arguments applies.
     pub fn describe(&self, agent: &str, tool: &str) -> (Risk, Effect) {
         let caller = Caller { agent: agent.to_owned(), ..Caller::default() };
         let call = Call { tool: tool.to_owned(), caller, ..Call::default() };

@@ -1,11 +1,11 @@
-//! What a policy can say, and what each risk tier gets.
+//! The effects that a policy can give, their causes, and the effect that each risk tier gets.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
 use crate::call::Risk;
 
-/// Ordered from the most permissive to the strictest.
+/// What a policy says of a call. The variants are ordered from the most permissive to the strictest.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
@@ -17,6 +17,7 @@ pub enum Effect {
     Deny,
 }
 
+/// The kind of thing that decided a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -61,13 +62,7 @@ impl Autonomy {
     }
 
     pub fn effect(self, risk: Risk) -> Effect {
-        let [low, medium, high, critical] = self.0;
-        match risk {
-            Risk::Low => low,
-            Risk::Medium => medium,
-            Risk::High => high,
-            Risk::Critical => critical,
-        }
+        self.0.get(risk as usize).copied().unwrap_or(Effect::Deny)
     }
 }
 

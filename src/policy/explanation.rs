@@ -1,4 +1,4 @@
-//! Why a call gets what it gets, operation by operation.
+//! Explains why a call gets its effect, operation by operation, from the same matches that judge it.
 
 use serde::Serialize;
 
@@ -9,22 +9,23 @@ use super::{
 };
 use crate::call::Call;
 
+/// One operation of a call, with all that matched it.
 #[derive(Serialize)]
 pub struct Step {
     pub operation: String,
-    /// Nothing for what comes with another operation, and meets no rule.
+    /// This is `None` for an operation that comes with another one and matches no rule.
     pub effect: Option<Effect>,
-    pub met: Vec<Met>,
+    pub met: Vec<StepMatch>,
 }
 
-/// A rule, or something that acts like one.
+/// A rule that matched, or something that acts like one.
 #[derive(Serialize)]
-pub struct Met {
+pub struct StepMatch {
     pub effect: Effect,
     pub what: String,
-    /// The file and line.
+    /// The file and line where the rule is written.
     pub origin: Option<String>,
-    /// It has the effect that the call gets.
+    /// This is true if its effect is the one that the call gets.
     pub decides: bool,
 }
 
@@ -37,7 +38,7 @@ impl Policy {
         let mut matches = self.matches(reading, false);
         matches.retain(|found| !(found.is_doubt() && found.is_on_unreadable(reading)));
         let strictest = matches.iter().map(|found| found.effect).max();
-        let met = |found: &Match| Met {
+        let met = |found: &Match| StepMatch {
             effect: found.effect,
             what: match found.source {
                 Source::Rule(rule) => format!("rule `{}`", rule.id),
@@ -55,11 +56,13 @@ impl Policy {
                 std::iter::from_fn(|| matches.next_if(|found| found.operation == position)).map(met).collect();
             Step { operation, effect: met.iter().map(|met| met.effect).max(), met }
         };
-        let mut steps =
-            Vec::from_iter(Some(step(None, "holds blocked text".into())).filter(|step| step.effect.is_some()));
+        let mut steps = vec![step(None, "holds blocked text".into())];
+        steps.retain(|step| step.effect.is_some());
         for (position, operation) in reading.operations.iter().enumerate() {
             let step = step(Some(position), operation.to_string());
-            steps.extend((step.effect.is_some() || !operation.is_guess()).then_some(step));
+            if step.effect.is_some() || !operation.is_guess() {
+                steps.push(step);
+            }
         }
         steps
     }

@@ -1,4 +1,4 @@
-//! Finds the few entries that could concern a call among the many that exist.
+//! Finds the few entries that could concern a call among the many that exist. It never leaves out one that matches.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     argument_index::ArgumentIndex,
-    matcher::{CommandPattern, MatchContext, Side, ToolName, ToolPattern},
+    matcher::{MatchContext, OperationMatchers, Side, ToolName, ToolPattern},
     rule::Rule,
 };
 use crate::operation::Action;
@@ -21,17 +21,16 @@ pub struct Index {
 
 impl Index {
     /// `keys` holds a `None` for each pattern that could match under any key.
-    pub fn insert<'a>(&mut self, position: usize, keys: impl IntoIterator<Item = Option<&'a str>>) {
-        match keys.into_iter().collect::<Option<Vec<_>>>() {
-            Some(keys) if !keys.is_empty() => {
-                for key in keys {
-                    let positions = self.by_key.entry(key.to_owned()).or_default();
-                    if positions.last() != Some(&position) {
-                        positions.push(position);
-                    }
-                }
+    pub fn insert(&mut self, position: usize, keys: impl IntoIterator<Item = Option<impl Into<String>>>) {
+        let keys = keys.into_iter().collect::<Option<Vec<_>>>().unwrap_or_default();
+        if keys.is_empty() {
+            self.unfiled.push(position);
+        }
+        for key in keys {
+            let positions = self.by_key.entry(key.into()).or_default();
+            if positions.last() != Some(&position) {
+                positions.push(position);
             }
-            _ => self.unfiled.push(position),
         }
     }
 
@@ -40,22 +39,21 @@ impl Index {
     }
 }
 
-/// Rules, by the tool or the kind of operation that they concern.
+/// All rules, indexed by the tool or the kind of operation that they concern.
 #[derive(Default)]
 pub struct Rules {
     all: Vec<Arc<Rule>>,
-    /// Those with no operation matcher.
+    /// The rules with no operation matcher. Each is also in `by_argument` or in `not_by_argument`.
     by_tool: Index,
-    /// Each of those is also in one of these two.
-    sieves: Vec<ArgumentIndex>,
-    unsieved: Index,
+    by_argument: Vec<ArgumentIndex>,
+    not_by_argument: Index,
     by_program: Index,
     for_paths: Index,
     for_hosts: Index,
     for_sql: Index,
-    /// Allow rules with an exception for some operations.
+    /// The allow rules that have an exception for some operations.
     excepting: Index,
-    /// Those with any operation matcher.
+    /// The rules that have any operation matcher.
     for_operations: Index,
     pub has_shadows: bool,
 }
@@ -63,8 +61,8 @@ pub struct Rules {
 impl Rules {
     pub fn new(all: Vec<Arc<Rule>>) -> Self {
         let whole_call = all.iter().map(|rule| &rule.matchers).enumerate().filter(|(_, it)| it.operations.is_none());
-        let mut rules = Self { sieves: ArgumentIndex::all(whole_call), ..Self::default() };
-        let sieved: HashSet<_> = rules.sieves.iter().flat_map(|sieve| sieve.positions.clone()).collect();
+        let mut rules = Self { by_argument: ArgumentIndex::all(whole_call), ..Self::default() };
+        let indexed: HashSet<_> = rules.by_argument.iter().flat_map(|index| index.positions.clone()).collect();
         for (position, rule) in all.iter().enumerate() {
             let file = |index: &mut Index| index.insert(position, rule.matchers.tools.iter().map(ToolPattern::key));
             if rule.matchers.side == Side::Permissive && rule.unless.iter().any(|unless| unless.operations.is_some()) {
@@ -72,27 +70,27 @@ impl Rules {
             }
             let Some(operations) = &rule.matchers.operations else {
                 file(&mut rules.by_tool);
-                if !sieved.contains(&position) {
-                    file(&mut rules.unsieved);
+                if !indexed.contains(&position) {
+                    file(&mut rules.not_by_argument);
                 }
                 continue;
             };
-            let programs: Vec<_> = operations
-                .run()
-                .iter()
-                .flat_map(CommandPattern::keys)
-                .chain(operations.read_only.then_some(None))
-                .collect();
-            if !programs.is_empty() {
-                rules.by_program.insert(position, programs.iter().map(Option::as_deref));
+            // A rule is tried only on the kinds of operation that it is filed under, so every matcher is named here.
+            let OperationMatchers { run, read_only, read, write, delete, hosts, sql, unbounded, tables } =
+                &**operations;
+            if *read_only || !run.all().is_empty() {
+                rules.by_program.insert(position, run.keys().chain(read_only.then_some(None)));
             }
-            let concerns = [
-                (&mut rules.for_operations, true),
-                (&mut rules.for_paths, operations.has_paths()),
-                (&mut rules.for_hosts, !operations.hosts.is_empty()),
-                (&mut rules.for_sql, operations.has_statements()),
-            ];
-            concerns.into_iter().filter(|(_, applies)| *applies).for_each(|(index, _)| file(index));
+            if !(read.is_empty() && write.is_empty() && delete.is_empty()) {
+                file(&mut rules.for_paths);
+            }
+            if !hosts.is_empty() {
+                file(&mut rules.for_hosts);
+            }
+            if *unbounded || !sql.is_empty() || !tables.is_empty() {
+                file(&mut rules.for_sql);
+            }
+            file(&mut rules.for_operations);
         }
         Self { has_shadows: all.iter().any(|rule| rule.is_shadow), all, ..rules }
     }
@@ -105,19 +103,19 @@ impl Rules {
         index.candidates(key).filter_map(|position| self.all.get(position).map(Arc::as_ref))
     }
 
-    /// Those that match every operation of a call alike, but for their exceptions.
+    /// Returns the rules that match every operation of a call alike, but for their exceptions.
     pub fn for_tool(&self, name: &ToolName) -> impl Iterator<Item = &Rule> + use<'_> {
         self.among(&self.by_tool, name.key())
     }
 
-    /// Those of `for_tool` that the arguments do not rule out at a glance.
+    /// Returns the rules of `for_tool` that the argument indexes do not rule out.
     pub fn for_call(&self, context: &MatchContext) -> impl Iterator<Item = &Rule> + use<'_> {
-        let mut sifted = Vec::new();
-        self.sieves.iter().for_each(|sieve| sieve.sift(context, &mut sifted));
-        sifted.sort_unstable();
-        sifted.dedup();
-        let sifted = sifted.into_iter().filter_map(|position| self.all.get(position).map(Arc::as_ref));
-        self.among(&self.unsieved, context.name.key()).chain(sifted)
+        let mut positions = Vec::new();
+        self.by_argument.iter().for_each(|index| index.add_candidates(context, &mut positions));
+        positions.sort_unstable();
+        positions.dedup();
+        let indexed = positions.into_iter().filter_map(|position| self.all.get(position).map(Arc::as_ref));
+        self.among(&self.not_by_argument, context.name.key()).chain(indexed)
     }
 
     pub fn excepting(&self, name: &ToolName) -> impl Iterator<Item = &Rule> + use<'_> {
@@ -136,7 +134,7 @@ impl Rules {
         index.map(|(index, key)| self.among(index, key)).into_iter().flatten()
     }
 
-    /// Whether a strict rule names this program.
+    /// Returns true if a strict rule names this program.
     pub fn restrict(&self, program: &str) -> bool {
         self.among(&self.by_program, program).any(|rule| rule.matchers.restrict(program))
     }

@@ -1,4 +1,4 @@
-//! `[[label]]`: marks a session for what it has done, for `after` to match.
+//! `[[label]]`: marks a session for what it has done, for `after` to match. Only an exact match can permit anything.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -6,13 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{judge::Reading, matcher::Side, selector::Selector};
 
+/// One `[[label]]`, compiled once to match loosely and, if that is possible, once to match exactly.
 pub struct Label {
     pub name: Arc<str>,
     pub loose: Selector,
     pub exact: Option<Selector>,
 }
 
-/// Each with whether a call matched it exactly, which alone lets it permit anything.
+/// The labels that a session carries, each with whether a call matched it exactly.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Labels(BTreeMap<Arc<str>, bool>);
 
@@ -22,8 +23,8 @@ impl Labels {
     pub(super) fn earned_by(reading: &Reading, labels: &[Arc<Label>]) -> Self {
         let mut earned = Self::default();
         for label in labels.iter().filter(|label| label.loose.picks(reading)) {
-            *earned.0.entry(label.name.clone()).or_default() |=
-                label.exact.as_ref().is_some_and(|exact| exact.picks(reading));
+            let is_exact = label.exact.as_ref().is_some_and(|exact| exact.picks(reading));
+            *earned.0.entry(label.name.clone()).or_default() |= is_exact;
         }
         earned
     }
@@ -32,7 +33,7 @@ impl Labels {
         self.0.is_empty()
     }
 
-    /// Each name, with whether it was matched exactly.
+    /// Returns each name, with whether it was matched exactly.
     pub fn iter(&self) -> impl Iterator<Item = (&str, bool)> {
         self.0.iter().map(|(name, is_exact)| (&**name, *is_exact))
     }
@@ -41,7 +42,7 @@ impl Labels {
         self.0.get(name).is_some_and(|is_exact| *is_exact || side == Side::Strict)
     }
 
-    /// The same labels, for strict matchers only.
+    /// Returns the same labels in a form that only strict matchers see.
     pub fn restricting(&self) -> Self {
         Self(self.0.keys().map(|name| (name.clone(), false)).collect())
     }

@@ -1,4 +1,4 @@
-//! `[[limit]]`: what a call would add to which totals. The totals themselves are in the store.
+//! `[[limit]]`: works out exactly what a call would add to which totals. The totals themselves are in the store.
 
 use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 
@@ -16,6 +16,7 @@ const LONGEST_NUMBER: usize = 400;
 const LARGEST_EXPONENT: u64 = 400;
 const MOST_TOTALS: usize = 100;
 
+/// One `[[limit]]`: a bound on a count of calls, or on the sum of an argument.
 pub struct Limit {
     pub id: Arc<str>,
     pub selector: Selector,
@@ -28,16 +29,21 @@ pub struct Limit {
     pub reason: Option<String>,
 }
 
-#[derive(PartialEq)]
+/// What a limit keeps a separate total for.
+#[derive(PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Per {
     Session,
     Agent,
     User,
     Global,
+    #[strum(to_string = "args.{0}")]
     Argument(ArgumentPath),
+    #[strum(to_string = "context.{0}")]
     Context(String),
 }
 
+/// What one call would add to one limit.
 #[derive(Clone)]
 pub struct Charge {
     pub limit: Arc<Limit>,
@@ -59,33 +65,20 @@ impl Per {
     }
 }
 
-impl fmt::Display for Per {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Session => f.write_str("session"),
-            Self::Agent => f.write_str("agent"),
-            Self::User => f.write_str("user"),
-            Self::Global => f.write_str("global"),
-            Self::Argument(path) => write!(f, "args.{path}"),
-            Self::Context(key) => write!(f, "context.{key}"),
-        }
-    }
-}
-
 impl fmt::Debug for Charge {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.limit.id)
     }
 }
 
-/// Nothing for a number that is negative, or too long or large to add.
+/// Returns `None` for a number that is negative, or too long or large to add.
 pub fn amount(number: &Number) -> Option<BigDecimal> {
     let amount: BigDecimal = Some(number.as_str()).filter(|text| text.len() <= LONGEST_NUMBER)?.parse().ok()?;
     (!amount.is_negative() && amount.fractional_digit_count().unsigned_abs() <= LARGEST_EXPONENT).then_some(amount)
 }
 
 impl Limit {
-    /// Nothing if it depends on an argument that is not known yet. The call is judged again once it is.
+    /// Returns `None` if the charge depends on an argument that is not known yet. The call is judged again once it is.
     pub(super) fn charge(self: &Arc<Self>, context: &MatchContext) -> Option<Charge> {
         let by = if let Per::Argument(path) = &self.per { Some(path) } else { None };
         let is_open = self.sum.iter().chain(by).any(|path| path.enters(context.open))
@@ -128,7 +121,7 @@ impl Limit {
     }
 }
 
-/// In every letter case in which the path occurs, since a tool may read any of them.
+/// Returns the values at the path in every letter case in which it occurs, since a tool may read any of them.
 fn values<'a>(path: &ArgumentPath, context: &MatchContext<'a>) -> Result<Vec<&'a Value>, String> {
     let (mut values, mut is_whole) = (Vec::new(), true);
     path.visit(&context.call.arguments, &mut |found| match found {

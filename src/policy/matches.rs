@@ -1,22 +1,30 @@
-//! What gave each operation its effect, and the one judgement that these add up to.
+//! Records what gave each operation its effect, and adds these matches up to one judgement, in which the strictest
+//! wins.
 
-use super::{AskReason, Cause, Effect, Judgement, judge::Reading, matcher::Fit, rule::Rule};
+use super::{
+    AskReason, Cause, Effect, Judgement,
+    judge::Reading,
+    matcher::{Fit, MatchContext},
+    rule::Rule,
+};
 use crate::{
     operation::{Action, Operation},
     text::quoted,
 };
 
-/// A reason that names more is no longer read.
+/// Nobody reads a reason that has more sentences than this.
 const MOST_SENTENCES: usize = 6;
 
+/// An effect that an operation gets, and where the effect comes from.
 #[derive(Clone, Copy)]
 pub struct Match<'a> {
     pub effect: Effect,
     pub source: Source<'a>,
-    /// Its position, unless this is about the whole call.
+    /// The operation's position, or `None` if the match is about the whole call.
     pub operation: Option<usize>,
 }
 
+/// What a match comes from.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Rule(&'a Rule),
@@ -30,11 +38,11 @@ pub enum Source<'a> {
 pub fn sum_up(reading: &Reading, mut matches: Vec<Match>) -> Judgement {
     let effect = matches.iter().map(|found| found.effect).max().unwrap_or(Effect::Ask);
     matches.retain(|found| found.effect == effect);
-    // Any rule may apply to what cannot be read. That binds the approval, and is not worth saying.
-    let is_mute = |found: &Match| found.rule().is_some() && found.is_on_unreadable(reading) && found.is_doubt();
-    matches.sort_by_key(|found| (is_mute(found), found.is_doubt(), found.cause(), found.rule_id()));
+    // Any rule may apply to what cannot be read. That binds the approval, but is not worth telling a person.
+    let is_untold = |found: &Match| found.is_doubt() && found.is_on_unreadable(reading);
+    matches.sort_by_key(|found| (is_untold(found), found.is_doubt(), found.cause(), found.rule_id()));
     matches.dedup_by_key(|found| (found.cause(), found.rule_id()));
-    let told = || matches.iter().filter(|found| !is_mute(found));
+    let told = || matches.iter().filter(|found| !is_untold(found));
     let most = if effect == Effect::Allow { 1 } else { MOST_SENTENCES };
     let sentences: Vec<_> = told().take(most).map(|found| found.sentence(reading)).collect();
     let mut rule_ids: Vec<_> = told().filter_map(Match::rule_id).collect();
@@ -96,46 +104,43 @@ impl<'a> Match<'a> {
             Effect::Deny => "denies",
         };
         let operation = self.operation(reading);
-        let (sentence, rule) = match (self.source, operation) {
+        let risk = context.tier.raised;
+        let sentence = match (self.source, operation) {
             (Source::Tier, Some(operation)) if self.effect != Effect::Allow => {
-                let risk = context.tier.raised;
-                return format!(
+                format!(
                     "This call {operation}. No rule allows that, and {tool} is {risk} risk, which the policy {verb}."
-                );
+                )
             }
-            (Source::Tier, _) => return format!("{tool} is {} risk, which the policy {verb}.", context.tier.raised),
-            (Source::Unreadable, _) => {
-                return operation.map(|operation| format!("This call {operation}.")).unwrap_or_default();
-            }
-            (Source::Pattern(text), _) => {
-                return format!("The arguments hold {}, which the policy blocks.", quoted(text));
-            }
-            (Source::Rule(rule), _) if rule.cause != Cause::Rule => {
-                return format!("The policy {verb} the tool {tool}.");
-            }
+            (Source::Tier, _) => format!("{tool} is {risk} risk, which the policy {verb}."),
+            (Source::Unreadable, Some(operation)) => format!("This call {operation}."),
+            (Source::Unreadable, None) => String::new(),
+            (Source::Pattern(text), _) => format!("The arguments hold {}, which the policy blocks.", quoted(text)),
+            (Source::Rule(rule), _) if rule.cause != Cause::Rule => format!("The policy {verb} the tool {tool}."),
             (Source::Rule(rule), Some(operation)) if rule.matchers.operations.is_some() || !rule.unless.is_empty() => {
-                (format!("Rule `{}` {verb} this call, which {operation}.", rule.id), rule)
+                format!("Rule `{}` {verb} this call, which {operation}.", rule.id)
             }
-            (Source::Rule(rule), _) => (format!("Rule `{}` {verb} this call to {tool}.", rule.id), rule),
+            (Source::Rule(rule), _) => format!("Rule `{}` {verb} this call to {tool}.", rule.id),
             (Source::PossibleRule(rule), _) => {
-                let unclear = rule.matchers.fit_arguments(context).find(|(_, fit)| *fit == Fit::Maybe);
-                let unclear = unclear.map(|(argument, _)| argument);
-                let why = match (unclear, operation) {
-                    (Some(argument), _) if argument.path.enters(context.open) => {
-                        format!("`{}` is not known yet", argument.path)
-                    }
-                    (None, None) if !context.open.is_empty() => "an argument is not known yet".to_owned(),
-                    (Some(argument), _) if argument.is_absent(&context.call.arguments) => {
-                        format!("`{}` is absent, so the tool would choose it", argument.path)
-                    }
-                    (Some(argument), _) => format!("`{}` is not a value that it can compare", argument.path),
-                    (None, operation) => {
-                        operation.map(|operation| format!("this call {operation}")).unwrap_or_default()
-                    }
-                };
-                (format!("Rule `{}` may apply: {why}.", rule.id), rule)
+                format!("Rule `{}` may apply: {}.", rule.id, why_unclear(rule, context, operation))
             }
         };
-        rule.reason.iter().fold(sentence, |sentence, reason| format!("{sentence} {reason}"))
+        match self.rule().and_then(|rule| rule.reason.as_ref()) {
+            Some(reason) => format!("{sentence} {reason}"),
+            None => sentence,
+        }
+    }
+}
+
+fn why_unclear(rule: &Rule, context: &MatchContext, operation: Option<&Operation>) -> String {
+    let unclear = rule.matchers.fit_arguments(context).find(|(_, fit)| *fit == Fit::Maybe);
+    match (unclear.map(|(argument, _)| argument), operation) {
+        (Some(it), _) if it.path.enters(context.open) => format!("`{}` is not known yet", it.path),
+        (Some(it), _) if it.is_absent(&context.call.arguments) => {
+            format!("`{}` is absent, so the tool would choose it", it.path)
+        }
+        (Some(it), _) => format!("`{}` is not a value that it can compare", it.path),
+        (None, Some(operation)) => format!("this call {operation}"),
+        (None, None) if !context.open.is_empty() => "an argument is not known yet".to_owned(),
+        (None, None) => String::new(),
     }
 }

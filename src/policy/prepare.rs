@@ -1,4 +1,5 @@
-//! Turns the call that was sent into the one that would run: rewrites, masks, and room for a person's input.
+//! Turns the call that was sent into the one that would run, which is the one that is judged. It applies rewrites and
+//! masks, and drops the arguments that a person is to fill in.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -16,9 +17,9 @@ use crate::{
 /// What preparing a call did.
 #[derive(Default)]
 pub struct Preparation {
-    /// The canonical arguments, if they are not those that were sent.
+    /// The canonical arguments, if they differ from the ones that were sent.
     changed: Option<Arc<str>>,
-    /// Those that were sent, less what guards found in them.
+    /// The arguments that were sent, with what guards found in them masked.
     redacted: Option<Arc<str>>,
     /// The rewrites and guards that changed something.
     ids: Vec<Arc<str>>,
@@ -42,7 +43,7 @@ impl Policy {
         (call, done)
     }
 
-    /// Each is matched against the call as it was sent, so that their order does not matter.
+    /// Each rewrite is matched against the call as it was sent, so that their order does not matter.
     fn rewrite(&self, sent: &MatchContext, call: &mut Cow<Call>, done: &mut Preparation) {
         let matching: Vec<_> = self.rewrites.iter().filter(|it| it.matchers.fit_call(sent) != Fit::No).collect();
         for (position, rewrite) in matching.iter().enumerate() {
@@ -65,8 +66,8 @@ impl Policy {
     fn guard(&self, sent: &MatchContext, call: &mut Cow<Call>, done: &mut Preparation) {
         let applies = |guard: &&Guard| guard.applies(Stage::Arguments, &sent.call.caller.agent, Some(&sent.name));
         let guards = || self.guards.iter().map(Arc::as_ref).filter(applies);
-        let (mut masking, mut denying) =
-            (Scan::new(guards().filter(|it| it.masks)), Scan::new(guards().filter(|it| !it.masks)));
+        let mut masking = Scan::new(guards().filter(|guard| guard.masks));
+        let mut denying = Scan::new(guards().filter(|guard| !guard.masks));
         if let Some(masked) = masking.arguments(&call.arguments) {
             call.to_mut().arguments = masked;
             done.ids.extend(masking.ids());
@@ -89,6 +90,7 @@ impl Preparation {
             judgement.reason = format!("{} `{}` changed the arguments.", judgement.reason, self.ids.join("`, `"));
             judgement.rule_ids.extend(self.ids.iter().cloned());
         }
-        (judgement.arguments, judgement.redacted) = (self.changed.clone(), self.redacted.clone());
+        judgement.arguments = self.changed.clone();
+        judgement.redacted = self.redacted.clone();
     }
 }

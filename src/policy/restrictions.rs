@@ -28,16 +28,11 @@ impl Policy {
             };
             all.insert(name, rule.effect);
         }
-        all.extend(
-            self.blocked_patterns.written.iter().map(|text| (format!("blocked pattern `{text}`"), Effect::Deny)),
-        );
+        let patterns = self.blocked_patterns.written.iter();
+        all.extend(patterns.map(|text| (format!("blocked pattern `{text}`"), Effect::Deny)));
         all.extend(self.limits.iter().map(|limit| (format!("limit `{}`", limit.id), limit.effect)));
-        all.extend(
-            self.guards
-                .iter()
-                .filter(|guard| !guard.masks)
-                .map(|guard| (format!("guard `{}`", guard.id), Effect::Deny)),
-        );
+        let denying = self.guards.iter().filter(|guard| !guard.masks);
+        all.extend(denying.map(|guard| (format!("guard `{}`", guard.id), Effect::Deny)));
         all.extend(self.everyone.max_actions.map(|_| ("`max_actions`".to_owned(), Effect::Ask)));
         all
     }

@@ -1,4 +1,4 @@
-//! `[[rewrite]]`: changes a call's arguments before they are judged.
+//! `[[rewrite]]`: changes a call's arguments before they are judged. A change that cannot be made denies the call.
 
 use std::sync::Arc;
 
@@ -7,21 +7,23 @@ use serde_json::Value;
 use super::matcher::Matchers;
 use crate::call::{ArgumentPath, Call, Edit};
 
+/// One `[[rewrite]]`: the calls that it applies to, and its changes to their arguments.
 pub struct Rewrite {
     pub id: Arc<str>,
     pub matchers: Matchers,
     pub changes: Vec<(ArgumentPath, Change)>,
 }
 
+/// What a rewrite does to one argument.
 #[derive(PartialEq)]
 pub enum Change {
-    /// To this absolute folder.
+    /// The path is kept inside this absolute folder.
     Confine(String),
     Set(Value),
     Remove,
 }
 
-/// The first argument on which two lists of changes differ.
+/// Returns the first argument on which two lists of changes differ.
 pub fn disagreement<'a>(
     some: &'a [(ArgumentPath, Change)],
     others: &[(ArgumentPath, Change)],
@@ -64,7 +66,7 @@ fn confine_all(value: &mut Value, folder: &str, cwd: &str) -> Result<(), &'stati
     Ok(())
 }
 
-/// Always absolute, so that it no longer depends on where the tool runs.
+/// The result is always absolute, so that it no longer depends on where the tool runs.
 fn confine(path: &str, folder: &str, cwd: &str) -> String {
     let root = parts(folder);
     let is_anchored = path.starts_with(['/', '~']) || !cwd.starts_with('/');
@@ -77,7 +79,7 @@ fn confine(path: &str, folder: &str, cwd: &str) -> String {
     format!("/{}{end}", confined.join("/"))
 }
 
-/// With `..` applied. It never goes above the start.
+/// Splits a path into names, with `..` applied. It never goes above the start.
 fn parts(path: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for part in path.split('/') {

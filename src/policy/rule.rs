@@ -1,4 +1,4 @@
-//! One rule. `allowed_tools` and `blocked_tools` compile to rules too.
+//! Defines a rule, and when its exceptions apply. `allowed_tools` and `blocked_tools` compile to rules too.
 
 use std::{fmt, sync::Arc};
 
@@ -8,19 +8,20 @@ use super::{
 };
 use crate::operation::{Action, Operation};
 
+/// An effect, and the operations that get it.
 pub struct Rule {
     pub id: Arc<str>,
     pub effect: Effect,
     pub cause: Cause,
     pub reason: Option<String>,
-    /// It decides nothing, and only the log says what it would do.
+    /// A shadow rule decides nothing, and only the log says what it would do.
     pub is_shadow: bool,
     pub origin: Origin,
     pub matchers: Matchers,
     pub unless: Vec<Matchers>,
 }
 
-/// Where something is written.
+/// The file and line where something is written.
 #[derive(Clone, Debug)]
 pub struct Origin {
     pub file: Arc<str>,
@@ -39,7 +40,7 @@ impl Rule {
         all.any(|matchers| !matchers.arguments.is_empty() || matchers.operations.is_some())
     }
 
-    /// Whether an exception may turn out to match, once the open arguments are known.
+    /// Returns true if an exception may turn out to match, once the open arguments are known.
     pub fn may_except_later(&self, context: &MatchContext, operation: &Operation) -> bool {
         let is_undecided = |exception: &Matchers| {
             exception.concerns_open(context)

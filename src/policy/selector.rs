@@ -1,4 +1,4 @@
-//! The matchers of a limit or a label, with their exceptions.
+//! Picks the calls that a limit counts or a label marks.
 
 use super::{
     judge::Reading,
@@ -6,14 +6,14 @@ use super::{
 };
 use crate::operation::{Action, Certainty, Operation};
 
-/// Picks calls, for what counts or marks them.
+/// The matchers of a limit or a label, with their exceptions.
 pub struct Selector {
     pub matchers: Matchers,
     pub unless: Vec<Matchers>,
 }
 
 impl Selector {
-    /// On the strict side, what cannot be told is picked.
+    /// On the strict side, a call that may or may not match is picked.
     pub fn picks(&self, Reading { context, operations, .. }: &Reading) -> bool {
         let may_count = |certainty| self.matchers.side == Side::Strict || certainty == Certainty::Own;
         let is_excepted =

@@ -1,10 +1,11 @@
-//! A bearer token, known only by its hash.
+//! Keeps a bearer token only as its hash, and compares hashes in constant time.
 
 use std::{fmt, str::FromStr};
 
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+/// The SHA-256 of a bearer token.
 #[derive(Clone, Copy)]
 pub struct TokenHash([u8; 32]);
 

@@ -1,4 +1,4 @@
-//! `[tools]`: what the policy knows of a tool before any rule.
+//! `[tools]`: what the policy knows of a tool before any rule. An entry that matches only loosely never helps to allow.
 
 use super::{
     index::Index,
@@ -9,6 +9,7 @@ use crate::{
     operation::{ArgumentKind, Certainty, TypedArgument},
 };
 
+/// One entry of `[tools]`.
 pub struct ToolEntry {
     pub pattern: ToolPattern,
     pub risk: Option<Risk>,
@@ -20,27 +21,30 @@ pub struct ToolEntry {
 /// What all the entries that match one tool add up to.
 pub struct Tool<'a> {
     pub tier: Tier,
-    /// With how firmly the kind of each is known.
+    /// Each typed argument, with how certain its kind is.
     pub typed: Vec<(&'a TypedArgument, Certainty)>,
     pub input: &'a [Field],
     pub external: bool,
 }
 
+/// A call's risk, at each step that may raise it.
 #[derive(Clone, Copy, Debug)]
 pub struct Tier {
-    /// From the entries that match exactly, and then after loose matches, and after the request's `min_risk`.
+    /// The risk from the entries that match exactly, then after loose matches, then after the request's `min_risk`.
     stages: [Risk; 3],
-    /// After an operator's requirement too.
+    /// The risk after an operator's requirement too.
     pub raised: Risk,
 }
 
 impl Tier {
-    /// Each tier that the call has had, in rising order. Raising the risk never escapes what a lower one demands.
+    /// Returns each tier that the call has had, in rising order. Raising the risk never escapes what a lower one
+    /// demands.
     pub fn all(self) -> impl Iterator<Item = Risk> {
         self.stages.into_iter().chain([self.raised])
     }
 }
 
+/// All entries of `[tools]`, indexed by name.
 pub struct Tools {
     entries: Vec<ToolEntry>,
     index: Index,
@@ -59,17 +63,15 @@ impl Tools {
         &self.entries
     }
 
-    /// The kinds of argument that a tool may have, if a strict rule matches it by this name with no wildcard.
+    /// Returns the kinds of argument that a tool may have, if a strict rule matches it by this name with no wildcard.
     pub fn kinds_of(&self, tool: &ToolPattern) -> impl Iterator<Item = ArgumentKind> {
         let entries = self.entries.iter().filter(|entry| entry.pattern.may_name(tool));
         entries.flat_map(|entry| &entry.arguments).map(|argument| argument.kind)
     }
 
-    /// An entry that matches only loosely never helps to allow.
     pub fn look_up(&self, name: &ToolName, min_risk: Option<Risk>, required: Option<Risk>) -> Tool<'_> {
         let mut typed: Vec<(&TypedArgument, Certainty)> = Vec::new();
-        let (mut most_specific, mut external, mut input) = (None, None, None);
-        let mut floor = None;
+        let (mut most_specific, mut floor, mut external, mut input) = (None, None, None, None);
         for entry in self.index.candidates(name.key()).filter_map(|position| self.entries.get(position)) {
             let certainty = if entry.pattern.matches(name, Side::Permissive) {
                 // Between equally specific entries, the higher risk wins.

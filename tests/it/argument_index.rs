@@ -11,18 +11,18 @@ const CONDITIONS: [&str; 9] = [
     "contains = ['Stop', 'é']",
     "one_of = ['sudo', 'aa']",
     "one_of = ['7', 8]",
-    "contains = 'a text that is longer than any clue is kept, and then some'",
+    "contains = 'a text that is longer than the index keeps of one, and then some'",
 ];
 
 #[test]
-fn a_sieve_changes_no_answer() {
+fn the_index_changes_no_answer() {
     let texts = ["DROP  Table t", "sudo", "x rm -fr", "7", "aa", "maſK", "MAS\u{212a}", "Stop", "stop", "É", "é", ""];
     let mut values: Vec<_> = texts.iter().map(|text| json!(text)).collect();
     values.extend([
         json!(8),
         json!(null),
         json!(["sudo"]),
-        json!("a text that is longer than any clue is kept, and then some"),
+        json!("a text that is longer than the index keeps of one, and then some"),
     ]);
     let arguments =
         values.iter().flat_map(|value| [json!({"x": [value]}), json!({"X": ["kill", value]}), json!({"x": value})]);

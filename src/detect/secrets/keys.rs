@@ -1,4 +1,4 @@
-//! Keys that their format gives away, with no name beside them.
+//! Finds keys by their format alone, with no name beside them.
 
 use std::{ops::Range, sync::LazyLock};
 
@@ -29,7 +29,7 @@ const FORMATS: [(&str, &str); 10] = [
         r"[\w-]{16,}(?:\.[\w-]+)*",
     ),
     ("whsec_ sntry[su]_ glc_ ops_eyJ ATATT3 fm2_", r"[\w+/-]{16,}(?:=+[\w+/-]+)*=*"),
-    // In base64: a service account's file, and a private key's first line.
+    // These are a service account's file and a private key's first line, in base64.
     (
         "ewogICJ0eXBlIjogInNlcnZpY2VfYWNjb3Vud eyJ0eXBlIjoic2VydmljZV9hY2NvdW50 LS0tLS1CRUdJTiBQUklWQVRFIEtFW \
          LS0tLS1CRUdJTiB(?:SU0EgUFJJVkFURS|FQyBQUklWQVRF|PUEVOU1NIIFBSSVZBVEU)",
@@ -75,7 +75,7 @@ fn next_long_word(text: &str, mut start: usize) -> Option<Range<usize>> {
     Some(start..start + rest.iter().position(is_gap).unwrap_or(rest.len()))
 }
 
-/// Plain words, as in `sk-learn-compatible-models` or `xoxb-your-bot-token-here`.
+/// Returns true for plain words, as in `sk-learn-compatible-models` or `xoxb-your-bot-token-here`.
 fn is_phrase(key: &str) -> bool {
     key.split(['-', '_', '.']).all(|word| word.len() < 16 && word.bytes().all(|byte| byte.is_ascii_lowercase()))
 }

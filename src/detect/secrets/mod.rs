@@ -1,4 +1,4 @@
-//! The usual ways to write a secret inside text.
+//! Finds secrets in text by their format, by the name before them, or by the option that takes them.
 
 mod keys;
 
@@ -48,7 +48,7 @@ static ANY: LazyLock<Regex> = LazyLock::new(|| {
     built_in_regex(&format!("(?:{JWT_PATTERN})|-----BEGIN |{URL_PATTERN}|{words}"))
 });
 
-/// In order, and none overlaps another.
+/// Returns the ranges in order. None overlaps another.
 pub fn find(text: &str, care: Care) -> Vec<Range<usize>> {
     let found = keys::find(text);
     if found.is_empty() && text.len() <= SHORT && !ANY.is_match(text) {
@@ -74,7 +74,7 @@ pub fn find(text: &str, care: Care) -> Vec<Range<usize>> {
     search.found
 }
 
-/// Whether some option of this program takes a password.
+/// Returns true if some option of this program takes a password.
 pub fn takes_password(program: &str) -> bool {
     program.len() <= MOST_NAME && PROGRAM.is_match(program)
 }
@@ -95,7 +95,7 @@ impl Search<'_> {
         }
     }
 
-    /// Takes the value unless it stands for another. Returns where to go on.
+    /// Records the value unless it is a placeholder. Returns the offset at which the search goes on.
     fn keep(&mut self, range: Range<usize>) -> usize {
         let value = part(self.text, range.clone());
         let is_variable = value.starts_with("${") && value.ends_with('}');
@@ -106,7 +106,7 @@ impl Search<'_> {
         range.end
     }
 
-    /// The value after a name that ends in `ending`.
+    /// Reads the value after a name that ends in `ending`.
     fn named(&mut self, word: Range<usize>, ending: &str) -> Option<usize> {
         let text = self.text;
         let lead = before(text, word.start, MOST_NAME).trim_end_matches(is_name_character);
@@ -144,7 +144,7 @@ impl Search<'_> {
             .then(|| self.value(name, separator, end + separator.len()))
     }
 
-    /// The length of what stands between a name and its value.
+    /// Returns the length of what lies between a name and its value.
     fn separator(&self, name: &str, lead: &str, rest: &str) -> Option<usize> {
         let blank = |c| c == ' ' || c == '\t';
         let closed = rest.trim_start_matches(['\\', '"', '\'', ']']);
@@ -229,7 +229,7 @@ impl Search<'_> {
         }
     }
 
-    /// Options such as `curl -u me:…` and `mysql -p…`, to the end of the line.
+    /// Reads options such as `curl -u me:…` and `mysql -p…`, to the end of the line.
     fn command(&mut self, start: usize) -> usize {
         let text = self.text;
         let (mut at, mut program, mut taken, mut quote) = (start, "", 0, None);

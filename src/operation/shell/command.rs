@@ -1,4 +1,4 @@
-//! One command, split into flags and operands as its program would split it.
+//! Splits one command into flags and operands, as its program would split it.
 
 use std::{fmt, ops::Range};
 
@@ -14,15 +14,16 @@ use crate::{
     text::fold,
 };
 
+/// One program with its words, and what rules need to know of it.
 pub struct Command {
     /// The program, and then its words.
     pub words: Vec<Word>,
-    /// See `program_name`.
+    /// The program's name, as `program_name` gives it.
     pub name: String,
     pub flags: Vec<Flag>,
-    /// Subcommands too.
+    /// The operands include subcommands.
     pub operands: Vec<Operand>,
-    /// `-name` is one flag to it, not four.
+    /// To this program, `-name` is one flag and not four.
     pub has_whole_flags: bool,
     /// Its operands are files and the like, in any order, with no subcommand first.
     pub has_plain_operands: bool,
@@ -33,16 +34,17 @@ pub struct Command {
     pub is_read_only: bool,
     /// Some of its words may be a command that it runs.
     pub may_wrap: bool,
-    /// Values that may be commands, split into words.
-    pub phrases: Vec<Vec<Word>>,
-    /// Where the command that it runs starts.
+    /// The values that may be commands, each split into words.
+    pub possible_commands: Vec<Vec<Word>>,
+    /// The position of the first word of the command that it wraps.
     pub payload: Option<usize>,
     /// The table's entries for the program and for its subcommand.
     entries: [Option<&'static Program>; 2],
 }
 
+/// One flag of a command. Each letter of a cluster is a flag of its own.
 pub struct Flag {
-    /// With its dashes, and without a value.
+    /// The name has its dashes, and no value.
     pub name: String,
     pub value: Option<Word>,
     /// Which of the command's words it takes up. The letters of a cluster share theirs.
@@ -57,92 +59,92 @@ pub struct Flag {
 }
 
 impl Flag {
-    /// Whether it has a value that means the same wherever the flag stands, unlike that of `python -m`.
+    /// Returns true if it has a value that means the same wherever the flag comes, unlike that of `python -m`.
     pub fn takes_setting(&self) -> bool {
         self.value.is_some()
             && self.role.is_none_or(|role| !role.is_script() && !matches!(role, Role::Shell | Role::Exec))
     }
 }
 
+/// A word of a command that is neither a flag nor a flag's value.
 pub struct Operand {
     pub position: usize,
     /// It follows an unknown flag, and may be that flag's value.
     pub may_be_value: bool,
-    /// It stands where flags are still read.
+    /// It comes where flags are still read.
     pub is_among_flags: bool,
 }
 
 /// What the table says of a command.
-pub(super) struct Reading {
+pub(super) struct TableEntry {
     pub program: Option<&'static Program>,
     pub form: Option<&'static Form>,
     /// How many of the operands are subcommands.
     pub subcommands: usize,
-    /// Where the command that it runs starts.
+    /// The position of the first word of the command that it wraps.
     pub payload: Option<usize>,
 }
 
-/// A program's name as strict rules know it: no folder, no letter case and no `.exe`.
+/// Returns a program's name as strict rules know it: no folder, no letter case and no `.exe`.
 pub fn program_name(word: &str) -> String {
     let name = fold(word.rsplit('/').next().unwrap_or(word));
     name.strip_suffix(".exe").unwrap_or(&name).to_owned()
 }
 
 impl Command {
-    /// For matching against strict rules only.
+    /// Parses a command that is only matched against strict rules.
     pub fn suspected(words: &[Word]) -> Self {
         Self::parse(words.to_vec()).0
     }
 
-    /// Something that is no program, and that no allow rule can name.
+    /// Makes a command that is no program, and that no allow rule can name.
     pub(super) fn opaque(word: Word) -> Self {
         Self { name: String::new(), is_plain: false, may_wrap: false, ..Self::parse(vec![word]).0 }
     }
 
-    pub(super) fn parse(words: Vec<Word>) -> (Self, Reading) {
+    pub(super) fn parse(words: Vec<Word>) -> (Self, TableEntry) {
         let name = words.first().map(|word| program_name(&word.text)).unwrap_or_default();
         let program = TABLE.get(&name);
         let mut splitter = Splitter {
             words: &words,
             next: 1,
             root: program,
-            reading: Reading { program, form: program.map(|program| &program.usual), subcommands: 0, payload: None },
+            entry: TableEntry { program, form: program.map(|program| &program.usual), subcommands: 0, payload: None },
             form_rank: usize::MAX,
             flags: Vec::new(),
             operands: Vec::with_capacity(words.len()),
             reads_flags: !program.is_some_and(|program| program.is(Trait::NoFlags)),
             after_unknown_flag: false,
-            is_lost: false,
+            may_be_misread: false,
         };
         splitter.split();
         let has_whole_flags = splitter.has_whole_flags();
-        let Splitter { flags, operands, reading, is_lost, .. } = splitter;
+        let Splitter { flags, operands, entry, may_be_misread, .. } = splitter;
         let runs_module = flags.iter().any(|flag| flag.role == Some(Role::Module));
+        let takes_files = program.is_some_and(|it| it.subcommands.is_empty() && !it.usual.operands.is_empty());
         let command = Self {
             name,
             flags,
             operands,
             has_whole_flags,
-            has_plain_operands: program
-                .is_some_and(|program| program.subcommands.is_empty() && !program.usual.operands.is_empty())
-                && reading.payload.is_none(),
+            has_plain_operands: takes_files && entry.payload.is_none(),
             is_plain: true,
             locations: Vec::new(),
             is_read_only: false,
-            may_wrap: is_lost || runs_module || reading.program.is_none_or(|program| program.is(Trait::MayWrap)),
-            phrases: Vec::new(),
-            payload: reading.payload,
-            entries: [program, reading.program],
+            may_wrap: may_be_misread || runs_module || entry.program.is_none_or(|program| program.is(Trait::MayWrap)),
+            possible_commands: Vec::new(),
+            payload: entry.payload,
+            entries: [program, entry.program],
             words,
         };
-        (command, reading)
+        (command, entry)
     }
 
     pub fn word(&self, operand: &Operand) -> Option<&Word> {
         self.words.get(operand.position)
     }
 
-    /// Whether these are two names of one flag. Nothing if the table gives no other name for either.
+    /// Tells whether these are two names of one flag. Returns `None` if the table gives no other name for either.
     pub fn are_aliases(&self, one: &str, other: &str) -> Option<bool> {
         let groups = self.entries.iter().flatten().flat_map(|program| &program.aliases);
         let mut groups = groups.filter(|names| names.has(one) || names.has(other)).peekable();
@@ -150,33 +152,31 @@ impl Command {
         Some(groups.any(|names| names.has(one) && names.has(other)))
     }
 
-    /// Whether `flag` makes the value of the flag `name` count for nothing, as `-A` does to kubectl's `-n`.
+    /// Returns true if `flag` makes the value of the flag `name` count for nothing, as `-A` does to kubectl's `-n`.
     pub fn overrides(&self, flag: &Flag, name: &str) -> bool {
         let mut overrides = self.entries.iter().flatten().flat_map(|program| &program.overrides);
         overrides
             .any(|(own, others)| (own == name || self.are_aliases(own, name) == Some(true)) && others.has(&flag.name))
     }
 
-    /// The word after a flag that the table does not know, which is the flag's value if it takes one.
+    /// Returns the word after a flag that the table does not know, which is the flag's value if it takes one.
     pub fn possible_value(&self, flag: &Flag) -> Option<&Word> {
         let ends_word = self.words.get(flag.span.start)?.text.ends_with(flag.name.trim_start_matches('-'));
         self.words.get(flag.span.end).filter(|_| !flag.is_known && flag.value.is_none() && ends_word)
     }
 
-    /// Whether a word that cannot be told may turn out to be a flag.
+    /// Returns true if an unknown word may turn out to be a flag.
     pub fn may_hide_flags(&self) -> bool {
         let hides = |word: &Word| word.splits || word.text.starts_with(UNKNOWN);
+        let is_unclear = |flag: &Flag| !wild::is_known(&flag.name) || flag.value.as_ref().is_some_and(|it| it.splits);
         self.operands.iter().any(|operand| operand.is_among_flags && self.word(operand).is_some_and(hides))
-            || self
-                .flags
-                .iter()
-                .any(|flag| !wild::is_known(&flag.name) || flag.value.as_ref().is_some_and(|value| value.splits))
+            || self.flags.iter().any(is_unclear)
     }
 
-    /// The commands that it may run, if it is a wrapper that the table does not know.
+    /// Returns the commands that it may run, if it is a wrapper that the table does not know.
     pub fn suspects(&self) -> impl Iterator<Item = &[Word]> {
         let starts = if self.may_wrap { 1..self.words.len() } else { 0..0 };
-        starts.filter_map(|start| self.words.get(start..)).chain(self.phrases.iter().map(Vec::as_slice))
+        starts.filter_map(|start| self.words.get(start..)).chain(self.possible_commands.iter().map(Vec::as_slice))
     }
 }
 
@@ -184,20 +184,20 @@ struct Splitter<'a> {
     words: &'a [Word],
     next: usize,
     root: Option<&'static Program>,
-    reading: Reading,
-    /// The position of `reading.form` among the program's forms.
+    entry: TableEntry,
+    /// The position of `entry.form` among the program's forms.
     form_rank: usize,
     flags: Vec<Flag>,
     operands: Vec<Operand>,
     reads_flags: bool,
     after_unknown_flag: bool,
     /// An unknown flag may have moved the subcommand or the wrapped command.
-    is_lost: bool,
+    may_be_misread: bool,
 }
 
 impl Splitter<'_> {
     fn is(&self, wanted: Trait) -> bool {
-        self.reading.program.is_some_and(|program| program.is(wanted))
+        self.entry.program.is_some_and(|program| program.is(wanted))
     }
 
     fn has_whole_flags(&self) -> bool {
@@ -209,16 +209,14 @@ impl Splitter<'_> {
             let position = self.next;
             self.next += 1;
             let text = word.text.as_str();
-            let is_wrapped = self.reading.payload.is_some();
+            let is_wrapped = self.entry.payload.is_some();
             let letters =
                 text.strip_prefix('-').or_else(|| text.strip_prefix('+').filter(|_| self.is(Trait::PlusFlags)));
             match letters.filter(|letters| !letters.is_empty() && (self.reads_flags || is_wrapped)) {
                 // It ends `find`'s options, and the expression goes on.
                 Some("-") if self.is(Trait::Finds) => {}
                 Some("-") => self.reads_flags = false,
-                Some(long) if long.starts_with('-') || self.has_whole_flags() => {
-                    self.long_flag(position, word);
-                }
+                Some(long) if long.starts_with('-') || self.has_whole_flags() => self.long_flag(position, word),
                 Some(letters) => self.cluster(position, word, letters),
                 None if position == 1 && self.is(Trait::BundledFlags) && word.is_known() => {
                     text.chars().for_each(|letter| self.flag(position, format!("-{letter}"), None));
@@ -234,7 +232,7 @@ impl Splitter<'_> {
 
     fn role(&self, name: &str) -> Option<Role> {
         let shared = self.root.filter(|root| root.is(Trait::SharedFlags));
-        let mut programs = self.reading.program.into_iter().chain(shared).filter(|_| self.reading.payload.is_none());
+        let mut programs = self.entry.program.into_iter().chain(shared).filter(|_| self.entry.payload.is_none());
         programs.find_map(|program| program.usual.flags.get(name).copied())
     }
 
@@ -276,23 +274,14 @@ impl Splitter<'_> {
             self.next += if known.is_some() { count } else { 0 };
         }
         self.after_unknown_flag = known.is_none() && (value.is_none() || role.is_some());
-        let is_wrapped = self.reading.payload.is_some();
-        let leads = self.reading.program.is_some_and(|program| !program.subcommands.is_empty());
-        let wraps = self
-            .reading
-            .form
-            .is_some_and(|form| form.operands.iter().any(|(role, _)| role.is_payload() || *role == Role::Script));
-        self.is_lost |= known.is_none() && !is_wrapped && wraps;
+        let is_wrapped = self.entry.payload.is_some();
+        let leads = self.entry.program.is_some_and(|program| !program.subcommands.is_empty());
+        let starts_command = |(role, _): &(Role, bool)| role.is_payload() || *role == Role::Script;
+        let wraps = self.entry.form.is_some_and(|form| form.operands.iter().any(starts_command));
+        let is_known = known.is_some();
+        self.may_be_misread |= !is_known && !is_wrapped && wraps;
         let is_skippable = leads && known.is_some_and(Role::is_harmless);
-        self.flags.push(Flag {
-            name,
-            value,
-            span: position..self.next,
-            is_known: known.is_some(),
-            is_skippable,
-            is_wrapped,
-            role,
-        });
+        self.flags.push(Flag { name, value, span: position..self.next, is_known, is_skippable, is_wrapped, role });
     }
 
     /// To npm, `--silent=test` is `--silent test`. An unlisted flag may be a switch too.
@@ -305,31 +294,30 @@ impl Splitter<'_> {
             .map_or(may_be_subcommand && !matches!(&*value.text, "true" | "false"), |role| role == Role::Switch)
     }
 
-    /// Of several flags that start so, one that does harm is taken.
+    /// Finds the flag that a shortened name stands for. Of several that start so, one that does harm is taken.
     fn unabbreviated(&self, name: &str) -> Option<(&'static str, Role)> {
-        let program = self
-            .reading
-            .program
-            .filter(|_| name.starts_with("--") && name.len() > 2 && self.reading.payload.is_none())?;
+        let is_long = name.starts_with("--") && name.len() > 2;
+        let program = self.entry.program.filter(|_| is_long && self.entry.payload.is_none())?;
         let candidates = program.usual.flags.iter().filter(|(full, _)| full.starts_with(name));
         candidates.min_by_key(|(full, role)| (role.is_harmless(), *full)).map(|(full, role)| (full.as_str(), *role))
     }
 
     fn choose_form(&mut self, flag: &str) {
         let forms =
-            self.reading.program.filter(|_| self.reading.payload.is_none()).map_or(&[][..], |program| &program.forms);
+            self.entry.program.filter(|_| self.entry.payload.is_none()).map_or(&[][..], |program| &program.forms);
         let chosen =
             forms.iter().enumerate().take(self.form_rank).find(|(_, form)| form.when.iter().any(|name| name == flag));
         if let Some((rank, form)) = chosen {
-            (self.form_rank, self.reading.form) = (rank, Some(form));
+            self.form_rank = rank;
+            self.entry.form = Some(form);
         }
     }
 
     fn operand(&mut self, position: usize) {
         let may_be_value = std::mem::take(&mut self.after_unknown_flag);
-        let own = self.operands.len() - self.reading.subcommands;
+        let own = self.operands.len() - self.entry.subcommands;
         self.operands.push(Operand { position, may_be_value, is_among_flags: self.reads_flags });
-        let (Some(program), Some(form), None) = (self.reading.program, self.reading.form, self.reading.payload) else {
+        let (Some(program), Some(form), None) = (self.entry.program, self.entry.form, self.entry.payload) else {
             return;
         };
         let follows_values = || self.operands.iter().rev().skip(1).take(own).all(|operand| operand.may_be_value);
@@ -338,17 +326,23 @@ impl Splitter<'_> {
             && follows_values()
             && let Some(subcommand) = self.words.get(position).and_then(|word| program.subcommand(&word.text))
         {
-            (self.reading.program, self.reading.form) = (Some(subcommand), Some(&subcommand.usual));
-            (self.reading.subcommands, self.form_rank) = (self.operands.len(), usize::MAX);
+            self.entry = TableEntry {
+                program: Some(subcommand),
+                form: Some(&subcommand.usual),
+                subcommands: self.operands.len(),
+                payload: None,
+            };
+            self.form_rank = usize::MAX;
         } else if form.operands.get(own).is_some_and(|(role, _)| role.is_payload()) {
-            (self.reading.payload, self.reads_flags) = (Some(position), false);
+            self.entry.payload = Some(position);
+            self.reads_flags = false;
         } else if program.is(Trait::OptionsFirst) && !may_be_value {
             self.reads_flags = false;
         }
     }
 }
 
-/// The words of a `find -exec`, with the `;` or `+` that ends them.
+/// Counts the words of a `find -exec`, with the `;` or `+` that ends them.
 fn exec_length(words: &[Word]) -> usize {
     let follows_path =
         |at: usize| at.checked_sub(1).and_then(|at| words.get(at)).is_some_and(|word| word.text.contains("{}"));

@@ -2,17 +2,16 @@
 
 use super::{
     Command, Flag,
-    command::Reading,
+    command::TableEntry,
     find,
     possible_folders::PossibleFolders,
     programs::{Form, Program, Role, Trait},
     run::{Payload, assignment},
     scripts::{self, SedEffect},
-    search::{self, Reads},
-    sockets,
+    search, sockets,
     tree::Word,
     variables::is_name,
-    walk::{Input, Scene, Walker},
+    walk::{Input, ShellState, Walker},
 };
 use crate::{
     operation::{
@@ -28,6 +27,7 @@ use crate::{
 const MOST_COPIES: usize = 64;
 
 /// What is left for the caller once the paths and hosts are added.
+#[derive(Default)]
 pub struct Effects {
     /// Where the program works, after a flag such as `-C`.
     pub at: PossibleFolders,
@@ -64,49 +64,39 @@ impl Effects {
 struct Reader<'r, 'a> {
     walker: &'r mut Walker<'a>,
     command: &'r Command,
-    scene: &'r Scene<'r>,
+    state: &'r ShellState<'r>,
     /// Every word that has a role, flags' values first.
     parts: &'r [(Role, &'r Word)],
-    reads: Reads,
+    search: Option<Search>,
     effects: Effects,
 }
 
 impl Walker<'_> {
-    pub(super) fn effects(&mut self, command: &Command, reading: &Reading, scene: &Scene) -> Effects {
-        let mut effects = Effects {
-            at: scene.at.clone(),
-            payloads: Vec::new(),
-            settings: Vec::new(),
-            is_harmless: true,
-            is_plain: true,
-            prints_environment: false,
-            has_script: false,
-            runs_input: false,
-        };
-        let (Some(program), Some(form)) = (reading.program, reading.form) else { return effects };
+    pub(super) fn effects(&mut self, command: &Command, entry: &TableEntry, state: &ShellState) -> Effects {
+        let mut effects = Effects { at: state.at.clone(), is_harmless: true, is_plain: true, ..Effects::default() };
+        let (Some(program), Some(form)) = (entry.program, entry.form) else { return effects };
         let (empty, here) = (Word::default(), Word::from("."));
         let own_flags = command.flags.iter().filter(|flag| !flag.is_wrapped);
         let role = |flag: &Flag| form.flags.get(&flag.name).copied().filter(|_| !form.when.is_empty()).or(flag.role);
         let mut parts: Vec<_> =
             own_flags.filter_map(|flag| Some((role(flag)?, flag.value.as_ref().unwrap_or(&empty)))).collect();
         let flag_parts = parts.len();
-        effects.is_harmless = cast_operands(command, reading, form, &mut parts);
+        effects.is_harmless = assign_roles(command, entry, form, &mut parts);
         if program.is(Trait::PlusCommands) {
             effects.is_harmless &= !parts.iter().any(|(_, word)| word.text.starts_with('+'));
         }
         effects.is_harmless &= !looks_up_host(program, &parts);
-        if let Some(role) =
-            form.here.filter(|role| *role == Role::Write || !parts.iter().skip(flag_parts).any(|part| part.0 == *role))
-        {
+        let is_given = |role: &Role| parts.iter().skip(flag_parts).any(|(given, _)| given == role);
+        if let Some(role) = form.here.filter(|role| *role == Role::Write || !is_given(role)) {
             parts.push((role, &here));
         }
 
-        let reads = search::of(program, &parts);
-        let mut reader = Reader { walker: self, command, scene, parts: &parts, reads, effects };
+        let search = search::of(program, &parts);
+        let mut reader = Reader { walker: self, command, state, parts: &parts, search, effects };
         parts.iter().for_each(|(role, word)| reader.enter(*role, word));
         parts.iter().for_each(|(role, word)| reader.part(*role, word));
         reader.sed();
-        if let Some(start) = reading.payload {
+        if let Some(start) = entry.payload {
             reader.payload(start, form);
         }
         if program.is(Trait::Opaque) {
@@ -141,21 +131,19 @@ fn cancels_placeholder(command: &Command) -> bool {
     let is_one_word = |flag: &Flag| flag.name == "-n" && flag.value.as_ref().is_some_and(|it| it.text == "1");
     let own = command.flags.iter().filter(|flag| !flag.is_wrapped && !is_one_word(flag));
     own.skip_while(|flag| !matches!(flag.role, Some(Role::Placeholder | Role::AttachedPlaceholder))).any(|flag| {
-        matches!(&*flag.name, "-L" | "-l" | "-n")
-            || flag.name.starts_with("--max-l")
-            || flag.name.starts_with("--max-a")
+        matches!(&*flag.name, "-L" | "-l" | "-n") || ["--max-l", "--max-a"].iter().any(|it| flag.name.starts_with(it))
     })
 }
 
-/// Says whether the form has a role for each operand.
-fn cast_operands<'a>(command: &'a Command, reading: &Reading, form: &Form, parts: &mut Vec<(Role, &'a Word)>) -> bool {
+/// Adds each operand to `parts` with its role. Returns true if the form has a role for each one.
+fn assign_roles<'a>(command: &'a Command, entry: &TableEntry, form: &Form, parts: &mut Vec<(Role, &'a Word)>) -> bool {
     let has_script = parts.iter().any(|(role, _)| role.is_script());
     let roles = match form.operands.split_first() {
         Some(((first, _), rest)) if has_script && first.is_script() => rest,
         _ => &form.operands,
     };
-    let operands = command.operands.iter().skip(reading.subcommands);
-    let own = operands.take_while(|operand| reading.payload.is_none_or(|start| operand.position < start));
+    let operands = command.operands.iter().skip(entry.subcommands);
+    let own = operands.take_while(|operand| entry.payload.is_none_or(|start| operand.position < start));
     let words: Vec<_> = own.filter_map(|operand| command.word(operand)).collect();
     let repeating = roles.iter().position(|(_, repeats)| *repeats).unwrap_or(roles.len());
     let after = roles.len().saturating_sub(repeating + 1);
@@ -170,13 +158,8 @@ fn cast_operands<'a>(command: &'a Command, reading: &Reading, form: &Form, parts
         if (word.splits || word.is_glob()) && slot != repeating {
             is_shifted = true;
             let others = if slot < repeating { roles.get(slot + 1..) } else { roles.get(repeating..slot) };
-            parts.extend(
-                others
-                    .unwrap_or_default()
-                    .iter()
-                    .filter(|(role, _)| !role.is_payload())
-                    .map(|(role, _)| (*role, *word)),
-            );
+            let others = others.unwrap_or_default().iter().filter(|(role, _)| !role.is_payload());
+            parts.extend(others.map(|(role, _)| (*role, *word)));
         }
     }
     !is_shifted || repeating < roles.len() || roles.iter().all(|(role, _)| role.is_harmless())
@@ -192,8 +175,8 @@ impl Reader<'_, '_> {
     /// Reads a path and, if the command is recursive, what is below it.
     fn read(&mut self, word: &Word, certainty: Certainty) {
         self.file(Access::Read, word);
-        if self.reads.is_recursive {
-            self.walker.search(&self.reads.search, word, &self.effects.at, certainty);
+        if let Some(search) = &self.search {
+            self.walker.search(search, word, &self.effects.at, certainty);
         }
     }
 
@@ -282,7 +265,10 @@ impl Reader<'_, '_> {
             Role::Reroute => self.contact(Host::Unknown),
             Role::ContainerPath if !word.text.contains(':') => self.read_whole(word),
             Role::ContainerInto if !word.text.contains(':') => self.copy_into(word),
-            Role::Edit => [Access::Write, Access::Read].into_iter().for_each(|access| self.file(access, word)),
+            Role::Edit => {
+                self.file(Access::Write, word);
+                self.file(Access::Read, word);
+            }
             Role::Write => self.file(Access::Write, word),
             Role::Delete => self.file(Access::Delete, word),
             Role::Move => {
@@ -313,23 +299,19 @@ impl Reader<'_, '_> {
             Role::Variable | Role::Export => self.variable(word, role == Role::Export),
             Role::Shell => self.effects.payloads.push(Payload::Script(word.clone())),
             Role::Later => {
-                let script = if self.command.name == "alias" {
-                    word.text.split_once('=').map_or("", |(_, it)| it)
-                } else {
-                    &word.text
-                };
+                let value = word.text.split_once('=').map_or("", |(_, value)| value);
+                let script = if self.command.name == "alias" { value } else { &word.text };
                 self.effects.payloads.push(Payload::Later(word.with_text(script)));
             }
             Role::Script => {
                 self.effects.has_script = true;
                 if matches!(&*word.text, "-" | "/dev/stdin") {
                     self.effects.runs_input = true;
-                } else if self.walker.is_plain_file(word, self.scene) {
+                } else if self.walker.is_plain_file(word, self.state) {
                     self.file(Access::Read, word);
                 } else {
-                    self.walker
-                        .operations
-                        .unreadable(format!("{} runs a script that is not a known file", quoted(&self.command.name)));
+                    let why = format!("{} runs a script that is not a known file", quoted(&self.command.name));
+                    self.walker.operations.unreadable(why);
                 }
             }
             _ => {}
@@ -347,18 +329,10 @@ impl Reader<'_, '_> {
             || target.text.ends_with(['/', '.', HOME])
             || sources.clone().count() > 1;
         let certainty = if is_folder { Certainty::Implied } else { Certainty::Suspected };
-        let name = |(position, (_, source)): (usize, &(Role, &Word))| match source
-            .text
-            .trim_end_matches('/')
-            .rsplit(['/', ':'])
-            .next()
-        {
-            Some(name) if position < MOST_COPIES && !name.contains([UNKNOWN, HOME]) && !matches!(name, "." | "..") => {
-                name.to_owned()
-            }
-            _ => wild::NAME.into(),
-        };
-        for name in sources.take(MOST_COPIES + 1).enumerate().map(name) {
+        for (position, (_, source)) in sources.take(MOST_COPIES + 1).enumerate() {
+            let name = source.text.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or_default();
+            let is_known = position < MOST_COPIES && !name.contains([UNKNOWN, HOME]) && !matches!(name, "." | "..");
+            let name = if is_known { name.to_owned() } else { wild::NAME.into() };
             let path = target.with_text(format!("{}/{name}", target.text));
             self.walker.file(Access::Write, &path, &self.effects.at, certainty);
         }
@@ -369,11 +343,8 @@ impl Reader<'_, '_> {
         let may_be_remote = word.splits || word.text.split('/').next().is_some_and(|start| start.contains(UNKNOWN));
         match role {
             Role::Upload => {
-                let path = word
-                    .text
-                    .split_once(['@', '<'])
-                    .filter(|(field, _)| !field.contains(' ') && (field.ends_with('=') || !field.contains('=')));
-                match path {
+                let is_field = |field: &str| !field.contains(' ') && (field.ends_with('=') || !field.contains('='));
+                match word.text.split_once(['@', '<']).filter(|(field, _)| is_field(field)) {
                     Some((_, path)) => self.file(Access::Read, &word.with_text(path.split(';').next().unwrap_or(path))),
                     None if word.text.starts_with(UNKNOWN) => self.file(Access::Read, &Word::anything()),
                     None => {}
@@ -413,10 +384,10 @@ impl Reader<'_, '_> {
     fn patch_folder(&mut self) {
         let part = |wanted| self.parts.iter().rfind(|(role, _)| *role == wanted).map(|(_, word)| *word);
         let is_in_file = part(Role::PatchFile).is_some_and(|file| file.text != "-");
-        if let Input::Text(text) = self.scene.input {
+        if let Input::Text(text) = self.state.input {
             self.walker.patch(text, part(Role::Strip), &self.effects.at);
         }
-        let is_seen = part(Role::Patch).is_some() || (matches!(self.scene.input, Input::Text(_)) && !is_in_file);
+        let is_seen = part(Role::Patch).is_some() || (matches!(self.state.input, Input::Text(_)) && !is_in_file);
         // `patch FILE` changes that file, whatever the patch names.
         if !is_seen && part(Role::Edit).is_none() {
             self.walker.unseen_patch(&self.effects.at);
@@ -450,9 +421,8 @@ impl Reader<'_, '_> {
     fn payload(&mut self, start: usize, form: &Form) {
         let (before, words) = self.command.words.split_at_checked(start).unwrap_or_default();
         if before.iter().any(|word| word.splits) {
-            self.walker
-                .operations
-                .unreadable(format!("it cannot be told which command {} runs", quoted(&self.command.name)));
+            let why = format!("it cannot be told which command {} runs", quoted(&self.command.name));
+            self.walker.operations.unreadable(why);
         }
         if form.operands.iter().any(|(role, _)| *role == Role::Line) {
             let line: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();

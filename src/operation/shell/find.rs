@@ -1,4 +1,4 @@
-//! What `find` does to the files that it finds.
+//! Adds what `find` does to the files that it finds, which are known only by its roots and its name test.
 
 use super::{
     Command, Flag, effects::Effects, possible_folders::PossibleFolders, programs::Role, run::Payload, tree::Word,
@@ -10,7 +10,7 @@ use crate::operation::{
 };
 
 const MOST_ROOTS: usize = 16;
-/// Flags that leave no file out.
+/// These flags leave no file out.
 const UNSELECTIVE: [&str; 9] = ["-delete", "-depth", "-xdev", "-mount", "-print", "-mindepth", "-H", "-L", "-P"];
 
 pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
@@ -29,11 +29,11 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
     }
 
     // The name test holds for all that follows it only while the expression is one plain "and".
-    let turns = |word: &&Word| matches!(&*word.text, "-o" | "-or" | "," | "!" | "-not");
-    let first_turn = command.words.iter().position(|word| turns(&word)).unwrap_or(usize::MAX);
-    let has_alternative = command.words.iter().filter(turns).any(|word| !matches!(&*word.text, "!" | "-not"));
+    let breaks_and = |word: &&Word| matches!(&*word.text, "-o" | "-or" | "," | "!" | "-not");
+    let first_operator = command.words.iter().position(|word| breaks_and(&word)).unwrap_or(usize::MAX);
+    let has_alternative = command.words.iter().filter(breaks_and).any(|word| !matches!(&*word.text, "!" | "-not"));
     let name_test =
-        command.flags.iter().find(|flag| flag.name == "-name" && flag.span.start < first_turn && !has_alternative);
+        command.flags.iter().find(|flag| flag.name == "-name" && flag.span.start < first_operator && !has_alternative);
     let is_selective =
         command.flags.iter().any(|flag| !UNSELECTIVE.contains(&&*flag.name) && flag.role != Some(Role::Exec));
 
@@ -43,7 +43,7 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
             .filter(|word| !word.text.contains([UNKNOWN, '/']))
             .map_or(NAME.into(), |word| wild::of_pattern(&word.text));
         let below = roots.iter().map(|root| root.with_text(format!("{}/{DEEP}/{name}", root.text)));
-        let tested = |root: &Word| if is_selective { doubted(root) } else { Some(root.clone()) };
+        let tested = |root: &Word| if is_selective { as_possible_match(root) } else { Some(root.clone()) };
         let found: Vec<_> = roots.iter().filter_map(tested).chain(below).collect();
         if action.role == Some(Role::Exec) {
             exec(walker, command, action, &found, effects);
@@ -57,7 +57,7 @@ pub fn read(walker: &mut Walker, command: &Command, effects: &mut Effects) {
 }
 
 /// A root is tested too, and may be a file that passes. As a glob it meets a strict rule with a question, not a denial.
-fn doubted(root: &Word) -> Option<Word> {
+fn as_possible_match(root: &Word) -> Option<Word> {
     let last = root.text.chars().next_back().filter(|last| !matches!(*last, '.' | '/' | HOME))?;
     if last == STAR {
         return Some(root.with_text(format!("{}{ONE}", root.text)));
@@ -78,11 +78,9 @@ fn exec(walker: &mut Walker, command: &Command, action: &Flag, found: &[Word], e
         if !walker.budget.spend(marks.saturating_mul(path.text.len()) + words.len()) {
             return walker.operations.unreadable(super::syntax::TOO_MUCH);
         }
-        let fill = |word: &Word| match word.text.contains("{}") {
-            true => {
-                Word { written: Some(word.text.as_str().into()), ..word.with_text(word.text.replace("{}", &path.text)) }
-            }
-            false => word.clone(),
+        let fill = |word: &Word| {
+            let written = if word.text.contains("{}") { Some(word.text.as_str().into()) } else { word.written.clone() };
+            Word { written, ..word.with_text(word.text.replace("{}", &path.text)) }
         };
         effects.payloads.push(Payload::Found(words.iter().map(fill).collect(), at.clone()));
     }

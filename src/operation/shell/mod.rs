@@ -1,4 +1,5 @@
-//! Reads a shell command into the commands that it runs, and the paths and hosts that they touch.
+//! Reads a shell command into the commands that it runs, and the paths and hosts that they touch. Nothing is run, and
+//! whatever cannot be followed becomes an unreadable operation.
 //!
 //! `syntax` parses it, `walk` follows its flow and folder, `command` splits each command by the table in `programs`,
 //! and `effects` turns the parts into operations.
@@ -25,10 +26,11 @@ pub use tree::Word;
 use self::{
     possible_folders::PossibleFolders,
     tree::{Assignment, Node},
-    walk::{Doubts, Input, Scene, Walker},
+    walk::{Doubts, Input, Seen, ShellState, Walker},
 };
 use super::{Folders, Limits, Operations, Path, wild};
 
+/// The form in which a tool takes its command.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Script(&'a str),
@@ -58,12 +60,13 @@ pub fn read(source: Source, start: &Start, operations: &mut Operations) {
     let Some(tree) = tree else { return operations.unreadable("it holds a NUL or a noncharacter") };
     let assignment = |(name, value): &(String, String)| Assignment { name: name.clone(), value: value.into() };
     let environment: Vec<_> = environment.iter().map(assignment).collect();
-    let scene = Scene { at: PossibleFolders::of(cwd.clone()), input: &Input::None, depth: 0 };
+    let state = ShellState { at: PossibleFolders::of(cwd.clone()), input: &Input::None, depth: 0 };
     let (first, mut doubts) = (operations.all.len(), Doubts::default());
     // What comes late in a script can change what comes early, through a loop or a function. So a walk that raises a
     // doubt is done again with it. Doubts only grow, and there are three.
     loop {
-        let raised = Walker::new(operations, folders, budget, doubts).walk(&environment, &tree, &scene);
+        let raised =
+            Walker { operations, folders, budget, doubts, seen: Seen::default() }.walk(&environment, &tree, &state);
         if raised == doubts {
             return;
         }

@@ -1,4 +1,4 @@
-//! What `patch`, `git apply` and their like do to the files that a patch names.
+//! Adds what `patch`, `git apply` and their like do to the files that a patch names.
 
 use super::{possible_folders::PossibleFolders, tree::Word, walk::Walker};
 use crate::operation::{Access, Certainty, patch};

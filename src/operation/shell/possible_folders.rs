@@ -1,4 +1,4 @@
-//! The folders in which a script may be at one point. A `cd` can fail, so there may be several.
+//! Tracks the folders in which a script may be at one point. A `cd` can fail, so there may be several.
 
 use std::rc::Rc;
 
@@ -9,7 +9,7 @@ const MOST_FOLDERS: usize = 8;
 const LONGEST_FOLDER: usize = 512;
 const DEEPEST_FOLDER: usize = 24;
 
-/// The likeliest first. Empty where the script cannot get to.
+/// A bounded set of folders, with the likeliest first. It is empty at a point that the script cannot reach.
 #[derive(Clone, Default, PartialEq)]
 pub struct PossibleFolders(Rc<[Path]>);
 
@@ -42,13 +42,15 @@ impl FromIterator<Path> for PossibleFolders {
             let is_too_long =
                 folder.text().len() > LONGEST_FOLDER || folder.text().matches('/').count() > DEEPEST_FOLDER;
             let folder = if is_too_long { Path::unknown() } else { folder };
-            if distinct.len() == MOST_FOLDERS && !distinct.contains(&folder) {
+            if distinct.contains(&folder) {
+                continue;
+            }
+            if distinct.len() == MOST_FOLDERS {
                 distinct.pop();
                 distinct.push(Path::unknown());
                 break;
-            } else if !distinct.contains(&folder) {
-                distinct.push(folder);
             }
+            distinct.push(folder);
         }
         Self(distinct.into())
     }
@@ -61,8 +63,8 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub fn at(possible_folders: &PossibleFolders) -> Self {
-        Self { success: possible_folders.clone(), failure: possible_folders.clone() }
+    pub fn at(folders: &PossibleFolders) -> Self {
+        Self { success: folders.clone(), failure: folders.clone() }
     }
 
     pub fn either(&self) -> PossibleFolders {

@@ -1,4 +1,4 @@
-//! Whether a word in a small language, such as a sed, awk or jq script, plainly neither writes nor runs anything.
+//! Tells whether a word in a small language, such as a sed, awk or jq script, plainly neither writes nor runs anything.
 
 use std::sync::LazyLock;
 
@@ -7,14 +7,15 @@ use regex::Regex;
 use super::Command;
 use crate::{operation::wild, pattern::built_in_regex};
 
+/// Something that a sed script does besides editing its input.
 pub enum SedEffect<'a> {
     Read(&'a str),
     Write(&'a str),
-    /// Empty if it runs the text that it edits.
+    /// The command is empty if sed runs the text that it edits.
     Run(&'a str),
 }
 
-/// Nothing if the script is not understood.
+/// Returns `None` if the script is not understood.
 pub fn sed_effects(script: &str) -> Option<Vec<SedEffect<'_>>> {
     let (mut sed, mut effects) = (Sed(script), Vec::new());
     loop {
@@ -130,7 +131,7 @@ pub fn is_plain_awk(script: &str) -> bool {
         && script.match_indices("print").all(|(at, _)| prints_to_output(script.get(at..).unwrap_or_default()))
 }
 
-/// Whether the statement that starts here ends without a redirect.
+/// Returns true if the statement that starts here ends without a redirect.
 fn prints_to_output(statement: &str) -> bool {
     let (mut characters, mut depth) = (statement.chars(), 0_usize);
     while let Some(character) = characters.next() {
@@ -153,23 +154,10 @@ fn prints_to_output(statement: &str) -> bool {
     true
 }
 
-/// Others, such as `keyword` and `dotglob`, change what later words mean.
+/// Other options, such as `keyword` and `dotglob`, change what later words mean.
 pub fn is_plain_shell_option(name: &str) -> bool {
-    [
-        "",
-        "pipefail",
-        "errexit",
-        "nounset",
-        "xtrace",
-        "verbose",
-        "noglob",
-        "noclobber",
-        "errtrace",
-        "functrace",
-        "vi",
-        "emacs",
-    ]
-    .contains(&name)
+    const PLAIN: &str = "pipefail errexit nounset xtrace verbose noglob noclobber errtrace functrace vi emacs";
+    name.is_empty() || PLAIN.split(' ').any(|plain| plain == name)
 }
 
 /// In bash, `%n` sets the variable that its argument names.
@@ -178,7 +166,7 @@ pub fn printf_assigns(format: &str) -> bool {
     format.replace("%%", "").split('%').skip(1).any(|rest| rest.trim_start_matches(is_modifier).starts_with('n'))
 }
 
-/// An `e` among the options with no dash. With `-x`, those with a dash are read the same way.
+/// Looks for an `e` among the options with no dash. With `-x`, the options with a dash are read the same way.
 pub fn ps_shows_environment(command: &Command) -> bool {
     let has = |name: &str| command.flags.iter().any(|flag| flag.name == name);
     let mut is_value = false;
@@ -208,7 +196,7 @@ pub fn reads_environment(script: &str) -> bool {
     ["env", "ENV", "ENVIRON"].iter().any(|word| has_word(script, word))
 }
 
-/// Not as part of a longer name, a field such as `.env`, or a key such as `"env"`.
+/// The word does not count as part of a longer name, a field such as `.env`, or a key such as `"env"`.
 fn has_word(script: &str, word: &str) -> bool {
     let is_in_name = |character: char| character.is_alphanumeric() || character == '_';
     script.match_indices(word).any(|(at, _)| {

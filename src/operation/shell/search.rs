@@ -9,13 +9,8 @@ use crate::operation::{
     wild::{HOME, UNKNOWN},
 };
 
-/// How a command reads the paths that it is given.
-pub struct Reads {
-    pub search: Search,
-    pub is_recursive: bool,
-}
-
-pub fn of(program: &Program, parts: &[(Role, &Word)]) -> Reads {
+/// Returns which files the command reads below a folder, or `None` if it is not recursive.
+pub fn of(program: &Program, parts: &[(Role, &Word)]) -> Option<Search> {
     let has = |wanted| parts.iter().any(|(role, _)| *role == wanted);
     let mut search = Search::default();
     search.reads_hidden = !program.is(Trait::SkipsHidden) || has(Role::Hidden);
@@ -38,5 +33,5 @@ pub fn of(program: &Program, parts: &[(Role, &Word)]) -> Reads {
         |path: &String| path.starts_with(['/', '~', HOME, UNKNOWN]) || path.split('/').any(|it| it == "..");
     search.reads_hidden |= revisions().count() == 2 && revisions().any(is_outside);
     search.reads_hidden &= !has(Role::NamesOnly);
-    Reads { search, is_recursive }
+    is_recursive.then_some(search)
 }

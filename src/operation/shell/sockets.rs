@@ -1,37 +1,13 @@
-//! Whether `ss` or `lsof` would ask DNS for a name that the command gives. The name itself can carry data away.
+//! Tells whether `ss` or `lsof` would ask DNS for a name that the command gives. The name itself can carry data away.
 
 use std::net::IpAddr;
 
 use crate::operation::wild::{self, NUMBER};
 
+#[rustfmt::skip]
 const SS_KEYWORDS: [&str; 27] = [
-    "src",
-    "dst",
-    "sport",
-    "dport",
-    "autobound",
-    "and",
-    "or",
-    "not",
-    "eq",
-    "ne",
-    "neq",
-    "gt",
-    "lt",
-    "ge",
-    "geq",
-    "le",
-    "leq",
-    "(",
-    ")",
-    "!",
-    "=",
-    "==",
-    "!=",
-    "<",
-    "<=",
-    ">",
-    ">=",
+    "src", "dst", "sport", "dport", "autobound", "and", "or", "not", "eq", "ne", "neq", "gt", "lt", "ge", "geq", "le",
+    "leq", "(", ")", "!", "=", "==", "!=", "<", "<=", ">", ">=",
 ];
 
 /// `ss` takes any word that it does not know for a host.
@@ -45,7 +21,7 @@ pub fn ss_looks_up(mut words: &[&str]) -> bool {
     !tokens.all(|token| SS_KEYWORDS.contains(&token) || token.parse::<u16>().is_ok() || is_ss_address(token))
 }
 
-/// `ADDRESS/BITS:PORT`, where each part may be left out.
+/// An address is `ADDRESS/BITS:PORT`, where each part may be left out.
 fn is_ss_address(token: &str) -> bool {
     let is_port = |port: &str| port.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '*' | NUMBER));
     let network = token.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(token, |(network, _)| network);

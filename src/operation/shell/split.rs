@@ -58,7 +58,7 @@ fn read_line(line: &str, start: &Start, operations: &mut Operations) {
     if has_variable {
         let known: BTreeSet<_> = literal.all.iter().map(ToString::to_string).collect();
         let mut expanded = reading(with_variables);
-        // The agent does not choose the values, so what matters is whether they are shown, or name a place.
+        // The agent does not choose the values, so what matters is whether they are shown, or name a path or a host.
         let matters = |operation: &Operation| match &operation.action {
             Action::Run(command) => command.name == "printenv",
             action => !matches!(action, Action::Unreadable(_)),
@@ -80,7 +80,7 @@ fn words(line: &str) -> Option<Vec<String>> {
     Some(words.iter().map(|word| word.replace('\0', "#")).collect())
 }
 
-/// A script in which bash finds exactly these words.
+/// Writes a script in which bash finds exactly these words.
 fn script(words: &[String], quote: fn(&str) -> String) -> String {
     words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }
@@ -99,7 +99,7 @@ fn does_more_than_read(operations: &[Operation]) -> bool {
         Action::File(Access::Write | Access::Delete, path) => !path.name().contains(SHELL_SYNTAX),
         Action::Run(command) if !command.is_read_only && operation.certainty == Certainty::Own => {
             let has_unknown_long_flag = command.flags.iter().any(|flag| !flag.is_known && flag.name.starts_with("--"));
-            position > 0 || (!command.may_wrap && (has_unknown_long_flag || !command.phrases.is_empty()))
+            position > 0 || (!command.may_wrap && (has_unknown_long_flag || !command.possible_commands.is_empty()))
         }
         Action::Contact(_) => true,
         _ => false,

@@ -1,18 +1,19 @@
-//! A script in our own terms: only what decides which commands run, where, and with which words.
+//! Defines a script's tree, with only what decides which commands run, where, and with which words.
 
 use std::fmt;
 
 use crate::operation::wild::{self, HOME, NUMBER, ONE, STAR, UNKNOWN};
 
+/// One statement of a script.
 pub enum Node {
     Simple {
         assignments: Vec<Assignment>,
         words: Vec<Word>,
     },
     Redirected(Vec<Redirect>, Box<Node>),
-    /// One after the other.
+    /// These run one after the other.
     Sequence(Vec<Node>),
-    /// `a && b || c`: each later one runs if the status so far is as given.
+    /// In `a && b || c`, each later command runs if the status so far is as given.
     Chain(Box<Node>, Vec<(Status, Node)>),
     Pipeline(Vec<Node>),
     /// Any of these may run, in this order, and the status says nothing of them.
@@ -27,30 +28,25 @@ pub enum Node {
     Unreadable(String),
 }
 
+/// How a command ends.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Status {
     Success,
     Failure,
 }
 
+/// `NAME=value`, before a command or alone.
 #[derive(Clone)]
 pub struct Assignment {
     pub name: String,
     pub value: Word,
 }
 
+/// A redirect. `Text` is a here-document or a here-string, and `OtherInput` takes input from another descriptor.
 pub enum Redirect {
-    Read {
-        path: Word,
-        is_input: bool,
-    },
+    Read { path: Word, is_input: bool },
     Write(Word),
-    /// A here-document or a here-string.
-    Text {
-        text: Word,
-        is_input: bool,
-    },
-    /// Standard input comes from another descriptor.
+    Text { text: Word, is_input: bool },
     OtherInput,
 }
 
@@ -62,7 +58,7 @@ pub struct Word {
     pub splits: bool,
     /// It holds a variable whose name says that it is a secret.
     pub is_secret: bool,
-    /// As it was written, if that says more than its holes do.
+    /// The word as it was written, if that says more than its holes do.
     pub written: Option<Box<str>>,
 }
 
@@ -73,12 +69,12 @@ impl<T: Into<String>> From<T> for Word {
 }
 
 impl Word {
-    /// Any number of any words.
+    /// Makes a word that may become any number of any words.
     pub fn anything() -> Self {
         Self { splits: true, ..UNKNOWN.into() }
     }
 
-    /// Other text with the same origin.
+    /// Makes a word with other text and the same origin.
     pub fn with_text(&self, text: impl Into<String>) -> Self {
         Self { text: text.into(), written: None, ..*self }
     }
@@ -88,14 +84,10 @@ impl Word {
     }
 
     pub fn is_number(&self) -> bool {
-        self.text
-            .trim()
-            .trim_start_matches('-')
-            .chars()
-            .all(|character| character.is_ascii_digit() || character == NUMBER)
+        self.text.trim().trim_start_matches('-').chars().all(|c| c.is_ascii_digit() || c == NUMBER)
     }
 
-    /// A glob, which becomes as many words as there are files that it matches.
+    /// Returns true for a glob, which becomes as many words as there are files that it matches.
     pub fn is_glob(&self) -> bool {
         !self.text.is_ascii() && self.text.contains([STAR, ONE])
     }
@@ -109,12 +101,9 @@ impl fmt::Display for Word {
             None if !self.text.is_empty() && self.text.chars().all(is_plain) => f.write_str(&wild::shown(&self.text)),
             None => {
                 // With the quotes around the value alone, all of `PASSWORD='a b'` can be found and masked.
-                let name = self
-                    .text
-                    .split_inclusive('=')
-                    .next()
-                    .filter(|name| name.ends_with('=') && name.chars().all(is_plain));
-                let (name, value) = self.text.split_at(name.map_or(0, str::len));
+                let name = self.text.split_inclusive('=').next().unwrap_or_default();
+                let is_name = name.ends_with('=') && name.chars().all(is_plain);
+                let (name, value) = self.text.split_at(if is_name { name.len() } else { 0 });
                 write!(f, "{}'{}'", wild::shown(name), wild::shown(value).replace('\'', r"'\''"))
             }
         }

@@ -1,4 +1,4 @@
-//! What setting a variable can do to the commands that follow.
+//! Tells what setting a variable can do to the commands that follow.
 
 use std::collections::BTreeSet;
 
@@ -22,6 +22,7 @@ fn is_set_by_bash(name: &str) -> bool {
         )
 }
 
+/// What setting a variable can change, from the least to the most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Influence {
     None,
@@ -60,7 +61,8 @@ pub struct Numbers {
 
 impl Numbers {
     pub fn set(&mut self, name: &str, is_number: bool) {
-        if is_number { &mut self.numeric } else { &mut self.other }.insert(name.into());
+        let names = if is_number { &mut self.numeric } else { &mut self.other };
+        names.insert(name.into());
     }
 
     pub fn evaluate(&mut self, name: &str) {
@@ -71,7 +73,7 @@ impl Numbers {
         self.evaluated.insert(name.into());
     }
 
-    /// A variable that is evaluated somewhere and may hold text somewhere.
+    /// Returns a variable that is evaluated somewhere and may hold text somewhere.
     pub fn doubtful(&self) -> Option<&String> {
         self.evaluated.intersection(&self.other).next()
     }

@@ -1,4 +1,4 @@
-//! Parses SQL as several databases would, and notices where they would part ways.
+//! Parses SQL as several databases would, and reports a doubt wherever they would disagree.
 
 use std::collections::BTreeSet;
 
@@ -20,33 +20,15 @@ const MOST_TOKENS: usize = 50_000;
 /// The parser recurses for each join that has no `ON` yet, and its own limit does not count those.
 const MOST_JOINS: usize = 256;
 /// Without these, all databases see the same strings and comments.
-const DIVISIVE: [&str; 12] = ["\\", "#", "$", "--", "/*", "//", "`", "[", "q'", "Q'", "'''", "\"\"\""];
-/// Words that start a change. SQL Server needs no `;` before them, and a lenient parser takes them for aliases.
+const DIALECT_MARKS: [&str; 12] = ["\\", "#", "$", "--", "/*", "//", "`", "[", "q'", "Q'", "'''", "\"\"\""];
+/// These words start a change. SQL Server needs no `;` before them, and a lenient parser takes them for aliases.
+#[rustfmt::skip]
 const VERBS: [&str; 22] = [
-    "alter",
-    "backup",
-    "call",
-    "create",
-    "dbcc",
-    "delete",
-    "deny",
-    "drop",
-    "exec",
-    "execute",
-    "grant",
-    "insert",
-    "into",
-    "kill",
-    "merge",
-    "reconfigure",
-    "restore",
-    "revoke",
-    "shutdown",
-    "truncate",
-    "update",
-    "waitfor",
+    "alter", "backup", "call", "create", "dbcc", "delete", "deny", "drop", "exec", "execute", "grant", "insert", "into",
+    "kill", "merge", "reconfigure", "restore", "revoke", "shutdown", "truncate", "update", "waitfor",
 ];
 
+/// The different lists of statements that databases see in one text, and why the text is unreadable if it is.
 pub struct Readings {
     pub distinct: Vec<Vec<Classified>>,
     pub doubt: Option<String>,
@@ -63,7 +45,7 @@ pub fn read(text: &str, max_depth: usize) -> Readings {
         &OracleDialect,
         &DuckDbDialect,
     ];
-    let is_divisive = DIVISIVE.iter().any(|mark| text.contains(mark));
+    let depends_on_dialect = DIALECT_MARKS.iter().any(|mark| text.contains(mark));
     let (mut distinct, mut first_error) = (Vec::new(), None);
     let (mut all_marks, mut understood_marks) = (BTreeSet::new(), BTreeSet::new());
     for dialect in dialects {
@@ -74,10 +56,10 @@ pub fn read(text: &str, max_depth: usize) -> Readings {
             return Readings { distinct, doubt: Some(why) };
         }
         // A database runs the statements before a syntax error, so even a failed reading counts.
-        let marks = if is_divisive { marks(&tokens) } else { BTreeSet::new() };
+        let marks = if depends_on_dialect { marks(&tokens) } else { BTreeSet::new() };
         all_marks.extend(marks.iter().copied());
         match lexed.map_err(|error| error.to_string()).and_then(|()| parse(dialect, tokens, max_depth)) {
-            Ok(reading) if !is_divisive => return Readings { distinct: vec![reading], doubt: None },
+            Ok(reading) if !depends_on_dialect => return Readings { distinct: vec![reading], doubt: None },
             Ok(reading) => {
                 if !distinct.contains(&reading) {
                     distinct.push(reading);
@@ -102,11 +84,12 @@ fn check_size(tokens: &[TokenWithSpan], max_depth: usize) -> Result<(), String> 
     if tokens.len() > MOST_TOKENS {
         return Err(format!("it has more than {MOST_TOKENS} words"));
     }
-    let is_join = |token: &&TokenWithSpan| matches!(&token.token, Token::Word(word) if matches!(word.keyword, Keyword::JOIN | Keyword::STRAIGHT_JOIN));
-    if tokens
-        .split(|token| token.token == Token::SemiColon)
-        .any(|part| part.iter().filter(is_join).count() > MOST_JOINS)
-    {
+    let is_join = |token: &&TokenWithSpan| match &token.token {
+        Token::Word(word) => matches!(word.keyword, Keyword::JOIN | Keyword::STRAIGHT_JOIN),
+        _ => false,
+    };
+    let mut statements = tokens.split(|token| token.token == Token::SemiColon);
+    if statements.any(|statement| statement.iter().filter(is_join).count() > MOST_JOINS) {
         return Err(format!("it has more than {MOST_JOINS} joins"));
     }
     let mut depth = 0_usize;
@@ -123,7 +106,7 @@ fn check_size(tokens: &[TokenWithSpan], max_depth: usize) -> Result<(), String> 
     Ok(())
 }
 
-/// Where something could start to act: a new statement, a function's arguments, or a verb.
+/// Returns each location where something could start to act: a new statement, a function's arguments, or a verb.
 fn marks(tokens: &[TokenWithSpan]) -> BTreeSet<Location> {
     let acts =
         |token: &&TokenWithSpan| matches!(token.token, Token::SemiColon | Token::LParen) || verb(token).is_some();
@@ -152,7 +135,7 @@ fn parse(dialect: &dyn Dialect, tokens: Vec<TokenWithSpan>, max_depth: usize) ->
     });
     let mut parser = Parser::new(dialect).with_recursion_limit(max_depth * 4).with_tokens_with_locations(tokens);
     let mut classifier = Classifier::default();
-    // Not `parse_statements`, which keeps 16 KB for each, and stops quietly at a stray `END` where PostgreSQL goes on.
+    // `parse_statements` would keep 16 KB for each, and stop quietly at a stray `END` where PostgreSQL goes on.
     loop {
         while parser.consume_token(&Token::SemiColon) {}
         if parser.peek_token_ref().token == Token::EOF {

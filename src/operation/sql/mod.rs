@@ -9,6 +9,7 @@ pub use tables::Tables;
 
 use super::{Limits, Operations};
 
+/// The kinds of statement that the `sql` matcher names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum SqlKind {

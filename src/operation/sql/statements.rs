@@ -1,4 +1,4 @@
-//! Gives each statement its kind, nested ones too.
+//! Gives each statement its kind, nested ones too. Whatever is not known to be harmless adds an `other`.
 
 use std::{collections::HashSet, convert::Infallible, ops::ControlFlow, rc::Rc, sync::LazyLock};
 
@@ -16,33 +16,28 @@ static HARMLESS_FUNCTIONS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
     lines.filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace).collect()
 });
 
+/// One statement, or one thing that a statement does besides.
 #[derive(PartialEq)]
 pub struct Classified {
     kind: SqlKind,
-    reach: Reach,
+    /// How certain it is that the statement changes every row, if it may.
+    unbounded: Option<Certainty>,
     detail: String,
     tables: Rc<Tables>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Reach {
-    Bounded,
-    /// Its `WHERE` may hold for every row.
-    Doubtful,
-    Unbounded,
-}
-
 impl Classified {
     pub fn add_to(self, operations: &mut Operations) {
-        let Self { kind, reach, detail, tables } = self;
+        let Self { kind, unbounded, detail, tables } = self;
         let action = |unbounded| Action::Sql { kind, unbounded, detail: detail.clone(), tables: tables.clone() };
-        operations.add(action(reach == Reach::Unbounded), Certainty::Own);
-        if reach == Reach::Doubtful {
+        operations.add(action(unbounded == Some(Certainty::Own)), Certainty::Own);
+        if unbounded == Some(Certainty::Suspected) {
             operations.add(action(true), Certainty::Suspected);
         }
     }
 }
 
+/// A visitor that collects what statements do.
 #[derive(Default)]
 pub struct Classifier(Vec<Classified>);
 
@@ -72,16 +67,15 @@ impl Classifier {
     }
 
     fn add(&mut self, kind: SqlKind, detail: String) {
-        self.0.push(Classified { kind, reach: Reach::Bounded, detail, tables: Rc::default() });
+        self.0.push(Classified { kind, unbounded: None, detail, tables: Rc::default() });
     }
 
     fn change(&mut self, kind: SqlKind, table: String, condition: Option<&Expr>) {
-        let reach = match condition {
-            None => Reach::Unbounded,
-            Some(condition) if may_always_hold(condition) => Reach::Doubtful,
-            Some(_) => Reach::Bounded,
+        let unbounded = match condition {
+            None => Some(Certainty::Own),
+            Some(condition) => may_always_hold(condition).then_some(Certainty::Suspected),
         };
-        self.0.push(Classified { kind, reach, detail: table, tables: Rc::default() });
+        self.0.push(Classified { kind, unbounded, detail: table, tables: Rc::default() });
     }
 
     fn insert(&mut self, insert: &Insert) {
@@ -202,7 +196,7 @@ impl Visitor for Classifier {
     fn pre_visit_table_factor(&mut self, table: &TableFactor) -> Walk {
         if let TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } = table {
             self.function(name);
-            // In this place it is DuckDB's, which lists files.
+            // As a table, `glob` is DuckDB's function, which lists files.
             if name.to_string().eq_ignore_ascii_case("glob") {
                 self.add(SqlKind::Other, "glob(…)".into());
             }
@@ -236,7 +230,7 @@ impl Visitor for Classifier {
     }
 }
 
-/// What a `CREATE` or an `ALTER` does besides: it hands out rights, discards a table, or installs code that is not read.
+/// Returns what a `CREATE` or an `ALTER` does besides: it hands out rights, discards a table, or installs unread code.
 fn further_kind(statement: &Statement) -> Option<SqlKind> {
     use Statement as S;
     match statement {
@@ -274,9 +268,8 @@ fn is_acting_table(name: &Ident) -> bool {
 /// `x.f` is a column, unless `f` is a function: Oracle's `nextval`, or in PostgreSQL any that takes one argument.
 fn is_acting_function(name: &Ident) -> bool {
     let name = name.value.to_ascii_lowercase();
-    ["nextval", "pg_", "dblink", "lo_creat", "lo_get", "lo_import", "lo_unlink", "setseed", "ts_stat"]
-        .iter()
-        .any(|start| name.starts_with(start))
+    let starts = ["nextval", "pg_", "dblink", "lo_creat", "lo_get", "lo_import", "lo_unlink", "setseed", "ts_stat"];
+    starts.iter().any(|start| name.starts_with(start))
 }
 
 /// Sees the usual stand-ins for a missing `WHERE`: `true`, `1 = 1`, `id = id`, and what `AND` and `OR` make of them.

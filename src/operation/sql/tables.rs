@@ -1,12 +1,13 @@
-//! The tables that a statement touches, in joins, subqueries and common table expressions.
+//! Finds the tables that a statement touches, in joins, subqueries and common table expressions.
 
 use std::{collections::BTreeSet, convert::Infallible, ops::ControlFlow};
 
 use sqlparser::ast::{Ident, ObjectName, Query, SetExpr, Statement, TableFactor, Visit, Visitor};
 
+/// The tables of one statement.
 #[derive(Default, PartialEq)]
 pub struct Tables {
-    /// Each name in its parts, such as a schema and a table.
+    /// Each name is split into its parts, such as a schema and a table.
     pub named: BTreeSet<Vec<String>>,
     /// The words of a statement that may touch more tables than it names as such, as a call of a function may.
     pub other_words: Option<BTreeSet<String>>,
@@ -23,10 +24,8 @@ impl Tables {
         let ControlFlow::Continue(()) = statement.visit(&mut finder);
         let words = || {
             let text = statement.to_string();
-            text.split(|character: char| !character.is_alphanumeric() && character != '_')
-                .filter(|word| !word.is_empty())
-                .map(str::to_owned)
-                .collect()
+            let words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
+            words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
         };
         Self { named: finder.named, other_words: (!finder.is_complete).then(words) }
     }
@@ -36,7 +35,7 @@ impl Tables {
 struct Finder {
     named: BTreeSet<Vec<String>>,
     is_complete: bool,
-    /// One for each query that is being visited, from the outermost.
+    /// There is a scope for each query that is being visited, from the outermost.
     scopes: Vec<Scope>,
     /// The statement changes rows. Its target is a real table even if a common table expression has the same name.
     has_target: bool,
@@ -59,8 +58,8 @@ impl Finder {
     fn is_in_scope(&self, name: &ObjectName) -> bool {
         let [only] = name.0.as_slice() else { return false };
         let mut visible = self.scopes.iter().flat_map(|scope| scope.names.iter().take(scope.visible));
-        only.as_ident()
-            .is_some_and(|only| visible.any(|it| (&it.value, it.quote_style) == (&only.value, only.quote_style)))
+        let Some(only) = only.as_ident() else { return false };
+        visible.any(|it| (&it.value, it.quote_style) == (&only.value, only.quote_style))
     }
 
     /// `TABLE name` is a query with no `FROM`.
@@ -70,8 +69,8 @@ impl Finder {
             match body {
                 SetExpr::SetOperation { left, right, .. } => open.extend([&**left, &**right]),
                 SetExpr::Table(table) => {
-                    self.named
-                        .insert(table.to_string().trim_start_matches("TABLE ").split('.').map(unquoted).collect());
+                    let name = table.to_string().trim_start_matches("TABLE ").split('.').map(unquoted).collect();
+                    self.named.insert(name);
                 }
                 _ => {}
             }

@@ -1,10 +1,11 @@
-//! Reads `[channels]`, and refuses one that could not work.
+//! Reads `[channels]`, and refuses a channel that could not work. No error repeats a secret.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use url::{Host, Url};
 
 use super::{
+    keys::{ChannelKeys, SlackKeys, WebhookKeys},
     merge::{Layers, Merge},
     node::{Entry, Node},
 };
@@ -13,58 +14,56 @@ use crate::{
     text::quoted,
 };
 
-/// Looks a variable up.
+/// A function that looks up an environment variable.
 pub type Environment = fn(&str) -> Option<String>;
 
-/// 24 bytes in base64, the least that Standard Webhooks permits.
+/// Standard Webhooks needs a key of at least 24 bytes, which is this long in base64.
 const SHORTEST_KEY: usize = 32;
 const SLACK_API: &str = "https://slack.com/api";
 
 impl<'a> Merge<'a, '_> {
     pub(super) fn channels(&mut self) -> BTreeMap<Arc<str>, ChannelSettings> {
-        let named = self.top.get("channels").named().filter(|_| self.is_whole).collect::<Vec<_>>();
+        let named = self.top.channels.named().filter(|_| self.is_whole).collect::<Vec<_>>();
         named.iter().filter_map(|(name, table)| Some((name.key.as_str().into(), self.channel(name, table)?))).collect()
     }
 
     fn channel(&mut self, name: &Entry, table: &Layers<'a>) -> Option<ChannelSettings> {
-        let (kind, _) = self.needed(name, table, "kind")?;
-        let keys: &[&str] = match kind {
-            "slack" => &["kind", "channel", "bot_token_env", "app_token_env", "api_url"],
-            "webhook" => &["kind", "url", "secret_env"],
+        let ChannelKeys { kind, slack, webhook } = ChannelKeys::of(table.clone());
+        let (kind, _) = self.needed(name, &kind)?;
+        let (keys, settings) = match kind {
+            "slack" => (SlackKeys::KEYS, self.slack(name, &slack).map(ChannelSettings::Slack)),
+            "webhook" => (WebhookKeys::KEYS, self.webhook(name, &webhook).map(ChannelSettings::Webhook)),
             _ => return None,
         };
+        let keys: Vec<_> = ChannelKeys::KEYS.own.iter().chain(keys.own).map(|key| key.name).collect();
         for entry in table.nodes().flat_map(Node::entries).filter(|entry| !keys.contains(&entry.key.as_str())) {
             let message = format!("a {kind} channel has no use for {}", quoted(&entry.key));
             self.problems.error(&entry.location, message).help(format!("its keys are `{}`", keys.join("`, `")));
         }
-        if kind == "slack" {
-            return self.slack(name, table).map(ChannelSettings::Slack);
-        }
-        let url = self.needed(name, table, "url").and_then(|(_, node)| self.url(node));
-        let secret = self.secret(name, table, "secret_env", check_signing_key);
-        Some(ChannelSettings::Webhook(WebhookSettings { url: url?, secret: secret? }))
+        settings
     }
 
-    fn slack(&mut self, name: &Entry, table: &Layers<'a>) -> Option<SlackSettings> {
-        let channel = self.needed(name, table, "channel");
-        let bot_token = self.secret(name, table, "bot_token_env", check_bot_token);
-        let app_token = self.secret(name, table, "app_token_env", check_app_token);
-        let api_url = match self.single(&table.get("api_url"), Node::text) {
+    fn slack(&mut self, name: &Entry, keys: &SlackKeys<Layers<'a>>) -> Option<SlackSettings> {
+        let channel = self.needed(name, &keys.channel).map(|(channel, _)| channel.to_owned());
+        let bot_token = self.secret(name, &keys.bot_token_env, check_bot_token);
+        let app_token = self.secret(name, &keys.app_token_env, check_app_token);
+        let api_url = match self.single(&keys.api_url, Node::text) {
             Some((_, node)) => self.url(node),
             None => Url::parse(SLACK_API).ok(),
         };
-        Some(SlackSettings {
-            channel: channel?.0.into(),
-            bot_token: bot_token?,
-            app_token: app_token?,
-            api_url: api_url?,
-        })
+        Some(SlackSettings { channel: channel?, bot_token: bot_token?, app_token: app_token?, api_url: api_url? })
     }
 
-    fn needed(&mut self, name: &Entry, table: &Layers<'a>, key: &str) -> Option<(&'a str, &'a Node)> {
-        let value = self.single(&table.get(key), Node::text).filter(|(text, _)| !text.trim().is_empty());
+    fn webhook(&mut self, name: &Entry, keys: &WebhookKeys<Layers<'a>>) -> Option<WebhookSettings> {
+        let url = self.needed(name, &keys.url).and_then(|(_, node)| self.url(node));
+        let secret = self.secret(name, &keys.secret_env, check_signing_key);
+        Some(WebhookSettings { url: url?, secret: secret? })
+    }
+
+    fn needed(&mut self, name: &Entry, layers: &Layers<'a>) -> Option<(&'a str, &'a Node)> {
+        let value = self.single(layers, Node::text).filter(|(text, _)| !text.trim().is_empty());
         if value.is_none() {
-            self.problems.error(&name.location, format!("the channel {} has no `{key}`", quoted(&name.key)));
+            self.problems.error(&name.location, format!("the channel {} has no `{}`", quoted(&name.key), layers.key));
         }
         value
     }
@@ -77,18 +76,12 @@ impl<'a> Merge<'a, '_> {
         Some(url)
     }
 
-    /// Empty where nothing will be sent, as in `validate`.
-    fn secret(
-        &mut self,
-        name: &Entry,
-        table: &Layers<'a>,
-        key: &str,
-        check: fn(&str) -> Result<(), &str>,
-    ) -> Option<Secret> {
-        let (variable, node) = self.needed(name, table, key)?;
+    /// Reads a secret from the variable that the key names. It is empty when nothing will be sent, as in `validate`.
+    fn secret(&mut self, name: &Entry, layers: &Layers<'a>, check: fn(&str) -> Result<(), &str>) -> Option<Secret> {
+        let (variable, node) = self.needed(name, layers)?;
         let is_secret_itself = variable.starts_with("whsec_");
         if is_secret_itself || !variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            self.problems.error(&node.location, format!("`{key}` takes the name of an environment variable"));
+            self.problems.error(&node.location, format!("`{}` takes the name of an environment variable", layers.key));
             return None;
         }
         let Some(environment) = self.environment else { return Some(Secret::default()) };
@@ -109,7 +102,7 @@ fn web_address(text: &str) -> Result<Url, String> {
     }
 }
 
-/// Whether nobody on the network can read what is sent there.
+/// Returns true if nobody on the network can read what is sent to the URL.
 fn is_private(url: &Url) -> bool {
     url.scheme() == "https"
         || match url.host() {

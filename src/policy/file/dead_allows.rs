@@ -1,35 +1,30 @@
-//! Warns of allows that can never take effect, because a deny always wins.
+//! Warns of an allow that can never take effect, because a deny always wins. It warns only when that is certain.
 
 use super::{problem::Problems, rules::WrittenRule};
 use crate::policy::{
     Effect,
     index::Index,
-    matcher::{CommandPattern, Glob, Matchers, OperationMatchers, PathPattern, ToolPattern},
+    matcher::{Glob, Matchers, OperationMatchers, PathPattern, ToolPattern},
     rule::Rule,
 };
 
 pub fn warn(rules: &[&WrittenRule], problems: &mut Problems) {
-    let unconditional = |rule: &&Rule| {
+    let is_unconditional = |rule: &&Rule| {
         let Matchers { arguments, after, .. } = &rule.matchers;
-        rule.effect == Effect::Deny
-            && !rule.is_shadow
-            && rule.unless.is_empty()
-            && arguments.is_empty()
-            && after.is_empty()
+        !rule.is_shadow && rule.unless.is_empty() && arguments.is_empty() && after.is_empty()
     };
-    let denies: Vec<_> = rules.iter().map(|written| &*written.rule).filter(unconditional).collect();
+    let denies = rules.iter().map(|written| &*written.rule).filter(|rule| rule.effect == Effect::Deny);
+    let denies: Vec<_> = denies.filter(is_unconditional).collect();
     let mut index = Index::default();
     for (position, deny) in denies.iter().enumerate() {
         let programs: Vec<_> = programs(&deny.matchers).collect();
         if programs.is_empty() {
             index.insert(position, deny.matchers.tools.iter().map(ToolPattern::key));
         } else {
-            index.insert(position, programs.iter().map(Option::as_deref));
+            index.insert(position, programs);
         }
     }
-    for WrittenRule { rule: allow, location } in
-        rules.iter().copied().filter(|written| written.rule.effect == Effect::Allow)
-    {
+    for WrittenRule { rule: allow, location } in rules.iter().filter(|written| written.rule.effect == Effect::Allow) {
         let tools = allow.matchers.tools.iter().map(Some).chain(allow.matchers.tools.is_empty().then_some(None));
         for tool in tools {
             let program = programs(&allow.matchers).next().flatten();
@@ -40,41 +35,42 @@ pub fn warn(rules: &[&WrittenRule], problems: &mut Problems) {
                 let what = tool.map_or("these calls".into(), |tool| format!("`{}`", tool.text()));
                 let message =
                     format!("this allow is dead for {what}: `{}` at {} always denies it", deny.id, deny.origin);
-                problems
-                    .warning(location, message)
-                    .help("a deny wins in any order; remove the allow, or give the deny an `unless`");
+                let help = "a deny wins in any order; remove the allow, or give the deny an `unless`";
+                problems.warning(location, message).help(help);
             }
         }
     }
 }
 
+/// Returns true only if the deny, which has no `args` or `after`, matches every call to `tool` that the allow does.
 fn covers(deny: &Matchers, allow: &Matchers, tool: Option<&ToolPattern>) -> bool {
+    let Matchers { tools, agents, users, risks, operations, arguments: _, after: _, side: _, has_defaults: _ } = deny;
     let covers_tool = |denied: &ToolPattern| tool.map_or(denied.text() == "*", |tool| denied.covers(tool));
-    (deny.tools.is_empty() || deny.tools.iter().any(covers_tool))
-        && covers_list(&deny.agents, &allow.agents, Glob::covers)
-        && covers_list(&deny.users, &allow.users, Glob::covers)
-        && covers_list(&deny.risks, &allow.risks, PartialEq::eq)
-        && deny
-            .operations
-            .as_ref()
-            .is_none_or(|deny| allow.operations.as_ref().is_some_and(|allow| covers_operations(deny, allow)))
+    (tools.is_empty() || tools.iter().any(covers_tool))
+        && covers_list(agents, &allow.agents, Glob::covers)
+        && covers_list(users, &allow.users, Glob::covers)
+        && covers_list(risks, &allow.risks, PartialEq::eq)
+        && operations.as_ref().is_none_or(|deny| covers_operations(deny, allow))
 }
 
 fn programs(matchers: &Matchers) -> impl Iterator<Item = Option<String>> {
-    matchers.operations.iter().flat_map(|operations| operations.run()).flat_map(CommandPattern::keys)
+    matchers.operations.iter().flat_map(|operations| operations.run.keys())
 }
 
-fn covers_operations(deny: &OperationMatchers, allow: &OperationMatchers) -> bool {
+fn covers_operations(deny: &OperationMatchers, allow: &Matchers) -> bool {
+    let Some(allow) = allow.operations.as_deref() else { return false };
+    let OperationMatchers { run, read_only, read, write, delete, hosts, sql, unbounded, tables } = allow;
+    let has_statements = *unbounded || !sql.is_empty() || !tables.is_empty();
     let paths = |wide: &[PathPattern], narrow: &PathPattern| wide.iter().any(|wide| wide.covers(narrow));
-    allow.run().iter().all(|narrow| deny.run().iter().any(|wide| wide.covers(narrow)))
-        && allow.read.iter().all(|narrow| paths(&deny.read, narrow))
-        && allow.write.iter().all(|narrow| paths(&deny.write, narrow))
-        && allow.delete.iter().all(|narrow| paths(&deny.write, narrow) || paths(&deny.delete, narrow))
-        && allow.hosts.iter().all(|narrow| deny.hosts.iter().any(|wide| wide.covers(narrow)))
-        && allow.sql.iter().all(|kind| deny.sql.contains(kind))
-        && (!allow.has_statements() || (deny.tables.is_empty() && (allow.tables.is_empty() || !allow.sql.is_empty())))
-        && (deny.read_only || !allow.read_only)
-        && (deny.unbounded || !allow.unbounded)
+    run.all().iter().all(|narrow| deny.run.all().iter().any(|wide| wide.covers(narrow)))
+        && read.iter().all(|narrow| paths(&deny.read, narrow))
+        && write.iter().all(|narrow| paths(&deny.write, narrow))
+        && delete.iter().all(|narrow| paths(&deny.write, narrow) || paths(&deny.delete, narrow))
+        && hosts.iter().all(|narrow| deny.hosts.iter().any(|wide| wide.covers(narrow)))
+        && sql.iter().all(|kind| deny.sql.contains(kind))
+        && (!has_statements || (deny.tables.is_empty() && (tables.is_empty() || !sql.is_empty())))
+        && (deny.read_only || !read_only)
+        && (deny.unbounded || !unbounded)
 }
 
 /// An empty list matches everything.

@@ -1,41 +1,51 @@
 //! Refuses a restriction that can never match, because its tool has no argument of a kind that it looks at.
 
-use std::collections::BTreeSet;
-
-use super::{merge::Merge, node::Node};
+use super::{
+    entries::ActiveEntry,
+    keys::{CallMatcherKeys, MatcherKeys, OperationMatcherKeys},
+    merge::Merge,
+    node::Node,
+};
 use crate::{
     operation::ArgumentKind::{self, *},
     policy::{matcher::ToolPattern, tools::Tools},
     text::quoted,
 };
 
-/// Each operation matcher, with the kinds of argument that give it something to match. The usual kind is first.
-const NEEDS: [(&str, &[ArgumentKind]); 8] = [
-    ("run", &[Shell, Shlex]),
-    ("read_only", &[Shell, Shlex]),
-    ("read", &[Read, Search, Shell, Shlex, Patch, Url]),
-    ("write", &[Write, Delete, Shell, Shlex, Patch]),
-    ("delete", &[Delete, Shell, Shlex, Patch]),
-    ("hosts", &[Url, Shell, Shlex]),
-    ("sql", &[Sql]),
-    ("tables", &[Sql]),
-];
+/// Returns each operation matcher that is written, with the kinds of argument that it can match, the usual one first.
+fn needed_kinds(keys: OperationMatcherKeys<&Node>) -> Vec<(&'static str, &'static [ArgumentKind])> {
+    let OperationMatcherKeys { run, exact: _, read_only, read, write, delete, hosts, sql, tables } = keys;
+    let all: [(_, _, &[_]); _] = [
+        (run, "run", &[Shell, Shlex]),
+        (read_only, "read_only", &[Shell, Shlex]),
+        (read, "read", &[Read, Search, Shell, Shlex, Patch, Url]),
+        (write, "write", &[Write, Delete, Shell, Shlex, Patch]),
+        (delete, "delete", &[Delete, Shell, Shlex, Patch]),
+        (hosts, "hosts", &[Url, Shell, Shlex]),
+        (sql, "sql", &[Sql]),
+        (tables, "tables", &[Sql]),
+    ];
+    all.into_iter().filter(|(node, ..)| node.is_present()).map(|(_, key, kinds)| (key, kinds)).collect()
+}
 
 impl Merge<'_, '_> {
-    pub(super) fn refuse_dead_denies(&mut self, tools: &Tools, disabled: &BTreeSet<&str>) {
-        for table in self.in_force(&["rule", "limit", "label"], disabled) {
-            let is_allow = table.text_of("effect") == Some("allow");
-            let restrictions = if is_allow { table.items_of("unless") } else { std::slice::from_ref(table) };
-            for restriction in restrictions {
-                let named = restriction.get("tools").or(table.get("tools")).map_or(&[][..], Node::items);
-                // An allow may cover several tools, and its exception concern only some.
-                self.check_kinds(restriction, named, !is_allow, tools);
+    pub(super) fn refuse_dead_denies(&mut self, tools: &Tools, active: &[ActiveEntry]) {
+        for ActiveEntry { is_allow, selector, .. } in active {
+            // The other matchers of a call work on any tool.
+            let CallMatcherKeys { tools: named, agents: _, users: _, risk: _, args: _ } = selector.matchers.call;
+            if !is_allow {
+                self.check_kinds(selector.matchers.operations, named.items(), true, tools);
+                continue;
+            }
+            for MatcherKeys { call, operations, .. } in selector.unless.items().iter().map(MatcherKeys::of) {
+                // An allow may cover several tools, and its exception may concern only some of them.
+                self.check_kinds(operations, call.tools.present().unwrap_or(named).items(), false, tools);
             }
         }
     }
 
-    fn check_kinds(&mut self, restriction: &Node, named: &[Node], needs_each: bool, tools: &Tools) {
-        let needs: Vec<_> = NEEDS.iter().filter(|(key, _)| restriction.get(key).is_some()).collect();
+    fn check_kinds(&mut self, keys: OperationMatcherKeys<&Node>, named: &[Node], needs_each: bool, tools: &Tools) {
+        let needs = needed_kinds(keys);
         let Some((key, [usual, ..])) = needs.first() else { return };
         let is_useful = |kind: ArgumentKind| needs.iter().any(|(_, kinds)| kinds.contains(&kind));
         let is_untyped = |item: &&Node| {

@@ -1,20 +1,20 @@
-//! What a file lists besides its rules, and the merging of all that has an id.
+//! Collects the limits, labels, rewrites and guards of all files. Ids are unique, and `disable` must name a real one.
 
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
 };
 
-use super::{changes, includes::OwnPaths, memory, merge::Merge, node::Node, problem::Problems};
+use super::{changes, includes::OwnPaths, keys::*, memory, merge::Merge, node::Node, problem::Problems};
 use crate::{
     policy::{guard::Guard, label::Label, limit::Limit, rewrite::Rewrite},
     text::{closest, quoted},
 };
 
-const KINDS_WITH_IDS: [&str; 4] = ["rule", "limit", "rewrite", "guard"];
-/// What decisions report for settings that have no id.
+/// Decisions report these ids for settings that have no id of their own.
 const RESERVED_IDS: [&str; 4] = ["allowed_tools", "blocked_tools", "blocked_patterns", "max_actions"];
 
+/// The compiled limits, labels, rewrites and guards of one file, or of a whole policy.
 #[derive(Default)]
 pub struct Entries {
     pub limits: Vec<Arc<Limit>>,
@@ -23,26 +23,37 @@ pub struct Entries {
     pub guards: Vec<Arc<Guard>>,
 }
 
+/// A rule, limit or label that `disable` has not switched off, as it is written.
+pub struct ActiveEntry<'a> {
+    pub id: &'a Node,
+    pub route: &'a Node,
+    pub is_allow: bool,
+    pub selector: SelectorKeys<&'a Node>,
+}
+
 impl Entries {
-    pub fn read(document: &Node, own: &OwnPaths, problems: &mut Problems) -> Self {
-        let each = |key| document.items_of(key).iter();
+    pub fn read(file: &PolicyKeys<&Node>, own: &OwnPaths, problems: &mut Problems) -> Self {
+        fn each<T>(list: &Node, compile: impl FnMut(&Node) -> Option<T>) -> Vec<Arc<T>> {
+            list.items().iter().filter_map(compile).map(Arc::new).collect()
+        }
         Self {
-            limits: each("limit").filter_map(|node| memory::limit(node, own, problems)).map(Arc::new).collect(),
-            labels: each("label").filter_map(|node| memory::label(node, own, problems)).map(Arc::new).collect(),
-            rewrites: each("rewrite").filter_map(|node| changes::rewrite(node, own, problems)).map(Arc::new).collect(),
-            guards: each("guard").filter_map(|node| changes::guard(node, problems)).map(Arc::new).collect(),
+            limits: each(file.limit, |table| memory::limit(table, own, problems)),
+            labels: each(file.label, |table| memory::label(table, own, problems)),
+            rewrites: each(file.rewrite, |table| changes::rewrite(table, problems)),
+            guards: each(file.guard, |table| changes::guard(table, problems)),
         }
     }
 }
 
 impl<'a> Merge<'a, '_> {
-    /// Refuses an id that is reserved or repeated, and returns those that `disable` switches off.
+    /// Refuses an id that is reserved or repeated, and returns the ids that `disable` switches off.
     pub(super) fn disabled_ids(&mut self) -> BTreeSet<&'a str> {
         let mut by_id: HashMap<&str, (usize, &Node)> = HashMap::new();
         let mut disabled = BTreeSet::new();
-        for (file, document) in self.files() {
+        for (file, document) in self.files.clone() {
+            let keys = PolicyKeys::of(&document.root);
             let included = || by_id.iter().filter(|(_, (file, _))| document.below.contains(file)).map(|(id, _)| *id);
-            for (id, item) in document.root.items_of("disable").iter().filter_map(|item| Some((item.text()?, item))) {
+            for (id, item) in keys.disable.items().iter().filter_map(|item| Some((item.text()?, item))) {
                 if by_id.get(id).is_some_and(|(file, _)| document.below.contains(file)) {
                     disabled.insert(id);
                     continue;
@@ -52,34 +63,37 @@ impl<'a> Merge<'a, '_> {
                     problem.help(format!("did you mean `{meant}`?"));
                 }
             }
-            for kind in KINDS_WITH_IDS {
-                let ids = document.root.items_of(kind).iter().filter_map(|table| table.get("id"));
-                for (id, node) in ids.filter_map(|node| Some((node.text()?, node))) {
-                    if id.trim().is_empty() || RESERVED_IDS.contains(&id) {
-                        let message = format!("{} cannot be a {kind}'s id", quoted(id));
-                        self.problems.error(&node.location, message).help("choose another");
-                    } else if let Some((_, first)) = by_id.insert(id, (file, node)) {
-                        let message = format!("the id `{id}` is also used at {}", first.location.origin());
-                        self.problems.error(&node.location, message).help(format!("give each {kind} its own"));
-                    }
+            let rules = keys.rule.items().iter().map(|table| ("rule", RuleKeys::of(table).id));
+            let limits = keys.limit.items().iter().map(|table| ("limit", LimitKeys::of(table).id));
+            let rewrites = keys.rewrite.items().iter().map(|table| ("rewrite", RewriteKeys::of(table).id));
+            let guards = keys.guard.items().iter().map(|table| ("guard", GuardKeys::of(table).id));
+            for (kind, node) in rules.chain(limits).chain(rewrites).chain(guards) {
+                let Some(id) = node.text() else { continue };
+                if id.trim().is_empty() || RESERVED_IDS.contains(&id) {
+                    let message = format!("{} cannot be a {kind}'s id", quoted(id));
+                    self.problems.error(&node.location, message).help("choose another");
+                } else if let Some((_, first)) = by_id.insert(id, (file, node)) {
+                    let message = format!("the id `{id}` is also used at {}", first.location.origin());
+                    self.problems.error(&node.location, message).help(format!("give each {kind} its own"));
                 }
             }
         }
         disabled
     }
 
-    pub(super) fn entries(&mut self, disabled: &BTreeSet<&str>) -> Entries {
+    pub(super) fn entries(&mut self, disabled: &BTreeSet<&str>, active: &[ActiveEntry]) -> Entries {
         let mut all = Entries::default();
         let is_on = |id: &str| !disabled.contains(id);
-        for Entries { limits, labels, rewrites, guards } in self.files().iter().map(|(_, file)| &file.entries) {
+        for Entries { limits, labels, rewrites, guards } in self.files.iter().map(|(_, file)| &file.entries) {
             all.limits.extend(limits.iter().filter(|it| is_on(&it.id)).cloned());
             all.labels.extend(labels.iter().cloned());
             all.rewrites.extend(rewrites.iter().filter(|it| is_on(&it.id)).cloned());
             all.guards.extend(guards.iter().filter(|it| is_on(&it.id)).cloned());
         }
         // A misspelt label would silently switch its rule off.
-        for table in self.in_force(&["rule", "limit", "label"], disabled) {
-            for after in [table].into_iter().chain(table.items_of("unless")).flat_map(|it| it.items_of("after")) {
+        for SelectorKeys { unless, matchers } in active.iter().map(|entry| entry.selector) {
+            let all_matchers = unless.items().iter().map(MatcherKeys::of).chain([matchers]);
+            for after in all_matchers.flat_map(|keys| keys.session.after.items()) {
                 let names = || all.labels.iter().map(|label| &*label.name);
                 if after.text().is_some_and(|name| names().all(|known| known != name)) {
                     self.unknown(after, "label", names(), "add a `[[label]]` with this name");
@@ -89,9 +103,18 @@ impl<'a> Merge<'a, '_> {
         all
     }
 
-    /// The tables of these kinds that are not switched off.
-    pub(super) fn in_force(&self, kinds: &[&str], disabled: &BTreeSet<&str>) -> Vec<&'a Node> {
-        let tables = self.top.nodes().flat_map(|root| kinds.iter().flat_map(|kind| root.items_of(kind)));
-        tables.filter(|table| table.text_of("id").is_none_or(|id| !disabled.contains(id))).collect()
+    pub(super) fn active_entries(&self, disabled: &BTreeSet<&str>) -> Vec<ActiveEntry<'a>> {
+        let mut all = Vec::new();
+        for RuleKeys { id, route, effect, selector, .. } in self.top.rule.items().map(RuleKeys::of) {
+            all.push(ActiveEntry { id, route, is_allow: effect.text() == Some("allow"), selector });
+        }
+        for LimitKeys { id, route, selector, .. } in self.top.limit.items().map(LimitKeys::of) {
+            all.push(ActiveEntry { id, route, is_allow: false, selector });
+        }
+        for LabelKeys { selector, .. } in self.top.label.items().map(LabelKeys::of) {
+            all.push(ActiveEntry { id: Node::absent(), route: Node::absent(), is_allow: false, selector });
+        }
+        all.retain(|entry| entry.id.text().is_none_or(|id| !disabled.contains(id)));
+        all
     }
 }

@@ -1,6 +1,7 @@
-//! Reads `[[test]]`s.
+//! Reads a file's `[[test]]`s into calls, each with the effect that it must get.
 
 use super::{
+    keys::{CallKeys, PolicyKeys, TestKeys},
     node::Node,
     problem::{Location, Problems},
 };
@@ -9,6 +10,7 @@ use crate::{
     policy::Effect,
 };
 
+/// One `[[test]]`. The calls in `before` go first, in the same session.
 pub struct Example {
     pub name: String,
     pub location: Location,
@@ -18,40 +20,44 @@ pub struct Example {
 }
 
 pub fn read(document: &Node, problems: &mut Problems) -> Vec<Example> {
-    let example = |node: &Node| {
-        let call = call(node, &Caller::default(), problems)?;
-        let before =
-            node.items_of("before").iter().filter_map(|node| self::call(node, &call.caller, problems)).collect();
-        let (name, location) = (node.text_of("name")?.to_owned(), node.get("name")?.location.clone());
-        Some(Example { name, location, before, call, expect: node.get("expect")?.choice()? })
+    let example = |table: &Node| {
+        let TestKeys { name, expect, before, call: keys } = TestKeys::of(table);
+        let call = read_call(table, keys, &Caller::default(), problems)?;
+        let earlier = |table| read_call(table, CallKeys::of(table), &call.caller, problems);
+        let before = before.items().iter().filter_map(earlier).collect();
+        Some(Example {
+            name: name.text()?.into(),
+            location: name.location.clone(),
+            before,
+            call,
+            expect: expect.choice()?,
+        })
     };
-    document.items_of("test").iter().filter_map(example).collect()
+    PolicyKeys::of(document).test.items().iter().filter_map(example).collect()
 }
 
 /// What the table does not say of the caller comes from `usual`.
-fn call(table: &Node, usual: &Caller, problems: &mut Problems) -> Option<Call> {
-    let text = |key, otherwise: &str| table.text_of(key).unwrap_or(otherwise).to_owned();
+fn read_call(table: &Node, keys: CallKeys<&Node>, usual: &Caller, problems: &mut Problems) -> Option<Call> {
+    let text = |node: &Node, otherwise: &str| node.text().unwrap_or(otherwise).to_owned();
     let mut context = usual.context.clone();
-    context.extend(
-        table.entries_of("context").iter().filter_map(|entry| Some((entry.key.clone(), entry.node.text()?.into()))),
-    );
-    let arguments = table.get("arguments").and_then(Node::json).map(|json| json.to_string()).unwrap_or_default();
-    let bare = problems.check(&table.location, Call::new(table.text_of("tool")?.to_owned(), &arguments, usize::MAX))?;
+    context.extend(keys.context.entries().iter().filter_map(|it| Some((it.key.clone(), it.node.text()?.into()))));
+    let arguments = keys.arguments.json().map(|json| json.to_string()).unwrap_or_default();
+    let bare = problems.check(&table.location, Call::new(keys.tool.text()?.to_owned(), &arguments, usize::MAX))?;
     Some(Call {
-        server: text("server", ""),
+        server: text(keys.server, ""),
         caller: Caller {
-            agent: text("agent", &usual.agent),
-            session: text("session", &usual.session),
-            user: text("user", &usual.user),
-            cwd: text("cwd", &usual.cwd),
-            workspace: text("workspace", &usual.workspace),
-            home: text("home", &usual.home),
+            agent: text(keys.agent, &usual.agent),
+            session: text(keys.session, &usual.session),
+            user: text(keys.user, &usual.user),
+            cwd: text(keys.cwd, &usual.cwd),
+            workspace: text(keys.workspace, &usual.workspace),
+            home: text(keys.home, &usual.home),
             context,
         },
-        min_risk: table.get("min_risk").and_then(Node::choice),
-        require_approval: table.is_set("require_approval"),
-        call_id: text("call_id", ""),
-        note: text("note", ""),
+        min_risk: keys.min_risk.choice(),
+        require_approval: keys.require_approval.is_true(),
+        call_id: text(keys.call_id, ""),
+        note: text(keys.note, ""),
         ..bare
     })
 }

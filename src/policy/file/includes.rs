@@ -1,4 +1,4 @@
-//! Follows `include` to every file of a policy.
+//! Follows `include` to every file of a policy. Each file is read once, and comes after all the files that it includes.
 
 use std::{
     collections::BTreeSet,
@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     entries::Entries,
-    keys::DOCUMENT,
+    keys::{DOCUMENT, PolicyKeys},
     node::Node,
     presets::Preset,
     problem::{Location, Problems, Source},
@@ -19,40 +19,40 @@ use crate::operation::Limits;
 const MOST_FILES: usize = 1024;
 const MOST_DEPTH: usize = 32;
 
-/// What `@policy` and `@state` stand for, as globs.
+/// The globs that `@policy` and `@state` stand for.
 #[derive(Default)]
 pub struct OwnPaths {
     pub policy: Vec<String>,
     pub state: Vec<String>,
 }
 
-/// Where policy files come from, and what else a policy takes from its surroundings.
+/// The source of policy files, and of all else that a policy takes from its surroundings.
 pub trait Files {
     fn limits(&self) -> Limits;
-    /// Where the channels' secrets are. Nothing if the policy is only to be tried.
+    /// Returns where the channels' secrets are, or `None` if the policy is only being tried.
     fn environment(&self) -> Option<super::Environment>;
     fn state_folder(&self) -> Option<PathBuf>;
-    /// Every absolute name of a path: as it is given, and with its links followed.
+    /// Returns every absolute name of a path: as it is given, and with its links followed.
     fn names(&self, path: &Path) -> Vec<PathBuf>;
-    /// The same for every path that leads to one file.
+    /// Returns a name that is the same for every path that leads to one file.
     fn identity(&mut self, path: &Path) -> PathBuf;
     fn read(&mut self, path: &Path) -> io::Result<String>;
-    /// Sorted, and without hidden files.
+    /// Returns the matching paths in order, without hidden files.
     fn glob(&mut self, folder: &Path, pattern: &str) -> io::Result<Vec<PathBuf>>;
 }
 
+/// One file of a policy, parsed and compiled.
 pub struct Document {
     identity: PathBuf,
     pub is_preset: bool,
     pub root: Node,
     pub rules: Vec<WrittenRule>,
     pub entries: Entries,
-    /// The positions of all that it includes, directly or not.
+    /// The positions of all the files that it includes, directly or not.
     pub below: BTreeSet<usize>,
 }
 
-/// Reads each file once. A file comes after all that it includes.
-pub struct Includes<'a> {
+struct Includes<'a> {
     files: &'a mut dyn Files,
     problems: &'a mut Problems,
     documents: Vec<Document>,
@@ -60,25 +60,23 @@ pub struct Includes<'a> {
     own: OwnPaths,
 }
 
-impl<'a> Includes<'a> {
-    pub fn new(files: &'a mut dyn Files, problems: &'a mut Problems) -> Self {
-        Self { files, problems, documents: vec![], open: vec![], own: OwnPaths::default() }
+/// Reads the file at `path`, or else the built-in policy, and all that it includes.
+pub fn read(path: Option<&Path>, files: &mut dyn Files, problems: &mut Problems) -> Vec<Document> {
+    let mut includes = Includes { files, problems, documents: vec![], open: vec![], own: OwnPaths::default() };
+    match path {
+        Some(path) => includes.file(path, None),
+        None => Preset::named("recommended").ok().and_then(|preset| includes.preset(preset)),
+    };
+    includes.own.state = includes.files.state_folder().map(|folder| includes.globs(&folder, "/**")).unwrap_or_default();
+    for document in &mut includes.documents {
+        let keys = PolicyKeys::of(&document.root);
+        document.rules = rules::read(&keys, &includes.own, includes.problems);
+        document.entries = Entries::read(&keys, &includes.own, includes.problems);
     }
+    includes.documents
+}
 
-    /// With no path, the built-in policy.
-    pub fn read(mut self, path: Option<&Path>) -> Vec<Document> {
-        match path {
-            Some(path) => self.file(path, None),
-            None => Preset::named("recommended").ok().and_then(|preset| self.preset(preset)),
-        };
-        self.own.state = self.files.state_folder().map(|folder| self.globs(&folder, "/**")).unwrap_or_default();
-        for document in &mut self.documents {
-            document.rules = rules::read(&document.root, &self.own, self.problems);
-            document.entries = Entries::read(&document.root, &self.own, self.problems);
-        }
-        self.documents
-    }
-
+impl Includes<'_> {
     fn globs(&self, path: &Path, ending: &str) -> Vec<String> {
         let escape = |character: char| ("*?[]{}\\,".contains(character).then_some('\\')).into_iter().chain([character]);
         let glob = |name: &PathBuf| name.to_string_lossy().chars().flat_map(escape).chain(ending.chars()).collect();
@@ -122,11 +120,11 @@ impl<'a> Includes<'a> {
         let root = Node::parse(&source, self.problems)?;
         if root.entries().is_empty() {
             // A file that is being written looks like this, and must not switch its rules off.
-            self.problems
-                .error_nowhere(format!("`{}` is empty", source.name))
-                .help("if it is meant to be, write `version = 1` in it");
+            let help = "if it is meant to be, write `version = 1` in it";
+            self.problems.error_nowhere(format!("`{}` is empty", source.name)).help(help);
         }
-        if let Some(version) = root.get("version").filter(|version| version.count().is_some_and(|number| number != 1)) {
+        let PolicyKeys { version, include, .. } = PolicyKeys::of(&root);
+        if version.count().is_some_and(|number| number != 1) {
             self.problems.error(&version.location, "this askfirst reads only `version = 1`").help("upgrade askfirst");
             return None;
         }
@@ -134,33 +132,23 @@ impl<'a> Includes<'a> {
 
         self.open.push(identity.clone());
         let mut below = BTreeSet::new();
-        for item in root.items_of("include") {
+        for item in include.items() {
             for position in self.include(path.parent().unwrap_or(path), item) {
                 below.extend(self.documents.get(position).iter().flat_map(|document| &document.below));
                 below.insert(position);
             }
         }
         self.open.pop();
-        self.documents.push(Document {
-            identity,
-            is_preset: false,
-            root,
-            rules: vec![],
-            entries: Entries::default(),
-            below,
-        });
+        let entries = Entries::default();
+        self.documents.push(Document { identity, is_preset: false, root, rules: vec![], entries, below });
         Some(self.documents.len() - 1)
     }
 
     fn include(&mut self, folder: &Path, item: &Node) -> Vec<usize> {
         let Some(name) = item.text() else { return vec![] };
         if let Some(name) = name.strip_prefix("preset:") {
-            return self
-                .problems
-                .check(&item.location, Preset::named(name))
-                .and_then(|it| self.preset(it))
-                .into_iter()
-                .collect();
+            let preset = self.problems.check(&item.location, Preset::named(name));
+            return Vec::from_iter(preset.and_then(|preset| self.preset(preset)));
         }
         if !name.contains(['*', '?', '[']) {
             return self.file(&folder.join(name), Some(&item.location)).into_iter().collect();

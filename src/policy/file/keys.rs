@@ -1,12 +1,11 @@
-//! Every key of the policy file. Both the loader's checks and the JSON Schema come from this table, and a key is
-//! listed only if it is enforced.
+//! Every key of the policy file. The loader's checks, the JSON Schema and the handlers all come from these tables, and
+//! a key that has no handler does not compile. `table` explains how.
 
 use strum::VariantNames;
 
-use super::shape::{
-    Key,
-    Shape::{self, *},
-    key, required,
+use super::{
+    shape::Shape::{self, *},
+    table::{Key, Keys, Lookup, key_name, optional, required, tables},
 };
 use crate::{
     call::{FieldType, Risk},
@@ -15,225 +14,243 @@ use crate::{
     policy::{Effect, Stage, effect::Autonomy},
 };
 
+pub const DOCUMENT: Shape = Table(PolicyKeys::KEYS);
+
 const RISK: Shape = Choice(Risk::VARIANTS);
 const EFFECT: Shape = Choice(Effect::VARIANTS);
+const KIND: Shape = Choice(ArgumentKind::VARIANTS);
 const TEXTS: Shape = Filled(&Text);
 const TEXT_OR_TEXTS: Shape = Either(&Text, &TEXTS);
-
-pub const DOCUMENT: Shape = Table(&[POLICY]);
-
-pub const POLICY: &[Key] = &[
-    key("version", Count, "The format's version: 1."),
-    key("include", List(&Text), "`preset:NAME`, or other files, relative to this one. Globs are allowed."),
-    key("disable", List(&Text), "Ids of included rules, limits, rewrites and guards to switch off."),
-    key("mode", Choice(&["enforce", "shadow"]), "`shadow` allows everything, and logs what would have happened."),
-    AUTONOMY,
-    MAX_ACTIONS,
-    ALLOWED_TOOLS,
-    BLOCKED_TOOLS,
-    key("blocked_patterns", List(&Text), "Plain text that denies any call holding it, in any letter case."),
-    key("tools", Map(&Either(&RISK, &Table(&[TOOL]))), "Each tool's risk, by name, `server/tool` or glob."),
-    key("agents", Map(&Table(&[AGENT])), "Settings for one agent, by name."),
-    key(
-        "rule",
-        List(&Table(&[RULE, UNLESS, CALL_MATCHERS, SESSION_AND_OPERATIONS])),
-        "Rules. The strictest that matches wins, in any order.",
-    ),
-    key("limit", List(&Table(&[LIMIT, UNLESS, CALL_MATCHERS, SESSION_AND_OPERATIONS])), "Bounds on counts and sums."),
-    key("label", List(&Table(&[LABEL, UNLESS, CALL_MATCHERS, SESSION_AND_OPERATIONS])), "Marks for `after` to match."),
-    key("rewrite", List(&Table(&[REWRITE, CALL_MATCHERS])), "Changes to arguments, made before a call is judged."),
-    key("guard", List(&Table(&[GUARD])), "Detectors that reject or mask text."),
-    key("approval", Table(&[APPROVAL, ROUTE]), "How people are asked when no other route applies."),
-    key("routes", Map(&Table(&[BY_RISK, ROUTE])), "Who is asked about what, by the route's name."),
-    key("reviewers", Map(&Table(&[REVIEWER])), "The people and programs that answer, by name."),
-    key("channels", Map(&Table(&[CHANNEL])), "Slack channels and webhooks that requests are sent to, by name."),
-    key("plans", Table(&[PLANS]), "How plans are judged."),
-    key("test", List(&Table(&[TEST, CALL])), "Calls with the effect that they must get. They run at every load."),
-];
-
-const AUTONOMY: Key = key(
-    "autonomy",
-    Either(&Choice(Autonomy::LEVELS), &Table(&[TIERS])),
-    "What each risk tier gets when no rule decides.",
-);
-const MAX_ACTIONS: Key = key("max_actions", Count, "Calls that a session may make before a person is asked.");
-const ALLOWED_TOOLS: Key = key("allowed_tools", List(&Text), "Tools that run without asking. Globs are allowed.");
-const BLOCKED_TOOLS: Key = key("blocked_tools", List(&Text), "Tools that are always denied. Globs are allowed.");
-
-const TIERS: &[Key] = &[
-    key("low", EFFECT, "Default: allow."),
-    key("medium", EFFECT, "Default: ask."),
-    key("high", EFFECT, "Default: ask."),
-    key("critical", EFFECT, "Default: ask."),
-];
-
-const KIND: Shape = Choice(ArgumentKind::VARIANTS);
-
-const TOOL: &[Key] = &[
-    key("risk", RISK, "The tool's risk tier. An unlisted tool is high."),
-    key("args", Tree(&Either(&KIND, &Filled(&KIND))), "What each argument holds, by dotted path."),
-    key("input", Filled(&Table(&[FIELD])), "Arguments that a person fills in. The tool always asks."),
-    key("external", Flag, "A person or a worker does the work and supplies the result. The tool always asks."),
-];
-
-const FIELD: &[Key] = &[
-    required("name", Text, "The top-level argument that the value becomes."),
-    key("type", Choice(FieldType::VARIANTS), "Default: string."),
-    key("description", Text, "What the person is to enter."),
-    key("choices", Filled(&Either(&Text, &Table(&[CHOICE]))), "The value is one of these, or several for a list."),
-    key("optional", Flag, "The field may be left empty."),
-];
-
-const CHOICE: &[Key] = &[required("label", Text, "The value."), key("description", Text, "What it means.")];
-
-const AGENT: &[Key] = &[
-    AUTONOMY,
-    MAX_ACTIONS,
-    ALLOWED_TOOLS,
-    BLOCKED_TOOLS,
-    key("token_sha256", Text, "The SHA-256 of the bearer token that requests in this agent's name must carry."),
-];
-
-const RULE: &[Key] = &[
-    required("id", Text, "A name for the rule, which decisions and `disable` use."),
-    required("effect", EFFECT, "What a matching call gets: allow, ask or deny."),
-    key("reason", Text, "A sentence for the reviewer and the model."),
-    key("route", Text, "The route that answers when this rule asks."),
-    key("shadow", Flag, "The rule decides nothing, and the log says what it would do."),
-];
-
-const EXCEPTION: Shape = Table(&[CALL_MATCHERS, SESSION_AND_OPERATIONS]);
-const UNLESS: &[Key] = &[key("unless", Either(&EXCEPTION, &Filled(&EXCEPTION)), "Matchers for what is skipped.")];
-
-const LIMIT: &[Key] = &[
-    required("id", Text, "A name for the limit. Its totals are kept under it."),
-    required("max", Number, "The most that the total may reach."),
-    key("sum", Text, "The argument to add up, by dotted path. Without it, calls are counted."),
-    key("per", Text, "`session` (the default), `agent`, `user`, `global`, `args.PATH` or `context.KEY`."),
-    key("window", Duration, "Only this much of the past counts. Default: all of it."),
-    key("identical", Flag, "Counts each distinct call on its own, to catch loops."),
-    key("effect", Choice(&["ask", "deny"]), "What the call that would pass `max` gets. Default: ask."),
-    key("reason", Text, "A sentence for the reviewer and the model."),
-    key("route", Text, "The route that answers when this limit asks."),
-];
-
-const LABEL: &[Key] = &[required("name", Text, "What a session carries once a matching call has gone ahead.")];
-
-const REWRITE: &[Key] = &[
-    required("id", Text, "A name for the rewrite, which decisions and `disable` use."),
-    key("confine", Tree(&Text), "From an argument to the absolute folder that its path is kept in."),
-    key("set", Object, "From an argument to the value that it gets."),
-    key("remove", TEXTS, "Arguments to drop, by dotted path."),
-];
-
-const GUARD: &[Key] = &[
-    required("id", Text, "A name for the guard, which decisions and `disable` use."),
-    required("on", Filled(&Choice(Stage::VARIANTS)), "The text that it looks at: input, output, arguments or result."),
-    key("detect", Filled(&Choice(Detector::VARIANTS)), "Built-in detectors."),
-    key("patterns", Map(&Text), "Regexes, each by the name that its mask gets."),
-    key("effect", Choice(&["deny", "mask"]), "Default: deny."),
-    key("tools", TEXTS, "Only the arguments and results of these tools."),
-    key("agents", TEXTS, "Only these agents."),
-];
-
-pub const CALL_MATCHERS: &[Key] = &[
-    key("tools", TEXTS, "Globs over `tool` or `server/tool`."),
-    key("agents", TEXTS, "Globs over the agent's name."),
-    key("users", TEXTS, "Globs over the user's name."),
-    key("risk", Filled(&RISK), "Risk tiers."),
-    key("args", Map(&Paths(CONDITIONS)), "Conditions on arguments, by dotted path. `*` stands for each element."),
-];
-
-pub const SESSION_AND_OPERATIONS: &[Key] = &[
-    key("after", TEXT_OR_TEXTS, "A label that the session carries."),
-    key("run", TEXTS, "Commands: a program, then words, then flags, such as `git push --force|-f`."),
-    key("exact", Flag, "The commands in `run` may have no further words."),
-    key("read_only", Flag, "Commands that are known to change nothing and contact nobody."),
-    key("read", TEXTS, "Globs over paths that are read. Each starts with `/`, `~/`, `./` or `**/`."),
-    key("write", TEXTS, "Globs over paths that are written, deleted or moved away."),
-    key("delete", TEXTS, "Globs over paths that are deleted or moved away."),
-    key("hosts", TEXTS, "`example.com`, `*.example.com`, `*`, an address or a CIDR range."),
-    key("sql", Filled(&Choice(SQL)), "Kinds of SQL statement. `unbounded` is an update or delete with no WHERE."),
-    key("tables", TEXTS, "Globs over the tables that a statement touches: `table` or `schema.table`."),
-];
-
+const EXCEPTION: Shape = Table(MatcherKeys::KEYS);
+const LEVEL_OR_TIERS: Shape = Either(&Choice(Autonomy::LEVELS), &Table(TierKeys::KEYS));
 const SQL: &[&str] =
     &["select", "insert", "update", "delete", "create", "alter", "drop", "truncate", "grant", "other", "unbounded"];
 
-const CONDITIONS: &[Key] = &[
-    key("equals", Scalar, "The value is this one."),
-    key("one_of", Filled(&Scalar), "The value is one of these."),
-    key("contains", TEXT_OR_TEXTS, "The text holds this text."),
-    key("glob", TEXT_OR_TEXTS, "The whole text matches this glob."),
-    key("regex", TEXT_OR_TEXTS, "Matches anywhere to deny or ask, and the whole text to allow."),
-    key("gt", Number, "The number is greater than this."),
-    key("gte", Number, "The number is at least this."),
-    key("lt", Number, "The number is less than this."),
-    key("lte", Number, "The number is at most this."),
-    key("exists", Flag, "The argument is present, or absent."),
-    key("email_domain", TEXT_OR_TEXTS, "Any address is at one of these domains to deny or ask, and all are to allow."),
-    key("same_as", Text, "The text equals the request's `user`, `agent` or `context.KEY`."),
-];
+// The top level and each agent both take these keys.
+const AUTONOMY: Key = optional(LEVEL_OR_TIERS, "What each risk tier gets when no rule decides.");
+const MAX_ACTIONS: Key = optional(Count, "Calls that a session may make before a person is asked.");
+const ALLOWED_TOOLS: Key = optional(List(&Text), "Tools that run without asking. Globs are allowed.");
+const BLOCKED_TOOLS: Key = optional(List(&Text), "Tools that are always denied. Globs are allowed.");
 
-const APPROVAL: &[Key] =
-    &[key("unattended", Choice(&["deny", "allow"]), "Nobody is there: answer every ask at once, with this.")];
-
-const BY_RISK: &[Key] = &[key("risk", Filled(&RISK), "The route applies to every ask of these tiers.")];
-
-const ROUTE: &[Key] = &[
-    key("reviewers", TEXTS, "The names or groups that may answer. Default: any reviewer."),
-    key("quorum", Count, "How many of them must approve. Default: 1."),
-    key("timeout", Duration, "How long people have to answer before the call is denied. Default: 5m."),
-    key("channels", List(&Text), "Where requests are sent. Default: those of `[approval]`."),
-    key("escalate", Table(&[ESCALATE]), "Who else is asked when nobody answers."),
-];
-
-const ESCALATE: &[Key] = &[
-    required("after", Duration, "How long to wait first. It must be shorter than the timeout."),
-    key("reviewers", TEXTS, "Further names or groups that may answer from then on."),
-    key("channels", TEXTS, "Further channels that are told."),
-];
-
-const REVIEWER: &[Key] = &[
-    key("token_sha256", Text, "The SHA-256 of the reviewer's bearer token. `askfirst token` makes one."),
-    key("groups", List(&Text), "Groups for routes to name. `admin` may also use AdminService."),
-    key("slack_user", Text, "The reviewer's member ID in Slack, such as `U012AB3CD`."),
-];
-
-const CHANNEL: &[Key] = &[
-    key("kind", Choice(&["slack", "webhook"]), "Which of the keys below it takes."),
-    key("channel", Text, "Slack: the channel's ID, such as `C012AB3CD`."),
-    key("bot_token_env", Text, "Slack: the environment variable that holds the bot token."),
-    key("app_token_env", Text, "Slack: the environment variable that holds the app-level token."),
-    key("api_url", Text, "Slack: the Web API's address. Default: `https://slack.com/api`."),
-    key("url", Text, "Webhook: where requests are posted."),
-    key("secret_env", Text, "Webhook: the environment variable that holds the signing key."),
-];
-
-const PLANS: &[Key] = &[
-    key("always_ask", Flag, "A person sees even a plan whose steps are all allowed."),
-    key("max_steps", Count, "A longer plan is denied. Default: 50."),
-];
-
-const TEST: &[Key] = &[
-    required("name", Text, "What the test shows."),
-    required("expect", EFFECT, "The effect that the call must get: allow, ask or deny."),
-    key("before", List(&Table(&[CALL])), "Earlier calls in the same session."),
-];
-
-const CALL: &[Key] = &[
-    required("tool", Text, "The tool's name."),
-    key("arguments", Object, "The call's arguments."),
-    key("server", Text, "The MCP server or toolkit that owns the tool."),
-    key("agent", Text, "The agent's name."),
-    key("session", Text, "The run or conversation."),
-    key("user", Text, "The person on whose behalf the agent acts."),
-    key("cwd", Text, "The folder in which the tool runs."),
-    key("workspace", Text, "What `./` means. Default: `cwd`."),
-    key("home", Text, "What `~` means."),
-    key("context", Map(&Text), "Facts from the calling program."),
-    key("min_risk", RISK, "Raises the tool's risk."),
-    key("require_approval", Flag, "Asks even where the policy would allow."),
-    key("call_id", Text, "The model's id for the call."),
-    key("note", Text, "Why the agent wants this."),
-];
+tables! {
+    /// The top level of a file.
+    PolicyKeys {
+        version: optional(Count, "The format's version: 1."),
+        include: optional(List(&Text), "`preset:NAME`, or other files, relative to this one. Globs are allowed."),
+        disable: optional(List(&Text), "Ids of included rules, limits, rewrites and guards to switch off."),
+        mode: optional(Choice(&["enforce",
+            "shadow"]), "`shadow` allows everything, and logs what would have happened."),
+        autonomy: AUTONOMY,
+        max_actions: MAX_ACTIONS,
+        allowed_tools: ALLOWED_TOOLS,
+        blocked_tools: BLOCKED_TOOLS,
+        blocked_patterns: optional(List(&Text), "Plain text that denies any call holding it, in any letter case."),
+        tools: optional(Map(&Either(&RISK, &Table(ToolKeys::KEYS))),
+            "Each tool's risk, by name, `server/tool` or glob."),
+        agents: optional(Map(&Table(AgentKeys::KEYS)), "Settings for one agent, by name."),
+        rule: optional(List(&Table(RuleKeys::KEYS)), "Rules. The strictest that matches wins, in any order."),
+        limit: optional(List(&Table(LimitKeys::KEYS)), "Bounds on counts and sums."),
+        label: optional(List(&Table(LabelKeys::KEYS)), "Marks for `after` to match."),
+        rewrite: optional(List(&Table(RewriteKeys::KEYS)), "Changes to arguments, made before a call is judged."),
+        guard: optional(List(&Table(GuardKeys::KEYS)), "Detectors that reject or mask text."),
+        approval: optional(Table(ApprovalKeys::KEYS), "How people are asked when no other route applies."),
+        routes: optional(Map(&Table(NamedRouteKeys::KEYS)), "Who is asked about what, by the route's name."),
+        reviewers: optional(Map(&Table(ReviewerKeys::KEYS)), "The people and programs that answer, by name."),
+        channels: optional(Map(&Table(ChannelKeys::KEYS)),
+            "Slack channels and webhooks that requests are sent to, by name."),
+        plans: optional(Table(PlanKeys::KEYS), "How plans are judged."),
+        test: optional(List(&Table(TestKeys::KEYS)),
+            "Calls with the effect that they must get. They run at every load."),
+    }
+    TierKeys {
+        low: optional(EFFECT, "Default: allow."),
+        medium: optional(EFFECT, "Default: ask."),
+        high: optional(EFFECT, "Default: ask."),
+        critical: optional(EFFECT, "Default: ask."),
+    }
+    ToolKeys {
+        risk: optional(RISK, "The tool's risk tier. An unlisted tool is high."),
+        args: optional(Tree(&Either(&KIND, &Filled(&KIND))), "What each argument holds, by dotted path."),
+        input: optional(Filled(&Table(FieldKeys::KEYS)), "Arguments that a person fills in. The tool always asks."),
+        external: optional(Flag, "A person or a worker does the work and supplies the result. The tool always asks."),
+    }
+    FieldKeys {
+        name: required(Text, "The top-level argument that the value becomes."),
+        r#type: optional(Choice(FieldType::VARIANTS), "Default: string."),
+        description: optional(Text, "What the person is to enter."),
+        choices: optional(Filled(&Either(&Text, &Table(ChoiceKeys::KEYS))),
+            "The value is one of these, or several for a list."),
+        optional: optional(Flag, "The field may be left empty."),
+    }
+    ChoiceKeys {
+        label: required(Text, "The value."),
+        description: optional(Text, "What it means."),
+    }
+    AgentKeys {
+        autonomy: AUTONOMY,
+        max_actions: MAX_ACTIONS,
+        allowed_tools: ALLOWED_TOOLS,
+        blocked_tools: BLOCKED_TOOLS,
+        token_sha256: optional(Text, "The SHA-256 of the bearer token that requests in this agent's name must carry."),
+    }
+    RuleKeys {
+        id: required(Text, "A name for the rule, which decisions and `disable` use."),
+        effect: required(EFFECT, "What a matching call gets: allow, ask or deny."),
+        reason: optional(Text, "A sentence for the reviewer and the model."),
+        route: optional(Text, "The route that answers when this rule asks."),
+        shadow: optional(Flag, "The rule decides nothing, and the log says what it would do."),
+        ..selector: SelectorKeys,
+    }
+    LimitKeys {
+        id: required(Text, "A name for the limit. Its totals are kept under it."),
+        max: required(Number, "The most that the total may reach."),
+        sum: optional(Text, "The argument to add up, by dotted path. Without it, calls are counted."),
+        per: optional(Text, "`session` (the default), `agent`, `user`, `global`, `args.PATH` or `context.KEY`."),
+        window: optional(Duration, "Only this much of the past counts. Default: all of it."),
+        identical: optional(Flag, "Counts each distinct call on its own, to catch loops."),
+        effect: optional(Choice(&["ask", "deny"]), "What the call that would pass `max` gets. Default: ask."),
+        reason: optional(Text, "A sentence for the reviewer and the model."),
+        route: optional(Text, "The route that answers when this limit asks."),
+        ..selector: SelectorKeys,
+    }
+    LabelKeys {
+        name: required(Text, "What a session carries once a matching call has gone ahead."),
+        ..selector: SelectorKeys,
+    }
+    RewriteKeys {
+        id: required(Text, "A name for the rewrite, which decisions and `disable` use."),
+        confine: optional(Tree(&Text), "From an argument to the absolute folder that its path is kept in."),
+        set: optional(Object, "From an argument to the value that it gets."),
+        remove: optional(TEXTS, "Arguments to drop, by dotted path."),
+        ..matchers: CallMatcherKeys,
+    }
+    GuardKeys {
+        id: required(Text, "A name for the guard, which decisions and `disable` use."),
+        on: required(Filled(&Choice(Stage::VARIANTS)),
+            "The text that it looks at: input, output, arguments or result."),
+        detect: optional(Filled(&Choice(Detector::VARIANTS)), "Built-in detectors."),
+        patterns: optional(Map(&Text), "Regexes, each by the name that its mask gets."),
+        effect: optional(Choice(&["deny", "mask"]), "Default: deny."),
+        tools: optional(TEXTS, "Only the arguments and results of these tools."),
+        agents: optional(TEXTS, "Only these agents."),
+    }
+    /// The keys with which a rule, a limit or a label picks calls.
+    SelectorKeys {
+        unless: optional(Either(&EXCEPTION, &Filled(&EXCEPTION)), "Matchers for what is skipped."),
+        ..matchers: MatcherKeys,
+    }
+    /// Every matcher. One `unless` takes exactly these keys.
+    MatcherKeys {
+        ..call: CallMatcherKeys,
+        ..session: SessionMatcherKeys,
+        ..operations: OperationMatcherKeys,
+    }
+    /// The matchers that look at the call as it is sent.
+    CallMatcherKeys {
+        tools: optional(TEXTS, "Globs over `tool` or `server/tool`."),
+        agents: optional(TEXTS, "Globs over the agent's name."),
+        users: optional(TEXTS, "Globs over the user's name."),
+        risk: optional(Filled(&RISK), "Risk tiers."),
+        args: optional(Map(&Paths(ConditionKeys::KEYS)),
+            "Conditions on arguments, by dotted path. `*` stands for each element."),
+    }
+    /// The matchers that look at what the session has done.
+    SessionMatcherKeys {
+        after: optional(TEXT_OR_TEXTS, "A label that the session carries."),
+    }
+    /// The matchers that look at what the call does.
+    OperationMatcherKeys {
+        run: optional(TEXTS, "Commands: a program, then words, then flags, such as `git push --force|-f`."),
+        exact: optional(Flag, "The commands in `run` may have no further words."),
+        read_only: optional(Flag, "Commands that are known to change nothing and contact nobody."),
+        read: optional(TEXTS, "Globs over paths that are read. Each starts with `/`, `~/`, `./` or `**/`."),
+        write: optional(TEXTS, "Globs over paths that are written, deleted or moved away."),
+        delete: optional(TEXTS, "Globs over paths that are deleted or moved away."),
+        hosts: optional(TEXTS, "`example.com`, `*.example.com`, `*`, an address or a CIDR range."),
+        sql: optional(Filled(&Choice(SQL)),
+            "Kinds of SQL statement. `unbounded` is an update or delete with no WHERE."),
+        tables: optional(TEXTS, "Globs over the tables that a statement touches: `table` or `schema.table`."),
+    }
+    ConditionKeys {
+        equals: optional(Scalar, "The value is this one."),
+        one_of: optional(Filled(&Scalar), "The value is one of these."),
+        contains: optional(TEXT_OR_TEXTS, "The text holds this text."),
+        glob: optional(TEXT_OR_TEXTS, "The whole text matches this glob."),
+        regex: optional(TEXT_OR_TEXTS, "Matches anywhere to deny or ask, and the whole text to allow."),
+        gt: optional(Number, "The number is greater than this."),
+        gte: optional(Number, "The number is at least this."),
+        lt: optional(Number, "The number is less than this."),
+        lte: optional(Number, "The number is at most this."),
+        exists: optional(Flag, "The argument is present, or absent."),
+        email_domain: optional(TEXT_OR_TEXTS,
+            "Any address is at one of these domains to deny or ask, and all are to allow."),
+        same_as: optional(Text, "The text equals the request's `user`, `agent` or `context.KEY`."),
+    }
+    ApprovalKeys {
+        unattended: optional(Choice(&["deny", "allow"]), "Nobody is there: answer every ask at once, with this."),
+        ..route: RouteKeys,
+    }
+    NamedRouteKeys {
+        risk: optional(Filled(&RISK), "The route applies to every ask of these tiers."),
+        ..route: RouteKeys,
+    }
+    /// The keys that the default route and the named routes share.
+    RouteKeys {
+        reviewers: optional(TEXTS, "The names or groups that may answer. Default: any reviewer."),
+        quorum: optional(Count, "How many of them must approve. Default: 1."),
+        timeout: optional(Duration, "How long people have to answer before the call is denied. Default: 5m."),
+        channels: optional(List(&Text), "Where requests are sent. Default: those of `[approval]`."),
+        escalate: optional(Table(EscalateKeys::KEYS), "Who else is asked when nobody answers."),
+    }
+    EscalateKeys {
+        after: required(Duration, "How long to wait first. It must be shorter than the timeout."),
+        reviewers: optional(TEXTS, "Further names or groups that may answer from then on."),
+        channels: optional(TEXTS, "Further channels that are told."),
+    }
+    ReviewerKeys {
+        token_sha256: optional(Text, "The SHA-256 of the reviewer's bearer token. `askfirst token` makes one."),
+        groups: optional(List(&Text), "Groups for routes to name. `admin` may also use AdminService."),
+        slack_user: optional(Text, "The reviewer's member ID in Slack, such as `U012AB3CD`."),
+    }
+    ChannelKeys {
+        kind: optional(Choice(&["slack", "webhook"]), "Which of the keys below it takes."),
+        ..slack: SlackKeys,
+        ..webhook: WebhookKeys,
+    }
+    SlackKeys {
+        channel: optional(Text, "Slack: the channel's ID, such as `C012AB3CD`."),
+        bot_token_env: optional(Text, "Slack: the environment variable that holds the bot token."),
+        app_token_env: optional(Text, "Slack: the environment variable that holds the app-level token."),
+        api_url: optional(Text, "Slack: the Web API's address. Default: `https://slack.com/api`."),
+    }
+    WebhookKeys {
+        url: optional(Text, "Webhook: where requests are posted."),
+        secret_env: optional(Text, "Webhook: the environment variable that holds the signing key."),
+    }
+    PlanKeys {
+        always_ask: optional(Flag, "A person sees even a plan whose steps are all allowed."),
+        max_steps: optional(Count, "A longer plan is denied. Default: 50."),
+    }
+    TestKeys {
+        name: required(Text, "What the test shows."),
+        expect: required(EFFECT, "The effect that the call must get: allow, ask or deny."),
+        before: optional(List(&Table(CallKeys::KEYS)), "Earlier calls in the same session."),
+        ..call: CallKeys,
+    }
+    CallKeys {
+        tool: required(Text, "The tool's name."),
+        arguments: optional(Object, "The call's arguments."),
+        server: optional(Text, "The MCP server or toolkit that owns the tool."),
+        agent: optional(Text, "The agent's name."),
+        session: optional(Text, "The run or conversation."),
+        user: optional(Text, "The person on whose behalf the agent acts."),
+        cwd: optional(Text, "The folder in which the tool runs."),
+        workspace: optional(Text, "What `./` means. Default: `cwd`."),
+        home: optional(Text, "What `~` means."),
+        context: optional(Map(&Text), "Facts from the calling program."),
+        min_risk: optional(RISK, "Raises the tool's risk."),
+        require_approval: optional(Flag, "Asks even where the policy would allow."),
+        call_id: optional(Text, "The model's id for the call."),
+        note: optional(Text, "Why the agent wants this."),
+    }
+}

@@ -1,6 +1,12 @@
-//! Compiles the `[[limit]]`s and `[[label]]`s of one file.
+//! Compiles the `[[limit]]`s and `[[label]]`s of one file, which are what a session's history is kept for.
 
-use super::{includes::OwnPaths, node::Node, problem::Problems, rules::selector};
+use super::{
+    includes::OwnPaths,
+    keys::{LabelKeys, LimitKeys},
+    matchers::{self, require_matcher},
+    node::Node,
+    problem::Problems,
+};
 use crate::{
     call::ArgumentPath,
     policy::{
@@ -11,43 +17,37 @@ use crate::{
     },
 };
 
-pub fn limit(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<Limit> {
-    let selector = selector(node, Side::Strict, own, problems);
-    let sum = node.compile_of("sum", problems, ArgumentPath::parse).pop();
-    let per = node.compile_of("per", problems, Per::parse).pop().unwrap_or(Per::Session);
-    let effect = node.get("effect").and_then(Node::choice).unwrap_or(Effect::Ask);
-    if let Some(route) = node.get("route").filter(|_| effect == Effect::Deny) {
-        problems
-            .error(&route.location, "a limit that denies asks nobody, so it has no use for a `route`")
-            .help("remove it");
+pub fn limit(table: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<Limit> {
+    let keys = LimitKeys::of(table);
+    require_matcher(table, keys.id, problems);
+    let selector = matchers::selector(table, keys.selector, Side::Strict, own, problems);
+    let sum = keys.sum.compile(problems, ArgumentPath::parse).pop();
+    let per = keys.per.compile(problems, Per::parse).pop().unwrap_or(Per::Session);
+    let effect = keys.effect.choice().unwrap_or(Effect::Ask);
+    if keys.route.is_present() && effect == Effect::Deny {
+        let message = "a limit that denies asks nobody, so it has no use for a `route`";
+        problems.error(&keys.route.location, message).help("remove it");
     }
-    let written = node.get("max")?;
-    let max = match amount(written.number()?) {
-        Some(max) if max.is_integer() || node.get("sum").is_some() => Ok(max),
+    let max = match amount(keys.max.number()?) {
+        Some(max) if max.is_integer() || keys.sum.is_present() => Ok(max),
         Some(_) => Err("without `sum`, calls are counted, so `max` must be a whole number"),
         None => Err("`max` takes a number of 0 or more"),
     };
-    Some(Limit {
-        max: problems.check(&written.location, max)?,
-        id: node.text_of("id")?.into(),
-        selector,
-        sum,
-        per,
-        identical: node.is_set("identical"),
-        window: node.get("window").and_then(Node::duration),
-        effect,
-        reason: node.text_of("reason").map(str::to_owned),
-    })
+    let max = problems.check(&keys.max.location, max)?;
+    let (identical, window) = (keys.identical.is_true(), keys.window.duration());
+    let reason = keys.reason.text().map(str::to_owned);
+    Some(Limit { id: keys.id.text()?.into(), selector, sum, max, per, identical, window, effect, reason })
 }
 
-pub fn label(node: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<Label> {
-    let loose = selector(node, Side::Strict, own, problems);
-    // A mistake would be reported twice. What only the permissive side refuses is left out of it.
+pub fn label(table: &Node, own: &OwnPaths, problems: &mut Problems) -> Option<Label> {
+    let LabelKeys { name, selector } = LabelKeys::of(table);
+    require_matcher(table, name, problems);
+    let loose = matchers::selector(table, selector, Side::Strict, own, problems);
+    // The second pass would report each mistake again. A label that only it refuses never matches exactly.
     let mut repeated = Problems::default();
-    let exact = Some(selector(node, Side::Permissive, own, &mut repeated)).filter(|_| !repeated.has_errors());
-    let name = node.get("name")?;
+    let exact = matchers::selector(table, selector, Side::Permissive, own, &mut repeated);
     if name.text()?.trim().is_empty() {
         problems.error(&name.location, "a label needs a name");
     }
-    Some(Label { name: name.text()?.into(), loose, exact })
+    Some(Label { name: name.text()?.into(), loose, exact: (!repeated.has_errors()).then_some(exact) })
 }

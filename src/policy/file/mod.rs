@@ -1,4 +1,7 @@
-//! From TOML to a policy: parse, check the shape, follow includes, compile, merge.
+//! Turns TOML into a policy: it parses, checks the shape, follows includes, compiles and merges. One run reports every
+//! problem with its line, and a policy with any error is never used.
+
+#![deny(unused_variables, reason = "a key that a handler names and does not use would be ignored in silence")]
 
 mod changes;
 mod channels;
@@ -8,16 +11,17 @@ mod entries;
 mod examples;
 mod includes;
 mod keys;
+mod matchers;
 mod memory;
 mod merge;
 mod node;
-mod operations;
 mod people;
 mod presets;
 mod problem;
 mod rules;
 mod schema;
 mod shape;
+mod table;
 mod tools;
 
 use std::{path::Path, sync::Arc};
@@ -29,21 +33,22 @@ pub use presets::{PRESETS, Preset};
 pub use problem::Problems;
 pub use schema::json_schema;
 
-use self::{includes::Includes, merge::Merge};
+use self::merge::Merge;
 use super::Policy;
 
+/// A policy that has no error, with its tests.
 pub struct Compiled {
     pub policy: Arc<Policy>,
     /// Each file's tests, with the policy that the file makes with its own includes.
     pub suites: Vec<(Arc<Policy>, Vec<Example>)>,
 }
 
-/// Compiles the file at `path`, or the built-in policy. Nothing comes of a policy with any error.
+/// Compiles the file at `path`, or else the built-in policy. Returns `None` if there is any error.
 pub fn compile(path: Option<&Path>, files: &mut dyn Files, problems: &mut Problems) -> Option<Compiled> {
     let (limits, environment) = (files.limits(), files.environment());
-    let documents = Includes::new(files, problems).read(path);
+    let documents = includes::read(path, files, problems);
     let top = documents.len().checked_sub(1)?;
-    let (policy, rules) = Merge::new(&documents, top, problems).with(environment).finish(limits)?;
+    let (policy, rules) = Merge::new(&documents, top, environment, problems).finish(limits)?;
     let policy = Arc::new(policy);
 
     let mut suites = Vec::new();
@@ -53,7 +58,7 @@ pub fn compile(path: Option<&Path>, files: &mut dyn Files, problems: &mut Proble
             suites.push((policy.clone(), examples));
         } else if !examples.is_empty() {
             let mut own = Problems::default();
-            suites.push((Merge::new(&documents, position, &mut own).finish(limits)?.0.into(), examples));
+            suites.push((Merge::new(&documents, position, None, &mut own).finish(limits)?.0.into(), examples));
             problems.take_errors(own);
         }
     }

@@ -1,8 +1,15 @@
 //! A TOML document whose every value knows its location.
 //!
-//! The accessors give nothing for a value of another type: `shape` has already reported it.
+//! An accessor returns `None` or an empty list for an absent key, and for a value of another type, which `shape` has
+//! already reported.
 
-use std::{ops::Range, str::FromStr, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    ops::Range,
+    str::FromStr,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use serde_json::Number;
 use toml::{
@@ -13,11 +20,13 @@ use toml::{
 use super::problem::{Location, Problems, Source};
 use crate::text::quoted;
 
+/// A value, and where it is written.
 pub struct Node {
     pub location: Location,
     pub value: Value,
 }
 
+/// The types of TOML, as far as a policy tells them apart.
 pub enum Value {
     Text(String),
     Number(Number),
@@ -26,29 +35,25 @@ pub enum Value {
     Table(Vec<Entry>),
     /// A date, `inf` or `nan`, for which no key has a use.
     Unusable,
+    /// The value of a key that is not written.
+    Absent,
 }
 
+/// A key of a table, with the key's own location and its value.
 pub struct Entry {
     pub key: String,
     pub location: Location,
     pub node: Node,
 }
 
-impl Entry {
-    /// Whether its key is one of these words, with no quotes around it.
-    pub fn is_bare_word_of(&self, words: &[&str]) -> bool {
-        words.contains(&self.location.written())
-    }
-}
-
 impl Node {
-    /// Nothing if the syntax is wrong, since the rest would be guesswork.
+    /// Returns `None` if the syntax is wrong, since the rest would be guesswork.
     pub fn parse(source: &Arc<Source>, problems: &mut Problems) -> Option<Self> {
         let (document, errors) = DeTable::parse_recoverable(&source.text);
         let mut last_line = None;
         for error in &errors {
             let location = location(source, error.span().unwrap_or(0..0));
-            // One slip sets off several complaints about its line.
+            // One mistake causes several errors on its line, and only the first is reported.
             if last_line.replace(location.origin().line) != last_line {
                 let problem = problems.error(&location, format!("this is not valid TOML: {}", error.message()));
                 let written = location.written();
@@ -59,59 +64,71 @@ impl Node {
                 }
             }
         }
-        errors
-            .is_empty()
-            .then(|| Self { location: location(source, 0..0), value: table(source, document.into_inner()) })
+        let root = || Self { location: location(source, 0..0), value: table(source, document.into_inner()) };
+        errors.is_empty().then(root)
     }
 
-    pub fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().iter().find(|entry| entry.key == key).map(|entry| &entry.node)
+    pub fn absent() -> &'static Self {
+        static ABSENT: LazyLock<Node> =
+            LazyLock::new(|| Node { location: location(&Source::new("", ""), 0..0), value: Value::Absent });
+        &ABSENT
+    }
+
+    pub fn is_present(&self) -> bool {
+        !matches!(self.value, Value::Absent)
+    }
+
+    pub fn present(&self) -> Option<&Self> {
+        self.is_present().then_some(self)
     }
 
     pub fn entries(&self) -> &[Entry] {
         if let Value::Table(entries) = &self.value { entries } else { &[] }
     }
 
-    pub fn entries_of(&self, key: &str) -> &[Entry] {
-        self.get(key).map_or(&[], Self::entries)
+    /// Returns each innermost entry with its dotted path, because TOML turns an unquoted path into nested tables.
+    pub fn leaves(&self) -> Vec<(String, &Entry)> {
+        let mut leaves = Vec::new();
+        for entry in self.entries() {
+            if entry.node.entries().is_empty() {
+                leaves.push((entry.key.clone(), entry));
+            }
+            leaves.extend(entry.node.leaves().into_iter().map(|(path, leaf)| (format!("{}.{path}", entry.key), leaf)));
+        }
+        leaves
     }
 
-    /// The elements of a list, or else this value alone.
+    /// Returns the elements of a list, or else this value alone if it is written.
     pub fn items(&self) -> &[Self] {
-        if let Value::List(items) = &self.value { items } else { std::slice::from_ref(self) }
-    }
-
-    pub fn items_of(&self, key: &str) -> &[Self] {
-        self.get(key).map_or(&[], Self::items)
+        match &self.value {
+            Value::List(items) => items,
+            Value::Absent => &[],
+            _ => std::slice::from_ref(self),
+        }
     }
 
     pub fn is_table(&self) -> bool {
         matches!(self.value, Value::Table(_))
     }
 
-    /// Whether it is a table in braces.
-    pub fn is_inline(&self) -> bool {
-        self.location.written().starts_with('{')
-    }
-
     pub fn text(&self) -> Option<&str> {
         if let Value::Text(text) = &self.value { Some(text) } else { None }
-    }
-
-    pub fn text_of(&self, key: &str) -> Option<&str> {
-        self.get(key)?.text()
     }
 
     pub fn choice<T: FromStr>(&self) -> Option<T> {
         self.text()?.parse().ok()
     }
 
+    pub fn choices<T: FromStr>(&self) -> Vec<T> {
+        self.items().iter().filter_map(Self::choice).collect()
+    }
+
     pub fn flag(&self) -> Option<bool> {
         if let Value::Flag(flag) = self.value { Some(flag) } else { None }
     }
 
-    pub fn is_set(&self, key: &str) -> bool {
-        self.get(key).and_then(Self::flag) == Some(true)
+    pub fn is_true(&self) -> bool {
+        self.flag() == Some(true)
     }
 
     pub fn number(&self) -> Option<&Number> {
@@ -135,25 +152,12 @@ impl Node {
             Value::Table(entries) => {
                 entries.iter().map(|entry| Some((entry.key.clone(), entry.node.json()?))).collect()
             }
-            Value::Unusable => None,
+            Value::Unusable | Value::Absent => None,
         }
     }
 
-    pub fn compile_of<T, E: std::fmt::Display>(
-        &self,
-        key: &str,
-        problems: &mut Problems,
-        compile: impl Fn(&str) -> Result<T, E>,
-    ) -> Vec<T> {
-        self.get(key).map(|list| list.compile(problems, compile)).unwrap_or_default()
-    }
-
-    /// Compiles each text in this list, and reports those that fail.
-    pub fn compile<T, E: std::fmt::Display>(
-        &self,
-        problems: &mut Problems,
-        compile: impl Fn(&str) -> Result<T, E>,
-    ) -> Vec<T> {
+    /// Compiles each text in this list, and reports the ones that fail.
+    pub fn compile<T, E: Display>(&self, problems: &mut Problems, compile: impl Fn(&str) -> Result<T, E>) -> Vec<T> {
         self.items().iter().filter_map(|item| problems.check(&item.location, compile(item.text()?))).collect()
     }
 }

@@ -3,6 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::{
+    entries::ActiveEntry,
+    keys::{EscalateKeys, NamedRouteKeys, ReviewerKeys, RouteKeys},
     merge::{Layers, Merge},
     node::{Entry, Node},
 };
@@ -19,12 +21,13 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 impl<'a> Merge<'a, '_> {
     pub(super) fn reviewers(&mut self, agent_tokens: &[TokenHash]) -> Reviewers {
         let mut reviewers = Reviewers::default();
-        for (Entry { key: name, location, .. }, table) in self.top.get("reviewers").named() {
+        for (Entry { key: name, location, .. }, table) in self.top.reviewers.named() {
+            let keys = ReviewerKeys::of(table);
             if name == OWNER || name.trim().is_empty() {
                 let message = format!("{} cannot be a reviewer's name", quoted(name));
                 self.problems.error(location, message).help("`owner` is built in; choose another name");
             }
-            let written = self.single(&table.get("token_sha256"), Node::text);
+            let written = self.single(&keys.token_sha256, Node::text);
             let token = written.and_then(|(hash, node)| self.problems.check(&node.location, hash.parse()));
             let holder = token.and_then(|token| {
                 let reviewer = reviewers.with_token(token).map(|other| format!("the reviewer {}", quoted(other)));
@@ -34,19 +37,19 @@ impl<'a> Merge<'a, '_> {
                 let message = format!("{holder} has the same token");
                 self.problems.error(&node.location, message).help("make a new one with `askfirst token`");
             }
-            let slack_user = self.slack_user(&table, &reviewers);
+            let slack_user = self.slack_user(&keys.slack_user, &reviewers);
             if written.is_none() && slack_user.is_none() && self.is_whole {
                 let message = format!("the reviewer {} has no `token_sha256`, nor a `slack_user`", quoted(name));
                 self.problems.error(location, message).help("make one with `askfirst token`");
             }
-            let groups = table.get("groups").items().filter_map(Node::text).map(str::to_owned).collect();
+            let groups = keys.groups.items().filter_map(Node::text).map(str::to_owned).collect();
             reviewers.0.insert(name.clone(), Reviewer { token, slack_user, groups });
         }
         reviewers
     }
 
-    fn slack_user(&mut self, table: &Layers<'a>, others: &Reviewers) -> Option<String> {
-        let (id, node) = self.single(&table.get("slack_user"), Node::text)?;
+    fn slack_user(&mut self, layers: &Layers<'a>, others: &Reviewers) -> Option<String> {
+        let (id, node) = self.single(layers, Node::text)?;
         if !id.starts_with(['U', 'W']) || !id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()) {
             let message = "`slack_user` takes a member ID, such as \"U012AB3CD\"";
             self.problems.error(&node.location, message).help("Slack shows it in the menu of a person's profile");
@@ -56,81 +59,79 @@ impl<'a> Merge<'a, '_> {
         Some(id.to_owned())
     }
 
-    /// Nothing if no file gives a list.
+    /// Returns `None` if no file gives a list.
     fn channel_names(&mut self, lists: &Layers<'a>) -> Option<Vec<Arc<str>>> {
-        let known: Vec<_> = self.top.get("channels").named().map(|(name, _)| name.key.as_str()).collect();
+        let known: Vec<_> = self.top.channels.named().map(|(name, _)| name.key.as_str()).collect();
         for node in lists.items().filter(|node| node.text().is_some_and(|name| !known.contains(&name))) {
             self.unknown(node, "channel", known.iter().copied(), "add it under `[channels]`");
         }
         lists.nodes().next().map(|_| lists.items().filter_map(Node::text).map(Arc::from).collect())
     }
 
-    /// `wanted` holds the id of each rule that has a `route`, and that value.
-    pub(super) fn routes(&mut self, reviewers: &Reviewers, wanted: &[(Arc<str>, &Node)]) -> Routes {
-        let default = self.route(DEFAULT_ROUTE, &self.top.get("approval"), None, reviewers);
+    pub(super) fn routes(
+        &mut self,
+        default: RouteKeys<Layers<'a>>,
+        reviewers: &Reviewers,
+        active: &[ActiveEntry],
+    ) -> Routes {
+        let default = self.route(DEFAULT_ROUTE, default, None, reviewers);
         let mut routes = Routes { default, named: Default::default(), by_rule: HashMap::new() };
-        for (Entry { key: name, location, .. }, table) in self.top.get("routes").named() {
+        for (Entry { key: name, location, .. }, table) in self.top.routes.named() {
             if name == DEFAULT_ROUTE || name.trim().is_empty() {
                 let message = format!("{} cannot be a route's name", quoted(name));
                 self.problems.error(location, message).help("the default route is `[approval]`");
             }
-            let route = self.route(name, &table, Some(&routes.default), reviewers);
-            let risks = table.get("risk").items().filter_map(Node::choice).collect();
-            routes.named.insert(route.name.clone(), (route, risks));
+            let NamedRouteKeys { risk, route } = NamedRouteKeys::of(table);
+            let route = self.route(name, route, Some(&routes.default), reviewers);
+            routes.named.insert(route.name.clone(), (route, risk.items().filter_map(Node::choice).collect()));
         }
-        for (id, node) in wanted {
-            let name = node.text().unwrap_or_default();
+        for entry in active {
+            let (Some(id), Some(name)) = (entry.id.text(), entry.route.text()) else { continue };
             if routes.named.contains_key(name) {
-                routes.by_rule.insert(id.clone(), name.into());
+                routes.by_rule.insert(id.into(), name.into());
             } else {
-                self.unknown(node, "route", routes.named.keys().map(|name| &**name), "add it under `[routes]`");
+                self.unknown(entry.route, "route", routes.named.keys().map(|name| &**name), "add it under `[routes]`");
             }
         }
         routes
     }
 
-    fn route(&mut self, name: &str, table: &Layers<'a>, default: Option<&Route>, reviewers: &Reviewers) -> Route {
-        let timeout = self.value(&table.get("timeout"), Node::duration);
+    fn route(&mut self, name: &str, keys: RouteKeys<Layers<'a>>, default: Option<&Route>, all: &Reviewers) -> Route {
+        let timeout = self.value(&keys.timeout, Node::duration);
         let timeout = timeout.unwrap_or(default.map_or(DEFAULT_TIMEOUT, |default| default.timeout));
-        let quorum = self.single(&table.get("quorum"), |node| usize::try_from(node.count()?).ok());
-        let channels = self.channel_names(&table.get("channels"));
+        let quorum = self.single(&keys.quorum, |node| usize::try_from(node.count()?).ok());
+        let channels = self.channel_names(&keys.channels);
         let route = Route {
             channels: channels.or_else(|| default.map(|default| default.channels.clone())).unwrap_or_default(),
             name: name.into(),
-            reviewers: self.members(&table.get("reviewers"), reviewers),
+            reviewers: self.members(&keys.reviewers, all),
             quorum: quorum.map_or(1, |(quorum, _)| quorum),
             timeout,
-            escalation: self.escalation(&table.get("escalate"), timeout, reviewers),
+            escalation: self.escalation(keys.escalate, timeout, all),
             escalated: false,
         };
-        let seated = reviewers.names().filter(|name| reviewers.is_on(&route, name)).count();
-        match quorum {
-            Some((0, node)) => {
-                self.problems
-                    .error(&node.location, "a `quorum` of 0 would need nobody")
-                    .help("write an allow rule instead");
-            }
-            Some((quorum, node)) if quorum > seated && self.is_whole => {
-                let message = format!("the `quorum` is {quorum}, and the route's reviewers number {seated}");
-                self.problems.error(&node.location, message).help("lower it, or add reviewers");
-            }
-            _ => {}
+        let Some((quorum, Node { location, .. })) = quorum else { return route };
+        let eligible = all.names().filter(|name| all.is_on(&route, name)).count();
+        if quorum == 0 {
+            self.problems.error(location, "a `quorum` of 0 would need nobody").help("write an allow rule instead");
+        } else if quorum > eligible && self.is_whole {
+            let message = format!("the `quorum` is {quorum}, and the route's reviewers number {eligible}");
+            self.problems.error(location, message).help("lower it, or add reviewers");
         }
         route
     }
 
-    fn escalation(&mut self, table: &Layers<'a>, timeout: Duration, reviewers: &Reviewers) -> Option<Escalation> {
-        let (after, node) = self.single(&table.get("after"), Node::duration)?;
-        let channels = self.channel_names(&table.get("channels")).unwrap_or_default();
-        let escalation = Escalation { after, channels, reviewers: self.members(&table.get("reviewers"), reviewers) };
+    fn escalation(&mut self, table: Layers<'a>, timeout: Duration, reviewers: &Reviewers) -> Option<Escalation> {
+        let keys = EscalateKeys::of(table);
+        let (after, Node { location, .. }) = self.single(&keys.after, Node::duration)?;
+        let channels = self.channel_names(&keys.channels).unwrap_or_default();
+        let escalation = Escalation { after, channels, reviewers: self.members(&keys.reviewers, reviewers) };
         if after >= timeout && self.is_whole {
             let message = format!("this would escalate after the `timeout` of {}", humantime::format_duration(timeout));
-            self.problems.error(&node.location, message).help("make `after` shorter than the timeout");
+            self.problems.error(location, message).help("make `after` shorter than the timeout");
         }
         if escalation.reviewers.is_empty() && escalation.channels.is_empty() {
-            self.problems
-                .error(&node.location, "this `escalate` turns to nobody")
-                .help("add `reviewers` or `channels`");
+            self.problems.error(location, "this `escalate` turns to nobody").help("add `reviewers` or `channels`");
         }
         Some(escalation)
     }
@@ -148,7 +149,7 @@ impl<'a> Merge<'a, '_> {
         members
     }
 
-    /// A file that is included may name what only the including file defines.
+    /// Reports a name that nothing defines. An included file may name what only the including file defines.
     pub(super) fn unknown<'k>(&mut self, node: &Node, kind: &str, known: impl Iterator<Item = &'k str>, help: &str) {
         if let Some(name) = node.text().filter(|_| self.is_whole) {
             let help = closest(name, known).map_or(help.to_owned(), |meant| format!("did you mean `{meant}`?"));

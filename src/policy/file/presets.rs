@@ -1,7 +1,8 @@
-//! The policy files that are built into the binary.
+//! The policy files that are built into the binary, which `include` names as `preset:NAME`.
 
 use crate::text::{closest, quoted};
 
+/// One built-in policy file.
 pub struct Preset {
     pub name: &'static str,
     pub text: &'static str,
@@ -37,7 +38,7 @@ impl Preset {
         })
     }
 
-    /// The comment on its first line.
+    /// Returns the comment on the preset's first line.
     pub fn summary(&self) -> &'static str {
         self.text.lines().next().unwrap_or_default().trim_start_matches("# ")
     }

@@ -1,4 +1,4 @@
-//! What is wrong with a policy, and where.
+//! Collects what is wrong with a policy, and shows each problem once, with its file and line.
 
 use std::{fmt, ops::Range, sync::Arc};
 
@@ -6,6 +6,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnost
 
 use crate::policy::rule::Origin;
 
+/// The name and text of one policy file.
 pub struct Source {
     pub name: Arc<str>,
     pub text: Arc<String>,
@@ -20,6 +21,7 @@ impl Source {
     }
 }
 
+/// A range of bytes in a policy file.
 #[derive(Clone)]
 pub struct Location {
     pub source: Arc<Source>,
@@ -36,13 +38,14 @@ impl Location {
         self.source.text.get(self.span.clone()).unwrap_or_default()
     }
 
-    /// The line on which the location starts.
+    /// Returns the line on which the location starts.
     pub fn line(&self) -> &str {
         let start = self.source.line_starts.get(self.origin().line.saturating_sub(1));
         start.and_then(|start| self.source.text.get(*start..)?.lines().next()).unwrap_or_default()
     }
 }
 
+/// One error or warning.
 pub struct Problem {
     severity: Severity,
     message: String,
@@ -69,11 +72,11 @@ impl Problem {
 }
 
 impl fmt::Display for Problem {
-    /// One line, for a log.
+    /// Writes the problem as one line, for a log.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.location.iter().try_for_each(|location| write!(f, "{}: ", location.origin()))?;
-        f.write_str(&self.message)?;
-        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+        let origin = self.location.as_ref().map(|location| format!("{}: ", location.origin())).unwrap_or_default();
+        let help = self.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
+        write!(f, "{origin}{}{help}", self.message)
     }
 }
 
@@ -94,7 +97,7 @@ impl Problems {
         self.add(Severity::Warning, Some(location.clone()), message.into())
     }
 
-    /// Keeps a failure as an error at `location`.
+    /// Returns the value, or else records the failure as an error at `location`.
     pub fn check<T>(&mut self, location: &Location, result: Result<T, impl fmt::Display>) -> Option<T> {
         result.map_err(|error| _ = self.error(location, error.to_string())).ok()
     }
@@ -111,7 +114,7 @@ impl Problems {
         self.0.iter().any(|problem| problem.severity == Severity::Error)
     }
 
-    /// By file and position, each once.
+    /// Returns each problem once: errors before warnings, and then by file and position.
     pub fn sorted(&self) -> Vec<&Problem> {
         let mut sorted: Vec<_> = self.0.iter().collect();
         let position = |problem: &Problem| problem.location.as_ref().map(|at| (at.source.name.clone(), at.span.start));
@@ -122,7 +125,7 @@ impl Problems {
 }
 
 impl fmt::Display for Problems {
-    /// Each problem with its line, underlined.
+    /// Writes each problem with its line, underlined.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_SHOWN: usize = 100;
         let sorted = self.sorted();

@@ -1,10 +1,11 @@
-//! The JSON Schema of the policy file, for editors.
+//! Writes the JSON Schema of the policy file, for editors. It comes from the same tables as the loader's checks.
 
 use serde_json::{Map, Value, json};
 
 use super::{
     keys::DOCUMENT,
-    shape::{Key, Shape},
+    shape::Shape,
+    table::{Key, Keys},
 };
 
 pub fn json_schema() -> Value {
@@ -29,7 +30,7 @@ fn describe(shape: Shape, definitions: &mut Map<String, Value>) -> Value {
         Shape::Choice(choices) => json!({"enum": choices}),
         Shape::List(item) => json!({"type": "array", "items": describe(*item, definitions)}),
         Shape::Filled(item) => json!({"type": "array", "items": describe(*item, definitions), "minItems": 1}),
-        Shape::Table(groups) => table(groups, false.into(), definitions),
+        Shape::Table(keys) => table(keys, false.into(), definitions),
         Shape::Map(value) => json!({"type": "object", "additionalProperties": describe(*value, definitions)}),
         Shape::Either(first, second) => {
             json!({"anyOf": [describe(*first, definitions), describe(*second, definitions)]})
@@ -42,15 +43,15 @@ fn describe(shape: Shape, definitions: &mut Map<String, Value>) -> Value {
         }
         Shape::Paths(keys) => {
             let reference = json!({"$ref": "#/definitions/conditions"});
-            let conditions = merged(table(&[keys], reference.clone(), definitions), json!({"minProperties": 1}));
+            let conditions = merged(table(keys, reference.clone(), definitions), json!({"minProperties": 1}));
             definitions.insert("conditions".into(), conditions);
             reference
         }
     }
 }
 
-fn table(groups: &[&[Key]], other_keys: Value, definitions: &mut Map<String, Value>) -> Value {
-    let keys = || groups.iter().copied().flatten();
+fn table(keys: &Keys, other_keys: Value, definitions: &mut Map<String, Value>) -> Value {
+    let keys = || keys.all().into_iter();
     let property = |key: &Key| {
         (key.name.to_owned(), merged(describe(key.shape, definitions), json!({"description": key.description})))
     };

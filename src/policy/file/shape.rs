@@ -1,12 +1,14 @@
-//! Checks a document against the keys and types that a policy may have.
+//! Checks a document against the keys and types that a policy may have. Every unknown key and wrong type is an error.
 
 use super::{
-    keys::POLICY,
+    keys::PolicyKeys,
     node::{Entry, Node, Value},
     problem::Problems,
+    table::Keys,
 };
 use crate::text::{closest, quoted};
 
+/// The type that a key's value must have.
 #[derive(Clone, Copy)]
 pub enum Shape {
     Text,
@@ -22,31 +24,15 @@ pub enum Shape {
     List(&'static Shape),
     /// A list that may not be empty.
     Filled(&'static Shape),
-    /// Groups of keys, so that tables can share them.
-    Table(&'static [&'static [Key]]),
+    Table(&'static Keys),
     /// A table whose keys the user chooses.
     Map(&'static Shape),
     /// Two shapes of different TOML types.
     Either(&'static Shape, &'static Shape),
-    /// From an argument's path to a table of these keys. An unquoted dotted path arrives as nested tables.
-    Paths(&'static [Key]),
-    /// From an argument's path to a value of this shape.
+    /// A map from an argument's path to a table of these keys. An unquoted dotted path arrives as nested tables.
+    Paths(&'static Keys),
+    /// A map from an argument's path to a value of this shape.
     Tree(&'static Shape),
-}
-
-pub struct Key {
-    pub name: &'static str,
-    pub shape: Shape,
-    pub required: bool,
-    pub description: &'static str,
-}
-
-pub const fn key(name: &'static str, shape: Shape, description: &'static str) -> Key {
-    Key { name, shape, required: false, description }
-}
-
-pub const fn required(name: &'static str, shape: Shape, description: &'static str) -> Key {
-    Key { name, shape, required: true, description }
 }
 
 const MISPLACED: &str = "this key belongs at the top of the file, above the first `[table]`";
@@ -54,61 +40,55 @@ const MISPLACED: &str = "this key belongs at the top of the file, above the firs
 impl Shape {
     /// `name` is the key that holds `node`.
     pub fn check(self, name: &str, node: &Node, problems: &mut Problems) {
+        let at = &node.location;
         match (self, &node.value) {
             (Self::Either(first, _), _) if first.has_type_of(node) => first.check(name, node, problems),
             (Self::Either(_, second), _) if second.has_type_of(node) => second.check(name, node, problems),
             (Self::Filled(_), Value::List(items)) if items.is_empty() => {
-                problems
-                    .error(&node.location, format!("`{name}` is an empty list"))
-                    .help("add an entry, or remove the key");
+                problems.error(at, format!("`{name}` is an empty list")).help("add an entry, or remove the key");
             }
             (Self::List(shape) | Self::Filled(shape), Value::List(items)) => {
                 items.iter().for_each(|item| shape.check(name, item, problems));
             }
-            (Self::Table(groups), Value::Table(entries)) => {
-                entries.iter().for_each(|entry| check_entry(groups, entry, problems));
-                let missing = |key: &&Key| key.required && node.get(key.name).is_none();
-                for key in groups.iter().copied().flatten().filter(missing) {
-                    problems
-                        .error(&node.location, format!("this `{name}` has no `{}`", key.name))
-                        .help(key.description);
+            (Self::Table(keys), Value::Table(entries)) => {
+                entries.iter().for_each(|entry| check_entry(keys, entry, problems));
+                for key in keys.all().iter().filter(|key| key.required && entries.iter().all(|it| it.key != key.name)) {
+                    problems.error(at, format!("this `{name}` has no `{}`", key.name)).help(key.description);
                 }
             }
             (Self::Map(shape), Value::Table(entries)) => {
-                for entry in entries {
-                    if is_misplaced(entry) && !shape.holds(&entry.node) {
-                        problems
-                            .error(&entry.location, format!("`{}` is inside `[{name}]`", entry.key))
-                            .help(MISPLACED);
+                for entry @ Entry { key, location, node } in entries {
+                    if is_misplaced(entry) && !shape.holds(node) {
+                        problems.error(location, format!("`{key}` is inside `[{name}]`")).help(MISPLACED);
                     } else {
-                        shape.check(&entry.key, &entry.node, problems);
+                        shape.check(key, node, problems);
                     }
                 }
             }
             (Self::Paths(_), Value::Table(entries)) if entries.is_empty() => {
-                problems
-                    .error(&node.location, format!("`{name}` has no condition"))
-                    .help("add one, as in `args.amount = { gt = 100 }`");
+                let help = "add one, as in `args.amount = { gt = 100 }`";
+                problems.error(at, format!("`{name}` has no condition")).help(help);
             }
             (Self::Paths(keys), Value::Table(entries)) => {
                 for entry in entries {
                     if entry.node.is_table() {
                         self.check(&entry.key, &entry.node, problems);
                     } else {
-                        check_entry(&[keys], entry, problems);
+                        check_entry(keys, entry, problems);
                     }
                 }
             }
             (Self::Tree(leaf), Value::Table(entries)) => {
                 for Entry { key, node, .. } in entries {
-                    if node.entries().is_empty() { *leaf } else { self }.check(key, node, problems);
+                    let shape = if node.entries().is_empty() { *leaf } else { self };
+                    shape.check(key, node, problems);
                 }
             }
             _ if self.holds(node) => {}
             _ => {
                 let kind = if self.has_type_of(node) { "" } else { "the text " };
                 let found = node.text().map(|text| format!(", not {kind}{}", quoted(text))).unwrap_or_default();
-                let problem = problems.error(&node.location, format!("`{name}` takes {}{found}", self.expected()));
+                let problem = problems.error(at, format!("`{name}` takes {}{found}", self.expected()));
                 if let (Self::Choice(choices), Some(text)) = (self, node.text())
                     && let Some(meant) = closest(text, choices.iter().copied())
                 {
@@ -130,7 +110,7 @@ impl Shape {
         }
     }
 
-    /// Looks no deeper than `node` itself.
+    /// Returns true if `node` itself has this shape, whatever is inside it.
     fn holds(self, node: &Node) -> bool {
         match self {
             Self::Either(first, second) => first.holds(node) || second.holds(node),
@@ -160,24 +140,22 @@ impl Shape {
     }
 }
 
-fn check_entry(groups: &[&[Key]], entry: &Entry, problems: &mut Problems) {
-    let keys = || groups.iter().copied().flatten();
-    if let Some(key) = keys().find(|key| key.name == entry.key) {
+fn check_entry(keys: &Keys, entry: &Entry, problems: &mut Problems) {
+    if let Some(key) = keys.find(&entry.key) {
         return key.shape.check(key.name, &entry.node, problems);
     }
-    let names = || keys().map(|key| key.name);
-    problems.error(&entry.location, format!("unknown key {}", quoted(&entry.key))).help(
-        match closest(&entry.key, names()) {
-            _ if is_misplaced(entry) => MISPLACED.to_owned(),
-            Some(meant) => format!("did you mean `{meant}`?"),
-            None => format!("the keys here are {}", listed(names())),
-        },
-    );
+    let names = || keys.all().into_iter().map(|key| key.name);
+    let help = match closest(&entry.key, names()) {
+        _ if is_misplaced(entry) => MISPLACED.to_owned(),
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None => format!("the keys here are {}", listed(names())),
+    };
+    problems.error(&entry.location, format!("unknown key {}", quoted(&entry.key))).help(help);
 }
 
 /// A top-level key written below a header lands in that header's table.
 fn is_misplaced(entry: &Entry) -> bool {
-    POLICY.iter().any(|key| key.name == entry.key && key.shape.holds(&entry.node))
+    PolicyKeys::KEYS.find(&entry.key).is_some_and(|key| key.shape.holds(&entry.node))
 }
 
 fn listed<'a>(words: impl Iterator<Item = &'a str>) -> String {

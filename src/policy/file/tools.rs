@@ -1,6 +1,7 @@
-//! Reads `[tools]`.
+//! Reads `[tools]`. The typed arguments and input fields that several files give for one tool add up.
 
 use super::{
+    keys::{ChoiceKeys, FieldKeys, ToolKeys},
     merge::{Layers, Merge},
     node::{Entry, Node},
 };
@@ -15,48 +16,41 @@ use crate::{
 
 impl<'a> Merge<'a, '_> {
     pub(super) fn tools(&mut self) -> Tools {
-        Tools::new(self.top.get("tools").named().filter_map(|(name, tool)| self.tool(name, &tool)).collect())
+        Tools::new(self.top.tools.named().filter_map(|(name, tool)| self.tool(name, &tool)).collect())
     }
 
     fn tool(&mut self, name: &Entry, tool: &Layers<'a>) -> Option<ToolEntry> {
         let pattern = self.problems.check(&name.location, ToolPattern::new(&name.key))?;
-        let risk = self.value(tool, |node| node.get("risk").unwrap_or(node).choice());
+        // `name = "low"` is short for `name.risk = "low"`.
+        let risk = self.value(tool, |node| ToolKeys::of(node).risk.present().unwrap_or(node).choice());
+        let keys = ToolKeys::of(tool.clone());
         let mut arguments = Vec::new();
-        for entry in tool.get("args").nodes().flat_map(Node::entries) {
-            self.typed_arguments(&entry.key, entry, &mut arguments);
+        for (path, entry) in keys.args.nodes().flat_map(Node::leaves) {
+            for kind in entry.node.choices() {
+                let path = self.problems.check(&entry.location, ArgumentPath::parse(&path));
+                arguments.extend(path.map(|path| TypedArgument { path, kind }));
+            }
         }
-        let input: Vec<_> = tool.get("input").items().filter_map(field).collect();
-        if let Some(written) = tool.get("input").nodes().last() {
+        let input: Vec<_> = keys.input.items().filter_map(field).collect();
+        if let Some(written) = keys.input.nodes().last() {
             self.problems.check(&written.location, check_fields(&input));
         }
-        Some(ToolEntry { pattern, risk, arguments, input, external: self.value(&tool.get("external"), Node::flag) })
-    }
-
-    /// An unquoted dotted path arrives as nested tables.
-    fn typed_arguments(&mut self, path: &str, entry: &Entry, arguments: &mut Vec<TypedArgument>) {
-        for inner in entry.node.entries() {
-            self.typed_arguments(&format!("{path}.{}", inner.key), inner, arguments);
-        }
-        for kind in entry.node.items().iter().filter_map(Node::choice) {
-            arguments.extend(
-                self.problems
-                    .check(&entry.location, ArgumentPath::parse(path))
-                    .map(|path| TypedArgument { path, kind }),
-            );
-        }
+        Some(ToolEntry { pattern, risk, arguments, input, external: self.value(&keys.external, Node::flag) })
     }
 }
 
 fn field(table: &Node) -> Option<Field> {
-    let description = |node: &Node| node.text_of("description").unwrap_or_default().to_owned();
+    let text = |node: &Node| node.text().unwrap_or_default().to_owned();
     let choice = |node: &Node| {
-        Some(Choice { label: node.get("label").unwrap_or(node).text()?.to_owned(), description: description(node) })
+        let ChoiceKeys { label, description } = ChoiceKeys::of(node);
+        Some(Choice { label: label.present().unwrap_or(node).text()?.to_owned(), description: text(description) })
     };
+    let keys = FieldKeys::of(table);
     Some(Field {
-        name: table.text_of("name")?.to_owned(),
-        kind: table.get("type").and_then(Node::choice).unwrap_or_default(),
-        description: description(table),
-        choices: table.items_of("choices").iter().filter_map(choice).collect(),
-        optional: table.is_set("optional"),
+        name: keys.name.text()?.to_owned(),
+        kind: keys.r#type.choice().unwrap_or_default(),
+        description: text(keys.description),
+        choices: keys.choices.items().iter().filter_map(choice).collect(),
+        optional: keys.optional.is_true(),
     })
 }

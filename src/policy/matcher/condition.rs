@@ -1,20 +1,22 @@
-//! `args.PATH`: conditions on an argument's value.
+//! `args.PATH`: matches conditions on an argument's value. A value that cannot be compared never helps to allow.
 
 use std::{cmp::Ordering, mem::discriminant};
 
 use serde_json::{Number, Value};
 
-use super::{Clue, Fit, Glob, LazyRegex, MatchContext, Side, email, regex::either};
+use super::{Fit, Glob, LazyRegex, MatchContext, RequiredText, Side, email, regex::either};
 use crate::{
     call::{ArgumentPath, Arguments, Caller, Found, compare_numbers, plain_decimal},
     text::fold,
 };
 
+/// The conditions on one argument, which must all hold.
 pub struct ArgumentMatcher {
     pub path: ArgumentPath,
     pub conditions: Vec<Condition>,
 }
 
+/// One test of a value. Where it holds a list, any entry may match.
 pub enum Condition {
     OneOf(Vec<Value>),
     Contains(Vec<String>),
@@ -26,6 +28,7 @@ pub enum Condition {
     SameAs(Reference),
 }
 
+/// The part of the request that `same_as` compares with.
 pub enum Reference {
     User,
     Agent,
@@ -56,7 +59,7 @@ impl ArgumentMatcher {
         total
     }
 
-    /// Whether it bounds a number, and does not leave out the calls that have none.
+    /// Returns true if it bounds a number, and does not leave out the calls that have none.
     fn needs_number(&self) -> bool {
         let has = |wanted: fn(&Condition) -> bool| self.conditions.iter().any(wanted);
         has(|it| matches!(it, Condition::Compare(..))) && !has(|it| matches!(it, Condition::Exists(_)))
@@ -68,25 +71,25 @@ impl ArgumentMatcher {
         is_absent
     }
 
-    /// A text that lacks any of them does not match.
-    pub fn clues(&self) -> Vec<Clue> {
-        self.conditions.iter().flat_map(Condition::clues).collect()
+    /// Returns the texts that a matching value must hold.
+    pub fn required_texts(&self) -> Vec<RequiredText> {
+        self.conditions.iter().flat_map(Condition::required_texts).collect()
     }
 }
 
 impl Condition {
-    fn clues(&self) -> Vec<Clue> {
-        let telling = |text: &str| (!text.is_empty()).then(|| fold(text).into_owned());
-        let clue = match self {
+    fn required_texts(&self) -> Vec<RequiredText> {
+        let folded = |text: &str| (!text.is_empty()).then(|| fold(text).into_owned());
+        let one_of = match self {
             Self::Regex(patterns) => match patterns.as_slice() {
-                [regex] => return regex.clues.clone(),
-                _ => either(patterns.iter().map(|regex| &regex.clues)),
+                [regex] => return regex.required.clone(),
+                _ => either(patterns.iter().map(|regex| &regex.required)),
             },
-            Self::Contains(parts) => parts.iter().map(|part| telling(part)).collect(),
-            Self::OneOf(choices) => choices.iter().map(|choice| telling(choice.as_str()?)).collect(),
+            Self::Contains(parts) => parts.iter().map(|part| folded(part)).collect(),
+            Self::OneOf(choices) => choices.iter().map(|choice| folded(choice.as_str()?)).collect(),
             _ => None,
         };
-        clue.into_iter().collect()
+        one_of.into_iter().collect()
     }
 
     fn fit(&self, value: &Value, caller: &Caller, side: Side) -> Fit {

@@ -1,4 +1,4 @@
-//! `email_domain`: where the addresses in a text lead.
+//! `email_domain`: matches the domains of the addresses in a text. Only a plain list of addresses can help to allow.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,4 @@
-//! A glob over a whole name or value, matched in the cheapest way that its shape permits.
+//! Matches a glob over a whole name or value, in the cheapest way that its shape permits.
 
 use super::{
     Fit,
@@ -8,6 +8,7 @@ use crate::operation::wild;
 
 pub const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
+/// A compiled glob, which may have braces.
 #[derive(Clone)]
 pub struct Glob {
     text: String,
@@ -23,12 +24,12 @@ enum Strategy {
 }
 
 impl Glob {
-    /// `*` matches any text.
+    /// Compiles a glob in which `*` matches any text.
     pub fn new(text: &str) -> Result<Self, String> {
         Self::compile(text, false)
     }
 
-    /// `*` stops at `/`.
+    /// Compiles a glob in which `*` stops at `/`.
     pub fn within_segments(text: &str) -> Result<Self, String> {
         Self::compile(text, true)
     }
@@ -76,7 +77,7 @@ impl Glob {
         }
     }
 
-    /// For text that may have holes.
+    /// Matches text that may have holes.
     pub fn fit(&self, text: &str) -> Fit {
         match &self.strategy {
             _ if wild::is_known(text) => self.matches(text).into(),
@@ -86,7 +87,7 @@ impl Glob {
         }
     }
 
-    /// True only if this matches all that `other` does: each `*` in `other` can only fall inside a `*` here.
+    /// Returns true only if this matches all that `other` does: each `*` in `other` can only fall inside a `*` here.
     pub fn covers(&self, other: &Self) -> bool {
         let only_stars = |glob: &Self| !glob.text.replace('*', "").contains(SPECIAL);
         self.text == other.text

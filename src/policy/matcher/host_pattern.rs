@@ -1,4 +1,4 @@
-//! `hosts`: names, their subdomains, and ranges of addresses.
+//! `hosts`: matches names, their subdomains, and ranges of addresses, with no DNS lookup.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -7,11 +7,12 @@ use ipnet::IpNet;
 use super::{Fit, Side};
 use crate::operation::Host;
 
+/// One pattern of `hosts`.
 #[derive(PartialEq)]
 pub enum HostPattern {
     Any,
     Name(String),
-    /// With its leading dot.
+    /// Any subdomain of this name, which has its leading dot.
     Below(String),
     Range(IpNet),
 }
@@ -53,8 +54,8 @@ impl HostPattern {
             (Self::Below(ending), Host::Name(name)) => name.ends_with(ending).into(),
             (Self::Range(range), Host::Address(address)) => {
                 let is_inside = |address: IpAddr| range.contains(&address);
-                (is_inside(*address) || (side == Side::Strict && other_spelling(*address).is_some_and(is_inside)))
-                    .into()
+                let other = other_spelling(*address).filter(|_| side == Side::Strict);
+                (is_inside(*address) || other.is_some_and(is_inside)).into()
             }
             _ => Fit::No,
         }
@@ -69,7 +70,7 @@ impl HostPattern {
     }
 }
 
-/// These need no DNS to lead to the loopback interface.
+/// Returns true for a host that needs no DNS to lead to the loopback interface.
 fn is_this_machine(host: &Host) -> bool {
     match host {
         Host::Name(name) => name.rsplit('.').next() == Some("localhost"),
@@ -78,7 +79,7 @@ fn is_this_machine(host: &Host) -> bool {
     }
 }
 
-/// The same IPv4 address, in or out of an IPv6 one.
+/// Returns the same IPv4 address, in or out of an IPv6 one.
 fn other_spelling(address: IpAddr) -> Option<IpAddr> {
     match address {
         IpAddr::V4(address) => Some(address.to_ipv6_mapped().into()),

@@ -1,4 +1,4 @@
-//! The matchers of a rule or of its `unless`.
+//! Matches a call against the matchers of a rule or of its `unless`. What may or may not match never helps to allow.
 
 mod command_pattern;
 mod condition;
@@ -18,9 +18,9 @@ pub use command_pattern::CommandPattern;
 pub use condition::{ArgumentMatcher, Condition, Reference};
 pub use glob::Glob;
 pub use host_pattern::HostPattern;
-pub use operations::OperationMatchers;
+pub use operations::{CommandPatterns, OperationMatchers};
 pub use path_pattern::PathPattern;
-pub use regex::{Clue, LazyRegex};
+pub use regex::{LazyRegex, RequiredText};
 pub use table_pattern::TablePattern;
 pub use tool_name::{ToolName, ToolPattern};
 
@@ -30,11 +30,11 @@ use crate::{
     operation::{Certainty, Folders, Operation},
 };
 
-/// Whether something matches. `min` is "and", and `max` is "or".
+/// The result of a match. `min` is "and", and `max` is "or".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
     No,
-    /// It cannot be told.
+    /// The call does not show enough to tell.
     Maybe,
     Yes,
 }
@@ -56,8 +56,9 @@ impl Fit {
 }
 
 /// What a match would do to the call. Strict matchers match loosely; permissive ones match exactly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Side {
+    #[default]
     Strict,
     Permissive,
 }
@@ -71,7 +72,7 @@ impl Side {
         if self == Self::Strict { Self::Permissive } else { Self::Strict }
     }
 
-    /// What cannot be told never helps to permit.
+    /// Turns a permissive `Maybe` into `No`, so that it never helps to allow.
     pub fn settle(self, fit: Fit) -> Fit {
         if self == Self::Permissive && fit == Fit::Maybe { Fit::No } else { fit }
     }
@@ -86,19 +87,30 @@ pub struct MatchContext<'a> {
     /// Top-level arguments whose values are not known yet.
     pub open: &'a [String],
     pub labels: &'a Labels,
-    /// Set once a match has depended on them.
+    /// This is set once a match has depended on the labels.
     pub needs_labels: Cell<bool>,
 }
 
 impl<'a> MatchContext<'a> {
-    /// With no folder and no label known.
+    /// Makes a context in which no folder and no label is known.
     pub fn new(call: &'a Call, name: ToolName<'a>, tier: Tier) -> Self {
-        let (folders, needs_labels) = Default::default();
-        Self { call, name, tier, folders, open: &[], labels: Labels::NONE, needs_labels }
+        Self {
+            call,
+            name,
+            tier,
+            folders: Folders::default(),
+            open: &[],
+            labels: Labels::NONE,
+            needs_labels: false.into(),
+        }
     }
 }
 
-/// An empty list stands for a matcher that is not written.
+/// The matchers of a rule or of one `unless`, which must all match. An empty list is a matcher that is not written.
+///
+/// Code that must know of every matcher destructures this without `..`, so that a new field stops it from compiling.
+/// A new matcher that reads arguments also belongs in `concerns_open` and `Rule::concerns_arguments`.
+#[derive(Default)]
 pub struct Matchers {
     pub side: Side,
     pub tools: Vec<ToolPattern>,
@@ -108,36 +120,22 @@ pub struct Matchers {
     pub arguments: Vec<ArgumentMatcher>,
     pub after: Vec<Arc<str>>,
     pub operations: Option<Box<OperationMatchers>>,
-    /// A bound on a number that is absent cannot be told, for a tool that `tools` names with no wildcard.
-    pub doubts_absent_numbers: bool,
+    /// A tool that `tools` names with no wildcard may have a default for an absent number, so a bound on it may match.
+    pub has_defaults: bool,
 }
 
 impl Matchers {
-    pub fn new(side: Side) -> Self {
-        Self {
-            side,
-            tools: vec![],
-            agents: vec![],
-            users: vec![],
-            risks: vec![],
-            arguments: vec![],
-            after: vec![],
-            operations: None,
-            doubts_absent_numbers: false,
-        }
-    }
-
     pub fn concerns_open(&self, context: &MatchContext) -> bool {
         self.arguments.iter().any(|argument| argument.path.enters(context.open))
     }
 
-    /// Whether they are strict, and name this program.
+    /// Returns true if the matchers are strict, and name this program.
     pub fn restrict(&self, program: &str) -> bool {
-        let mut patterns = self.operations.iter().flat_map(|operations| operations.for_program(program));
+        let mut patterns = self.operations.iter().flat_map(|operations| operations.run.for_program(program));
         self.side == Side::Strict && patterns.any(|pattern| !pattern.is_catch_all() && pattern.names(program))
     }
 
-    /// With no operation matcher, what merely comes with another operation is not its concern.
+    /// Strict matchers with no operation matcher ignore an operation that merely comes with another.
     pub fn fit(&self, context: &MatchContext, operation: &Operation) -> Fit {
         let fit = match &self.operations {
             Some(operations) => operations.fit(operation, &context.folders, self.side),
@@ -147,33 +145,34 @@ impl Matchers {
     }
 
     pub fn fit_call(&self, context: &MatchContext) -> Fit {
+        // `fit` matches the operations, and `fit_arguments` the arguments.
+        let Self { side, tools, agents, users, risks, after, operations: _, arguments: _, has_defaults: _ } = self;
         let caller = &context.call.caller;
         let named = |globs: &[Glob], name| globs.is_empty() || globs.iter().any(|glob| glob.matches(name));
-        let applies = (self.tools.is_empty() || self.tools.iter().any(|tool| tool.matches(&context.name, self.side)))
-            && named(&self.agents, &caller.agent)
-            && named(&self.users, &caller.user)
-            && self.fits_tier(context.tier);
+        let applies = (tools.is_empty() || tools.iter().any(|tool| tool.matches(&context.name, *side)))
+            && named(agents, &caller.agent)
+            && named(users, &caller.user)
+            && (risks.is_empty() || self.fits_tier(context.tier));
         if !applies {
             return Fit::No;
         }
-        let fit = self.side.settle(Fit::all(self.fit_arguments(context).map(|(_, fit)| fit)));
-        if fit == Fit::No || self.after.is_empty() {
+        let fit = side.settle(Fit::all(self.fit_arguments(context).map(|(_, fit)| fit)));
+        if fit == Fit::No || after.is_empty() {
             return fit;
         }
         context.needs_labels.set(true);
-        fit.min(self.after.iter().any(|label| context.labels.has(label, self.side)).into())
+        fit.min(after.iter().any(|label| context.labels.has(label, *side)).into())
     }
 
     pub fn fit_arguments(&self, context: &MatchContext) -> impl Iterator<Item = (&ArgumentMatcher, Fit)> {
         let is_named = |tool: &ToolPattern| tool.is_literal() && tool.matches(&context.name, self.side);
-        let has_defaults = self.doubts_absent_numbers && !self.arguments.is_empty() && self.tools.iter().any(is_named);
+        let has_defaults = self.has_defaults && !self.arguments.is_empty() && self.tools.iter().any(is_named);
         self.arguments.iter().map(move |argument| (argument, argument.fit(context, self.side, has_defaults)))
     }
 
     /// Raising a risk must neither escape a strict rule nor earn a permissive one.
     fn fits_tier(&self, tier: Tier) -> bool {
         let is_named = |risk| self.risks.contains(&risk);
-        self.risks.is_empty()
-            || if self.side == Side::Strict { tier.all().any(is_named) } else { tier.all().all(is_named) }
+        if self.side == Side::Strict { tier.all().any(is_named) } else { tier.all().all(is_named) }
     }
 }

@@ -1,15 +1,14 @@
-//! The matchers that pick among a call's operations. Any one of them will do.
+//! The matchers that pick among a call's operations. An operation matches if any one of them matches it.
 
 use super::{CommandPattern, Fit, HostPattern, PathPattern, Side, TablePattern, path_pattern::ComparedPath};
 use crate::{
-    operation::{Access, Action, Certainty, Command, Folders, Operation, SqlKind},
+    operation::{Access, Action, Certainty, Folders, Operation, SqlKind},
     policy::index::Index,
 };
 
-#[derive(Default)]
+/// The operation matchers of a rule or of one `unless`. As with `Matchers`, code destructures it without `..`.
 pub struct OperationMatchers {
-    run: Vec<CommandPattern>,
-    by_program: Index,
+    pub run: CommandPatterns,
     pub read_only: bool,
     pub read: Vec<PathPattern>,
     pub write: Vec<PathPattern>,
@@ -17,79 +16,79 @@ pub struct OperationMatchers {
     pub hosts: Vec<HostPattern>,
     pub sql: Vec<SqlKind>,
     pub unbounded: bool,
-    /// With `sql`, both must hold.
+    /// If `sql` is written too, a statement must match both.
     pub tables: Vec<TablePattern>,
 }
 
-impl OperationMatchers {
-    pub fn set_run(&mut self, patterns: Vec<CommandPattern>) {
+/// The patterns of one `run`, indexed by program.
+pub struct CommandPatterns {
+    patterns: Vec<CommandPattern>,
+    by_program: Index,
+}
+
+impl CommandPatterns {
+    pub fn new(patterns: Vec<CommandPattern>) -> Self {
+        let mut by_program = Index::default();
         for (position, pattern) in patterns.iter().enumerate() {
-            let keys: Vec<_> = pattern.keys().collect();
-            self.by_program.insert(position, keys.iter().map(Option::as_deref));
+            by_program.insert(position, pattern.keys());
         }
-        self.run = patterns;
+        Self { patterns, by_program }
     }
 
-    pub fn run(&self) -> &[CommandPattern] {
-        &self.run
+    pub fn all(&self) -> &[CommandPattern] {
+        &self.patterns
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = Option<String>> {
+        self.patterns.iter().flat_map(CommandPattern::keys)
     }
 
     pub fn for_program(&self, name: &str) -> impl Iterator<Item = &CommandPattern> + use<'_> {
-        self.by_program.candidates(name).filter_map(|position| self.run.get(position))
+        self.by_program.candidates(name).filter_map(|position| self.patterns.get(position))
     }
+}
 
-    pub fn has_paths(&self) -> bool {
-        !(self.read.is_empty() && self.write.is_empty() && self.delete.is_empty())
-    }
-
-    pub fn has_statements(&self) -> bool {
-        self.unbounded || !self.sql.is_empty() || !self.tables.is_empty()
-    }
-
+impl OperationMatchers {
     pub fn fit(&self, operation: &Operation, folders: &Folders, side: Side) -> Fit {
+        let Self { run, read_only, read, write, delete, hosts, sql, unbounded, tables } = self;
+        let is_own = operation.certainty == Certainty::Own;
+        let is_suspected = operation.certainty == Certainty::Suspected;
         let fit = match &operation.action {
             Action::Call => Fit::No,
             Action::Unreadable(_) => Fit::Maybe,
-            Action::Run(command) if self.read_only && command.is_read_only => {
-                (operation.certainty == Certainty::Own).into()
+            Action::Run(command) if *read_only && command.is_read_only => is_own.into(),
+            Action::Run(command) => {
+                // "Deny all but `ls`" is not about the `timeout` in `timeout 5 ls`.
+                let patterns = run.for_program(&command.name).filter(|pattern| is_own || !pattern.is_catch_all());
+                Fit::any(patterns.map(|pattern| pattern.fit(command, folders)))
             }
-            Action::Run(command) => self.fit_command(command, operation.certainty, folders),
             Action::File(access, path) => {
                 let (first, second) = match access {
-                    Access::List | Access::Read => (&self.read, &[][..]),
-                    Access::Write => (&self.write, &[][..]),
-                    Access::Delete => (&self.write, &self.delete[..]),
+                    Access::List | Access::Read => (read, &[][..]),
+                    Access::Write => (write, &[][..]),
+                    Access::Delete => (write, &delete[..]),
                 };
                 if first.is_empty() && second.is_empty() {
                     return Fit::No;
                 }
-                let place = ComparedPath::new(path, *access, folders, side);
-                PathPattern::any_fit(first.iter().chain(second), &place)
+                PathPattern::any_fit(first.iter().chain(second), &ComparedPath::new(path, *access, folders, side))
             }
-            Action::Contact(host) => Fit::any(self.hosts.iter().map(|pattern| pattern.fit(host, side))),
+            Action::Contact(host) => Fit::any(hosts.iter().map(|pattern| pattern.fit(host, side))),
             Action::Search { folder, name } => {
-                let place = ComparedPath::below(folder, name, folders, side);
-                Fit::any(self.read.iter().map(|pattern| pattern.fit(&place)))
+                let compared = ComparedPath::below(folder, name, folders, side);
+                Fit::any(read.iter().map(|pattern| pattern.fit(&compared)))
             }
-            Action::Sql { kind, unbounded, tables, .. } => {
-                let names_kinds = self.unbounded || !self.sql.is_empty();
+            Action::Sql { kind, unbounded: is_unbounded, tables: touched, .. } => {
+                let names_kinds = *unbounded || !sql.is_empty();
                 // An allow on tables alone does not reach a statement that has none.
-                let is_kind = if names_kinds { self.sql.contains(kind) } else { !tables.is_empty() };
-                let is_kind =
-                    (is_kind && operation.certainty != Certainty::Suspected) || (self.unbounded && *unbounded);
-                match self.tables.as_slice() {
+                let is_kind = if names_kinds { sql.contains(kind) } else { !touched.is_empty() };
+                let is_kind = (is_kind && !is_suspected) || (*unbounded && *is_unbounded);
+                match tables.as_slice() {
                     [] => (names_kinds && is_kind).into(),
-                    patterns => Fit::from(is_kind).min(TablePattern::fit(patterns, tables, side)),
+                    patterns => Fit::from(is_kind).min(TablePattern::fit(patterns, touched, side)),
                 }
             }
         };
-        side.settle(if operation.certainty == Certainty::Suspected { fit.min(Fit::Maybe) } else { fit })
-    }
-
-    fn fit_command(&self, command: &Command, certainty: Certainty, folders: &Folders) -> Fit {
-        let patterns = self.for_program(&command.name);
-        // "Deny all but `ls`" is not about the `timeout` in `timeout 5 ls`.
-        let patterns = patterns.filter(|pattern| certainty == Certainty::Own || !pattern.is_catch_all());
-        Fit::any(patterns.map(|pattern| pattern.fit(command, folders)))
+        side.settle(if is_suspected { fit.min(Fit::Maybe) } else { fit })
     }
 }

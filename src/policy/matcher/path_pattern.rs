@@ -1,4 +1,5 @@
-//! `read`, `write` and `delete`: globs over paths.
+//! `read`, `write` and `delete`: matches globs over paths. A strict pattern ignores letter case, and also matches where
+//! a path with holes may lead. A permissive one matches only if every such path does.
 
 use std::borrow::Cow;
 
@@ -17,7 +18,7 @@ use crate::{
     text::{composed, fold},
 };
 
-/// Where homes are, for a call that does not say which is its own.
+/// These are the usual homes, for a call that does not say which is its own.
 const HOMES: [&str; 3] = ["/home/\u{fdd3}", "/users/\u{fdd3}", "/root"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,9 +28,10 @@ enum Anchor {
     Workspace,
 }
 
+/// One path glob without braces, compiled for one side.
 pub struct PathPattern {
     anchor: Anchor,
-    /// In lower case on the strict side. Nothing stands for `**`.
+    /// The globs between the slashes, in lower case on the strict side. `None` stands for `**`.
     names: Vec<Option<Glob>>,
     /// Text that every plain path that matches must hold.
     needle: String,
@@ -42,12 +44,12 @@ pub struct PathPattern {
 pub struct ComparedPath<'a> {
     pub side: Side,
     pub access: Access,
-    /// For a search: the names of the files that are read below the path.
+    /// For a search, this is the glob over the names of the files that are read below the path.
     below: Option<Cow<'a, str>>,
     text: Cow<'a, str>,
     home: Cow<'a, str>,
     workspace: Cow<'a, str>,
-    /// It has no holes, and does not depend on where the home is.
+    /// The path has no holes, and does not depend on where the home is.
     is_plain: bool,
     bytes: u64,
 }
@@ -57,7 +59,7 @@ fn fold_path(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { fold(text) } else { composed(&fold(text)).into_owned().into() }
 }
 
-/// Which bytes occur, a few to each bit.
+/// Returns the set of bytes that occur in the text. Several bytes share each bit.
 fn byte_set(text: &str) -> u64 {
     text.bytes().fold(0, |set, byte| set | 1 << (byte % 64))
 }
@@ -78,7 +80,7 @@ impl<'a> ComparedPath<'a> {
         }
     }
 
-    /// The files that `name` matches, at any depth below a folder.
+    /// Describes the files that `name` matches, at any depth below a folder.
     pub fn below(folder: &'a Path, name: &'a str, folders: &'a Folders, side: Side) -> Self {
         let name = if side == Side::Strict { fold_path(name) } else { name.into() };
         Self { below: Some(name), ..Self::new(folder, Access::Read, folders, side) }
@@ -87,7 +89,7 @@ impl<'a> ComparedPath<'a> {
 
 #[derive(Clone, Copy)]
 enum Part<'a> {
-    /// From the call's own folders.
+    /// A name from the call's own folders.
     Literal(&'a str),
     Name(&'a Glob),
     Any,
@@ -118,13 +120,13 @@ fn ends_differ(literal: &str, name: &str) -> bool {
         || name.ends_with(|last| !wild::is_hole(last) && !literal.ends_with(last))
 }
 
-/// Whether this is one name, which has to match one part of a pattern.
+/// Returns true if this is one name, which has to match one part of a pattern.
 fn is_one_name(name: &str) -> bool {
     !name.starts_with(DEEP) && !name.chars().eq([STAR])
 }
 
 impl PathPattern {
-    /// One for each choice of its braces.
+    /// Returns one pattern for each choice of the glob's braces.
     pub fn parse(text: &str, side: Side) -> Result<Vec<Self>, String> {
         expand_braces(text)?.iter().map(|text| Self::parse_one(text, side)).collect()
     }
@@ -158,14 +160,14 @@ impl PathPattern {
     }
 
     /// After one `Maybe`, only a certain match changes the answer, and that needs the pattern's own text in the path.
-    pub fn any_fit<'a>(patterns: impl Iterator<Item = &'a Self>, place: &ComparedPath) -> Fit {
-        let is_whole = place.access != Access::Delete && !first_is(&place.text, HOME);
+    pub fn any_fit<'a>(patterns: impl Iterator<Item = &'a Self>, compared: &ComparedPath) -> Fit {
+        let is_whole = compared.access != Access::Delete && !first_is(&compared.text, HOME);
         let mut best = Fit::No;
         for pattern in patterns {
-            let needs_needle = place.below.is_none() && (is_whole || pattern.floats());
-            let is_decided = best == Fit::Maybe && needs_needle && pattern.lacks_needle(place);
+            let needs_needle = compared.below.is_none() && (is_whole || pattern.starts_anywhere());
+            let is_decided = best == Fit::Maybe && needs_needle && pattern.lacks_needle(compared);
             if !is_decided {
-                best = best.max(pattern.fit(place));
+                best = best.max(pattern.fit(compared));
             }
             if best == Fit::Yes {
                 break;
@@ -174,72 +176,76 @@ impl PathPattern {
         best
     }
 
-    fn lacks_needle(&self, place: &ComparedPath) -> bool {
-        self.needle_bytes & !place.bytes != 0 || !place.text.contains(&self.needle)
+    fn lacks_needle(&self, compared: &ComparedPath) -> bool {
+        self.needle_bytes & !compared.bytes != 0 || !compared.text.contains(&self.needle)
     }
 
-    pub fn fit(&self, place: &ComparedPath) -> Fit {
-        let is_strict = place.side == Side::Strict;
-        let is_homeless = first_is(&place.text, HOME);
+    pub fn fit(&self, compared: &ComparedPath) -> Fit {
+        let is_strict = compared.side == Side::Strict;
+        let has_unknown_home = first_is(&compared.text, HOME);
         // A pattern such as `**/.env` names no folder, so no search is anchored above it.
-        if is_strict && place.below.is_some() && self.floats() && self.names.len() == 2 {
+        if is_strict && compared.below.is_some() && self.starts_anywhere() && self.names.len() == 2 {
             return Fit::No;
         }
-        let may_be_above = place.below.is_some() || (is_strict && place.access == Access::Delete && !self.floats());
+        let may_be_above =
+            compared.below.is_some() || (is_strict && compared.access == Access::Delete && !self.starts_anywhere());
         let base = match self.anchor {
             Anchor::Root => "",
-            Anchor::Home => &place.home,
-            Anchor::Workspace => &place.workspace,
+            Anchor::Home => &compared.home,
+            Anchor::Workspace => &compared.workspace,
         };
-        if (!is_homeless && !may_be_above && self.cannot_match(place)) || self.starts_apart(base, &place.text) {
+        if (!has_unknown_home && !may_be_above && self.cannot_match(compared))
+            || self.starts_apart(base, &compared.text)
+        {
             return Fit::No;
         }
-        let fit = self.fit_below(base, &place.text, place);
-        if fit == Fit::Yes || !is_strict || self.floats() {
+        let fit = self.fit_below(base, &compared.text, compared);
+        if fit == Fit::Yes || !is_strict || self.starts_anywhere() {
             return fit;
         }
-        let elsewhere = if is_homeless && !first_is(base, HOME) && !first_is(base, WORKSPACE) {
-            let below_home = place.text.get(1 + HOME.len_utf8()..).unwrap_or_default();
-            let fit = |home: &&str| self.fit_below(base, &format!("{home}{below_home}"), place);
-            Fit::any(
-                HOMES
-                    .iter()
-                    .enumerate()
-                    .map(|(rank, home)| fit(home).min(if rank == 0 { Fit::Yes } else { Fit::Maybe })),
-            )
+        let elsewhere = if has_unknown_home && !first_is(base, HOME) && !first_is(base, WORKSPACE) {
+            let below_home = compared.text.get(1 + HOME.len_utf8()..).unwrap_or_default();
+            let [usual, others @ ..] = HOMES;
+            let fit = |home: &str| self.fit_below(base, &format!("{home}{below_home}"), compared);
+            match fit(usual) {
+                Fit::No => Fit::any(others.into_iter().map(fit)).min(Fit::Maybe),
+                fit => fit,
+            }
         } else if first_is(base, HOME) {
             let below_home = base.get(1 + HOME.len_utf8()..).unwrap_or_default();
-            Fit::any(HOMES.iter().map(|home| self.fit_below(&format!("{home}{below_home}"), &place.text, place)))
-        } else if first_is(base, WORKSPACE) && !first_is(&place.text, WORKSPACE) {
+            Fit::any(HOMES.iter().map(|home| self.fit_below(&format!("{home}{below_home}"), &compared.text, compared)))
+        } else if first_is(base, WORKSPACE) && !first_is(&compared.text, WORKSPACE) {
             // The workspace may be any folder.
-            self.fit_below(&format!("/{DEEP}"), &place.text, place).min(Fit::Maybe)
+            self.fit_below(&format!("/{DEEP}"), &compared.text, compared).min(Fit::Maybe)
         } else {
             Fit::No
         };
         fit.max(elsewhere)
     }
 
-    /// A quick test: the two differ before either has a hole or a marker, none of which is ASCII.
+    /// This quick test is true if the two differ before either has a hole or a marker, none of which is ASCII.
     fn starts_apart(&self, base: &str, path: &str) -> bool {
         let pairs = base.bytes().chain(self.lead.bytes()).zip(path.bytes());
         pairs.take_while(|(own, other)| own.is_ascii() && other.is_ascii()).any(|(own, other)| own != other)
     }
 
-    /// A quick test, for a path that is not the home's and that has to match as a whole.
-    fn cannot_match(&self, place: &ComparedPath) -> bool {
-        if place.is_plain {
-            return self.lacks_needle(place);
+    /// This quick test is for a path that is not the home's and that has to match as a whole.
+    fn cannot_match(&self, compared: &ComparedPath) -> bool {
+        if compared.is_plain {
+            return self.lacks_needle(compared);
         }
-        let (Some(Some(own)), Some((_, name))) = (self.names.last(), place.text.rsplit_once('/')) else { return false };
-        place.access != Access::Delete && is_one_name(name) && Part::Name(own).fit(name) == Fit::No
+        let (Some(Some(own)), Some((_, name))) = (self.names.last(), compared.text.rsplit_once('/')) else {
+            return false;
+        };
+        compared.access != Access::Delete && is_one_name(name) && Part::Name(own).fit(name) == Fit::No
     }
 
-    fn floats(&self) -> bool {
+    fn starts_anywhere(&self) -> bool {
         self.anchor == Anchor::Root && matches!(self.names.first(), Some(None))
     }
 
-    fn fit_below(&self, base: &str, path: &str, place: &ComparedPath) -> Fit {
-        let is_strict = place.side == Side::Strict;
+    fn fit_below(&self, base: &str, path: &str, compared: &ComparedPath) -> Fit {
+        let is_strict = compared.side == Side::Strict;
         let base =
             base.split('/').skip(1).map(|name| if name.starts_with(DEEP) { Part::Any } else { Part::Literal(name) });
         let mut rest = base.chain(self.names.iter().map(|name| name.as_ref().map_or(Part::Any, Part::Name)));
@@ -253,16 +259,16 @@ impl PathPattern {
         // A folder that could not be resolved is matched loosely, and so must not help to permit.
         if !is_strict
             && parts.len() > self.names.len()
-            && !wild::is_known(if self.anchor == Anchor::Home { &place.home } else { &place.workspace })
+            && !wild::is_known(if self.anchor == Anchor::Home { &compared.home } else { &compared.workspace })
         {
             return Fit::No;
         }
-        let deletes = is_strict && place.access == Access::Delete;
-        let outcome = |progress: &Progress<Part>| match &place.below {
+        let deletes = is_strict && compared.access == Access::Delete;
+        let outcome = |progress: &Progress<Part>| match &compared.below {
             Some(name) if is_strict => self.fit_some_below(&parts, progress, name),
             Some(name) => self.fit_all_below(progress, name),
             // Every path is a start of a `**/` glob.
-            None if deletes && !self.floats() => progress.whole().max(progress.start()),
+            None if deletes && !self.starts_anywhere() => progress.whole().max(progress.start()),
             None => progress.whole(),
         };
         let mut progress = Progress::new(&parts);
@@ -271,7 +277,7 @@ impl PathPattern {
             let is_everything = names.peek().is_none() && name.chars().eq([STAR]);
             if is_everything && deletes {
                 emptied = outcome(&progress);
-            } else if is_everything && is_strict && place.access == Access::List {
+            } else if is_everything && is_strict && compared.access == Access::List {
                 // `ls *` shows what `ls .` does.
                 return outcome(&progress);
             }
@@ -284,12 +290,12 @@ impl PathPattern {
         outcome(&progress).max(emptied)
     }
 
-    /// Whether the pattern names a file that a search reads. `progress` has taken the search's folder.
+    /// Tells whether the pattern names any file that a search reads. `progress` has taken the search's folder.
     fn fit_some_below(&self, parts: &[Part], progress: &Progress<Part>, name: &str) -> Fit {
         let is_any_name = name.chars().eq([NAME]);
         let by_name = if is_any_name { Fit::Yes } else { parts.last().map_or(Fit::No, |last| last.fit(name)) };
         // The folder must have matched a name of the pattern's, and not only its leading `**`.
-        let first = if self.floats() && parts.len() > 1 { 2 } else { 0 };
+        let first = if self.starts_anywhere() && parts.len() > 1 { 2 } else { 0 };
         let by_folder = (first..parts.len()).map(|matched| {
             let on_the_way = parts.get(matched..parts.len() - 1).unwrap_or_default();
             progress.after(matched).min(if on_the_way.iter().any(Part::repeats) { Fit::Maybe } else { Fit::Yes })
@@ -297,7 +303,8 @@ impl PathPattern {
         Fit::any(by_folder).min(by_name)
     }
 
-    /// Whether the pattern names all that a search reads. A path that matches a name such as `*.md` is taken for a file.
+    /// Tells whether the pattern names every file that a search reads. A path that matches a name such as `*.md` is
+    /// taken for a file.
     fn fit_all_below(&self, progress: &Progress<Part>, name: &str) -> Fit {
         let last = self.names.last().and_then(Option::as_ref);
         if last.is_some_and(|glob| glob.text().trim_start_matches('.').contains('.')) && progress.whole() == Fit::Yes {
@@ -309,7 +316,7 @@ impl PathPattern {
         progress.whole()
     }
 
-    /// True only if this pattern, in a strict rule, matches all that `permissive` does.
+    /// Returns true only if this pattern, in a strict rule, matches all that `permissive` does.
     pub fn covers(&self, permissive: &Self) -> bool {
         let parts: Vec<_> = self.names.iter().map(|name| name.as_ref().map_or(Part::Any, Part::Name)).collect();
         let mut progress = Progress::new(&parts);
@@ -321,7 +328,7 @@ impl PathPattern {
                 _ => progress.many(|part| part.repeats().into()),
             }
         }
-        (self.anchor == permissive.anchor || self.floats()) && progress.whole() == Fit::Yes
+        (self.anchor == permissive.anchor || self.starts_anywhere()) && progress.whole() == Fit::Yes
     }
 }
 

@@ -1,4 +1,5 @@
-//! A rule's regex. A compiled one takes tens of kilobytes, so most are compiled only when a call may match them.
+//! Matches a rule's regex. A compiled one takes tens of kilobytes, so most are compiled only when a call may match
+//! them.
 
 use std::sync::OnceLock;
 
@@ -13,19 +14,20 @@ const SURELY_SMALL: usize = 160;
 const MOST_CASES: usize = 4;
 
 /// Texts without letter case, of which a matching value holds at least one.
-pub type Clue = Vec<String>;
+pub type RequiredText = Vec<String>;
 
+/// A regex that is checked at load, and compiled when it is first needed.
 pub struct LazyRegex {
     source: String,
     compiled: OnceLock<Option<Box<Regex>>>,
-    /// Each of them holds.
-    pub clues: Vec<Clue>,
+    /// A matching value holds each of these.
+    pub required: Vec<RequiredText>,
 }
 
 impl LazyRegex {
-    /// A permissive one must match the whole value.
+    /// A permissive regex must match the whole value.
     pub fn new(text: &str, side: Side) -> Result<Self, String> {
-        // Parsed alone first, so that `a)|(b` cannot escape the anchors.
+        // The text is parsed alone first, so that `a)|(b` cannot escape the anchors.
         let parse = |source: &str| regex_syntax::parse(source).map_err(|error| invalid(text, &error));
         let (mut tree, mut source) = (parse(text)?, text.to_owned());
         if side == Side::Permissive {
@@ -36,7 +38,7 @@ impl LazyRegex {
         if text.len() > SURELY_SMALL || text.contains('{') {
             let _ = compiled.set(Some(Regex::new(&source).map_err(|error| invalid(text, &error))?.into()));
         }
-        Ok(Self { source, compiled, clues: clues(&tree) })
+        Ok(Self { source, compiled, required: required_texts(&tree) })
     }
 
     pub fn fit(&self, value: &str) -> Fit {
@@ -51,17 +53,17 @@ pub fn invalid(text: &str, error: &dyn std::error::Error) -> String {
     format!("the regex {} is not valid: {cause}", quoted(text))
 }
 
-fn clues(tree: &Hir) -> Vec<Clue> {
+fn required_texts(tree: &Hir) -> Vec<RequiredText> {
     match tree.kind() {
-        HirKind::Capture(group) => clues(&group.sub),
-        HirKind::Repetition(repeated) if repeated.min > 0 => clues(&repeated.sub),
-        HirKind::Alternation(branches) => either(branches.iter().map(clues)).into_iter().collect(),
+        HirKind::Capture(group) => required_texts(&group.sub),
+        HirKind::Repetition(repeated) if repeated.min > 0 => required_texts(&repeated.sub),
+        HirKind::Alternation(branches) => either(branches.iter().map(required_texts)).into_iter().collect(),
         HirKind::Concat(parts) => {
             let (mut found, mut run) = (Vec::new(), String::new());
             for part in parts {
                 match fixed_text(part) {
                     Some(text) => run.push_str(&text),
-                    None => found.extend(only(std::mem::take(&mut run)).into_iter().chain(clues(part))),
+                    None => found.extend(only(std::mem::take(&mut run)).into_iter().chain(required_texts(part))),
                 }
             }
             found.into_iter().chain(only(run)).collect()
@@ -70,17 +72,18 @@ fn clues(tree: &Hir) -> Vec<Clue> {
     }
 }
 
-fn only(text: String) -> Option<Clue> {
+fn only(text: String) -> Option<RequiredText> {
     (!text.is_empty()).then(|| vec![text])
 }
 
-/// One clue that holds whichever of the alternatives matches, if each has any.
-pub fn either(alternatives: impl Iterator<Item = impl AsRef<[Clue]>>) -> Option<Clue> {
-    let best = |clues: &[Clue]| clues.iter().max_by_key(|clue| clue.iter().map(String::len).min()).cloned();
-    Some(alternatives.map(|clues| best(clues.as_ref())).collect::<Option<Vec<_>>>()?.concat())
+/// Returns one requirement that holds whichever of the alternatives matches, if each of them has any.
+pub fn either(alternatives: impl Iterator<Item = impl AsRef<[RequiredText]>>) -> Option<RequiredText> {
+    let best =
+        |required: &[RequiredText]| required.iter().max_by_key(|one_of| one_of.iter().map(String::len).min()).cloned();
+    Some(alternatives.map(|required| best(required.as_ref())).collect::<Option<Vec<_>>>()?.concat())
 }
 
-/// What it matches without letter case, if that is always the same.
+/// Returns what the expression matches without letter case, if that is always the same.
 fn fixed_text(tree: &Hir) -> Option<String> {
     match tree.kind() {
         HirKind::Empty | HirKind::Look(_) => Some(String::new()),
@@ -99,7 +102,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn whatever_matches_holds_every_clue() {
+    fn whatever_matches_holds_every_required_text() {
         let atoms =
             ["ab", "k", "S", "ß", "İ", "σ", "[kK]", "[ab]", ".", r"\b", "^", "(?i)", "(a|Sk)", "(k|)", "(?-u:[sS])"];
         let letters = ["a", "b", "ab", "k", "K", "\u{212a}", "s", "S", "ſ", "ß", "ẞ", "İ", "i", "ς", "Σ", " "];
@@ -114,9 +117,9 @@ mod tests {
             for _ in 0..60 {
                 let value: String = (0..5).filter_map(|_| random.choice(letters)).collect();
                 if regex.fit(&value) == Fit::Yes {
-                    matches += regex.clues.len();
-                    let holds = |clue: &Clue| clue.iter().any(|text| fold(&value).contains(text));
-                    assert!(regex.clues.iter().all(holds), "{pattern} matches {value}: {:?}", regex.clues);
+                    matches += regex.required.len();
+                    let holds = |one_of: &RequiredText| one_of.iter().any(|text| fold(&value).contains(text));
+                    assert!(regex.required.iter().all(holds), "{pattern} matches {value}: {:?}", regex.required);
                 }
             }
         }

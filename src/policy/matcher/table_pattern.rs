@@ -1,9 +1,10 @@
-//! `tables`: globs over the tables that a SQL statement touches.
+//! `tables`: matches globs over the tables that a SQL statement touches. A statement that may touch more tables than it
+//! names is never allowed by them.
 
 use super::{Fit, Glob, Side};
 use crate::{operation::Tables, text::fold};
 
-/// A table, after its schema if the pattern gives one.
+/// A glob over a table, after one over its schema if the pattern gives that.
 pub struct TablePattern(Vec<Glob>);
 
 impl TablePattern {

@@ -1,12 +1,13 @@
-//! Tool names and the patterns that match them.
+//! Matches tool names: exactly to allow, and in any letter case and on any server to deny or ask.
 
 use std::borrow::Cow;
 
 use super::{Glob, Side};
 use crate::{call::Call, text::fold};
 
+/// The name of a call's tool, in the forms that patterns compare.
 pub struct ToolName<'a> {
-    /// `tool` or `server/tool`, as sent.
+    /// This is `tool` or `server/tool`, as it was sent.
     pub exact: Cow<'a, str>,
     folded: String,
 }
@@ -19,7 +20,7 @@ impl<'a> ToolName<'a> {
         Self { exact: call.name(), folded }
     }
 
-    /// What every literal pattern that matches this name, on either side, has as its `key`.
+    /// Returns the index key, which every literal pattern that matches this name, on either side, has too.
     pub fn key(&self) -> &str {
         last_segment(&self.folded)
     }
@@ -29,6 +30,7 @@ fn last_segment(name: &str) -> &str {
     name.rsplit_once('/').map_or(name, |(_, last)| last)
 }
 
+/// A glob over `tool` or `server/tool`.
 #[derive(Clone)]
 pub struct ToolPattern {
     exact: Glob,
@@ -52,12 +54,12 @@ impl ToolPattern {
         self.exact.is_literal()
     }
 
-    /// For an index; a glob has none.
+    /// Returns the index key, or `None` for a pattern with a wildcard.
     pub fn key(&self) -> Option<&str> {
         self.loose.is_literal().then(|| last_segment(self.loose.text()))
     }
 
-    /// Greater is more specific.
+    /// A greater result means a more specific pattern.
     pub fn specificity(&self) -> (bool, usize) {
         (self.exact.is_literal(), self.exact.literal_characters())
     }
@@ -70,19 +72,19 @@ impl ToolPattern {
         if self.loose.text().contains('/') {
             return self.loose.matches(folded);
         }
-        // On any server. The tool's own name may hold a slash too.
+        // The pattern matches on any server. The tool's own name may hold a slash too.
         self.loose.matches(last_segment(folded))
             || folded.split_once('/').is_some_and(|(_, tool)| self.loose.matches(tool))
     }
 
-    /// Whether some call matches both this and a pattern with no wildcard, on the strict side.
+    /// Returns true if some call matches both this and a pattern with no wildcard, on the strict side.
     pub fn may_name(&self, literal: &Self) -> bool {
         let name = literal.loose.text();
         let on_some_server = || Glob::new(last_segment(self.loose.text())).is_ok_and(|tool| tool.matches(name));
         self.matches_loosely(name) || (!name.contains('/') && on_some_server())
     }
 
-    /// True only if this pattern, in a strict rule, matches all that `permissive` does.
+    /// Returns true only if this pattern, in a strict rule, matches all that `permissive` does.
     pub fn covers(&self, permissive: &Self) -> bool {
         let on_any_server =
             || Glob::new(last_segment(permissive.loose.text())).is_ok_and(|tool| self.loose.covers(&tool));

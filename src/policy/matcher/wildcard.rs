@@ -13,12 +13,13 @@ use crate::operation::wild::{DEEP, NAME, NUMBER, ONE, STAR, UNKNOWN, is_hole};
 #[derive(Clone)]
 pub struct Progress<'a, P> {
     pattern: &'a [P],
-    /// By the number of elements matched.
+    /// The states are indexed by the number of elements matched.
     states: SmallVec<[Fit; 32]>,
 }
 
+/// One element of a pattern: a character's or a name's.
 pub trait Element {
-    /// Whether it matches any number of items.
+    /// Returns true if it matches any number of items.
     fn repeats(&self) -> bool;
 }
 
@@ -41,14 +42,15 @@ impl<'a, P: Element> Progress<'a, P> {
         }
     }
 
-    /// Takes one item of the text, and says whether a match is still possible.
+    /// Takes one item of the text, and returns true if a match is still possible.
     pub fn one(&mut self, fits: impl Fn(&P) -> Fit) -> bool {
         let mut carried = Fit::No;
         for (position, state) in self.states.iter_mut().enumerate() {
             let element = self.pattern.get(position).filter(|_| *state != Fit::No);
             let fit = element.map_or(Fit::No, |element| fits(element).min(*state));
-            (*state, carried) =
-                if element.is_some_and(P::repeats) { (fit.max(carried), Fit::No) } else { (carried, fit) };
+            let repeats = element.is_some_and(P::repeats);
+            *state = if repeats { fit.max(carried) } else { carried };
+            carried = if repeats { Fit::No } else { fit };
         }
         self.carry(|element| element.repeats().into());
         self.states.iter().any(|state| *state != Fit::No)
@@ -64,7 +66,7 @@ impl<'a, P: Element> Progress<'a, P> {
         self.carry(|element| if element.repeats() { Fit::Yes } else { fits(element).min(Fit::Maybe) });
     }
 
-    /// Whether the text matches this many of the pattern's elements.
+    /// Tells whether the text matches this many of the pattern's elements.
     pub fn after(&self, count: usize) -> Fit {
         self.states.get(count).copied().unwrap_or(Fit::No)
     }
@@ -73,7 +75,7 @@ impl<'a, P: Element> Progress<'a, P> {
         self.states.last().copied().unwrap_or(Fit::No)
     }
 
-    /// Whether the text matches a start of the pattern that has nothing repeating in it.
+    /// Tells whether the text matches a start of the pattern that has nothing repeating in it.
     pub fn start(&self) -> Fit {
         let fixed = self.pattern.iter().take_while(|element| !element.repeats()).count();
         Fit::any(self.states.iter().take(fixed + 1).copied())
@@ -127,10 +129,8 @@ impl Wildcard {
         while let Some(character) = characters.next() {
             let token = match character {
                 '*' => Token::Star { crosses_slash: characters.next_if_eq(&'*').is_some() || crosses_slash },
-                '?' => Token::Class {
-                    ranges: if crosses_slash { [].into() } else { ['/'..='/'].into() },
-                    is_negated: true,
-                },
+                '?' if crosses_slash => Token::Class { ranges: [].into(), is_negated: true },
+                '?' => Token::Class { ranges: ['/'..='/'].into(), is_negated: true },
                 '\\' => Token::Literal(characters.next().ok_or("this glob ends in a backslash")?),
                 '[' => {
                     let is_negated = characters.next_if(|first| matches!(first, '!' | '^')).is_some();
@@ -146,7 +146,7 @@ impl Wildcard {
         Ok(Self(tokens))
     }
 
-    /// For text in which no character is special.
+    /// Matches text in which no character is special.
     pub fn matches(&self, text: &str) -> bool {
         if !self.may_end(text) {
             return false;
@@ -156,7 +156,7 @@ impl Wildcard {
             && progress.whole() == Fit::Yes
     }
 
-    /// For a word or a file's name, which may have holes.
+    /// Matches a word or a file's name, which may have holes.
     pub fn fit(&self, text: &str) -> Fit {
         let skips_dot = text.starts_with([STAR, ONE]) && self.0.first() == Some(&Token::Literal('.'));
         if skips_dot || !(text.ends_with(is_hole) || self.may_end(text)) {
@@ -182,29 +182,21 @@ impl Wildcard {
 
 fn ranges(mut members: &[char]) -> Box<[RangeInclusive<char>]> {
     let mut ranges = Vec::new();
-    loop {
-        members = match members {
-            [from, '-', to, rest @ ..] => {
-                ranges.push(*from..=*to);
-                rest
-            }
-            [only, rest @ ..] => {
-                ranges.push(*only..=*only);
-                rest
-            }
-            [] => return ranges.into(),
-        };
+    while let [from, '-', to, rest @ ..] | [from @ to, rest @ ..] = members {
+        ranges.push(*from..=*to);
+        members = rest;
     }
+    ranges.into()
 }
 
-/// `a{b,c}` is `ab` and `ac`.
+/// Expands braces, so that `a{b,c}` becomes `ab` and `ac`.
 pub fn expand_braces(text: &str) -> Result<Vec<String>, String> {
     const MOST: usize = 256;
     const LONGEST: usize = 4096;
     if text.len() > LONGEST {
         return Err(format!("this glob is longer than {LONGEST} bytes; split it"));
     }
-    // For each open brace: what came before it, and its finished choices.
+    // Each open brace keeps what came before it, and its finished choices.
     let (mut open, mut current) = (Vec::new(), vec![String::new()]);
     let (mut is_escaped, mut in_class) = (false, false);
     for character in text.chars() {
@@ -219,10 +211,8 @@ pub fn expand_braces(text: &str) -> Result<Vec<String>, String> {
                 if starts.len() * choices.len() > MOST {
                     return Err(format!("the braces in this glob make more than {MOST} patterns; split it"));
                 }
-                current = starts
-                    .iter()
-                    .flat_map(|start| choices.iter().map(move |choice| format!("{start}{choice}")))
-                    .collect();
+                current =
+                    starts.iter().flat_map(|start| choices.iter().map(move |it| format!("{start}{it}"))).collect();
                 open.pop();
             }
             _ => {

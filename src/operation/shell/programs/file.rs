@@ -1,4 +1,4 @@
-//! Reads `config/programs.toml` into the table.
+//! Reads `config/programs.toml` into the table, and refuses an unknown key or role and a name that is listed twice.
 
 use std::collections::BTreeMap;
 
@@ -104,7 +104,7 @@ impl Entry {
     }
 }
 
-/// `-ab --all` is three flags, and `-#` is the ten digits.
+/// Splits a list of flags. `-ab --all` is three flags, and `-#` is the ten digits.
 fn flag_names(list: &str, whole: bool) -> impl Iterator<Item = String> {
     list.split_whitespace().flat_map(move |word| match word.strip_prefix('-') {
         Some(letters) if !whole && !letters.starts_with('-') => {

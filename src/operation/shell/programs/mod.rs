@@ -1,4 +1,5 @@
-//! The table of programs. `config/programs.toml` holds it, and explains its keys.
+//! Holds the table of programs from `config/programs.toml`, which explains its keys. A program that is not listed is
+//! never read-only.
 
 mod file;
 mod role;
@@ -16,16 +17,18 @@ pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
     Table::read(include_str!("../../../../config/programs.toml")).expect("the table of programs is valid")
 });
 
-/// Folders whose programs are the ones that their names promise.
+/// The programs in these folders are the ones that their names promise.
 const SYSTEM_FOLDERS: [&str; 6] = ["/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"];
 
+/// All that is known of programs and variables.
 pub struct Table {
-    /// By name, and by `name subcommand`.
+    /// Programs are found by name, and by `name subcommand`.
     positions: HashMap<String, usize>,
     programs: Vec<Program>,
     pub variables: Variables,
 }
 
+/// The variables that the table knows, by what setting them does.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Variables {
@@ -49,43 +52,29 @@ impl Names {
     }
 }
 
+/// When a program is known to change nothing and contact nobody.
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadOnly {
     #[default]
     Never,
-    /// With the listed flags.
+    /// It is read-only with the listed flags.
     Flags,
-    /// The same, and it has no flag that does harm, so a word that cannot be told does not matter.
+    /// It is read-only with the listed flags and has no flag that does harm, so an unknown word does not matter.
     Always,
 }
 
+/// A way in which a program differs from most. `config/programs.toml` explains each.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[rustfmt::skip]
 pub enum Trait {
-    WholeFlags,
-    OptionsFirst,
-    NoFlags,
-    PlusFlags,
-    PlusCommands,
-    BundledFlags,
-    SharedFlags,
-    SeparateValues,
-    SplitsValues,
-    AtHosts,
-    Transparent,
-    SameShell,
-    Elsewhere,
-    MayWrap,
-    RunsInput,
-    Recursive,
-    SkipsHidden,
-    AppendsInput,
-    Finds,
-    ChangesFolder,
-    Exits,
-    ChangesExpansion,
-    Opaque,
+    // These change how its words are split.
+    WholeFlags, OptionsFirst, NoFlags, PlusFlags, BundledFlags, SharedFlags, SeparateValues, SplitsValues,
+    // These concern the commands that it runs.
+    PlusCommands, Transparent, SameShell, Elsewhere, MayWrap, RunsInput, AppendsInput, Finds,
+    // These concern what it reads, contacts or does to the shell.
+    Recursive, SkipsHidden, AtHosts, ChangesFolder, Exits, ChangesExpansion, Opaque,
 }
 
 /// One way to use a program.
@@ -94,7 +83,7 @@ pub struct Form {
     /// The flags that select it.
     pub when: Vec<String>,
     pub read_only: ReadOnly,
-    /// At most one repeats.
+    /// Each operand's role, and whether it repeats. At most one does.
     pub operands: Vec<(Role, bool)>,
     /// Roles that differ from the program's.
     pub flags: HashMap<String, Role>,
@@ -102,17 +91,18 @@ pub struct Form {
     pub here: Option<Role>,
 }
 
+/// What the table says of one program or subcommand.
 #[derive(Default)]
 pub struct Program {
     pub usual: Form,
-    /// The first whose flags are present applies.
+    /// The first form whose flags are present applies.
     pub forms: Vec<Form>,
     pub subcommands: HashMap<String, usize>,
     /// What it amounts to with no command to run.
     pub alone: Option<String>,
     /// Each group holds the names of one flag.
     pub aliases: Vec<Names>,
-    /// From a flag to those that make its value count for nothing.
+    /// Each flag maps to the flags that make its value count for nothing.
     pub overrides: BTreeMap<String, Names>,
     traits: Vec<Trait>,
     numeric_words: Option<Names>,
@@ -142,7 +132,7 @@ impl Table {
     }
 }
 
-/// Whether the word names the system's program, and not a file that happens to be called the same.
+/// Returns true if the word names the system's program, and not a file that happens to be called the same.
 pub fn is_system_program(word: &str) -> bool {
     word.rsplit_once('/').is_none_or(|(folder, _)| SYSTEM_FOLDERS.contains(&folder))
 }

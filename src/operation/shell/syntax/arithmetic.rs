@@ -1,4 +1,5 @@
-//! Arithmetic and `[[ … ]]`. Bash evaluates a value such as `a[$(cmd)]` wherever it wants a number, and so runs `cmd`.
+//! Lowers arithmetic and `[[ … ]]`. Bash evaluates a value such as `a[$(cmd)]` wherever it wants a number, and so runs
+//! `cmd`.
 
 use shuck_ast::{self as ast, ArithmeticExpr as Expr, ConditionalBinaryOp as Test, ConditionalExpr as Condition};
 
@@ -33,9 +34,7 @@ impl Lowerer<'_> {
                 Expr::ShellWord(word) => self.number(word),
                 Expr::Parenthesized { expression: inner }
                 | Expr::Unary { expr: inner, .. }
-                | Expr::Postfix { expr: inner, .. } => {
-                    open.push(inner);
-                }
+                | Expr::Postfix { expr: inner, .. } => open.push(inner),
                 Expr::Binary { left, right, .. } => open.extend([&**left, right]),
                 Expr::Conditional { condition, then_expr, else_expr } => {
                     open.extend([&**condition, then_expr, else_expr])

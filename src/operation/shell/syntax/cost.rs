@@ -7,7 +7,7 @@ const MOST_PREFIXES: usize = 500;
 /// A bracket that is open costs more, byte for byte, than a substitution does.
 const BRACKET_WEIGHT: usize = 4;
 
-/// Roughly the number of bytes that shuck may scan again.
+/// Returns roughly the number of bytes that shuck may scan again.
 pub fn rescans(source: &str) -> usize {
     if source.len() <= SHORT {
         return 0;

@@ -1,4 +1,4 @@
-//! Holds shuck's tree against the source. shuck can drop text, or end a word elsewhere than bash does, with no error.
+//! Checks shuck's tree against the source. shuck can drop text, or end a word elsewhere than bash does, with no error.
 
 use std::ops::Range;
 
@@ -15,7 +15,8 @@ pub fn range(span: ast::Span) -> Range<usize> {
     span.start.offset()..span.end.offset()
 }
 
-/// The first text that is neither in a piece that was read nor plain grammar, or two pieces that are one word to bash.
+/// Returns the first text that is neither in a piece that was read nor plain grammar, or two pieces that are one word
+/// to bash.
 pub fn unaccounted(source: &str, mut pieces: Vec<Range<usize>>) -> Option<&str> {
     pieces.retain(|piece| !piece.is_empty());
     pieces.sort_unstable_by_key(|piece| (piece.start, usize::MAX - piece.end));
@@ -38,7 +39,7 @@ fn ends_line(source: &str, end: usize) -> bool {
     source.get(..end).is_some_and(|text| text.ends_with('\n') && !text.ends_with("\\\n"))
 }
 
-/// Whether the text on both sides of it is one word.
+/// Returns true if the text on both sides of the gap is one word.
 fn is_joint(gap: &str) -> bool {
     gap.trim_start_matches("\\\n").is_empty()
 }
@@ -47,7 +48,7 @@ fn is_separator(character: char) -> bool {
     matches!(character, ' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>')
 }
 
-/// Whether the gap, which begins at `start`, holds only operators, keywords, descriptors and whole comments.
+/// Returns true if the gap, which begins at `start`, holds only operators, keywords, descriptors and whole comments.
 fn is_grammar(source: &str, start: usize, gap: &str) -> bool {
     let is_last = start + gap.len() == source.len();
     let (mut rest, mut starts_word) = (gap, start == 0 || ends_line(source, start));
@@ -79,16 +80,15 @@ fn is_grammar(source: &str, start: usize, gap: &str) -> bool {
     true
 }
 
-/// Whether the parts follow one another, and fill `whole`.
+/// Returns true if the parts follow one another, and fill `whole`.
 pub fn fills(source: &str, whole: Range<usize>, parts: &[ast::WordPartNode]) -> bool {
     let joins = |from, to| from == to || source.get(from..to).is_some_and(is_joint);
     let mut parts = parts.iter().map(|part| range(part.span));
-    parts
-        .try_fold(whole.start, |at, part| joins(at, part.start).then_some(part.end))
-        .is_some_and(|at| joins(at, whole.end))
+    let end = parts.try_fold(whole.start, |at, part| joins(at, part.start).then_some(part.end));
+    end.is_some_and(|at| joins(at, whole.end))
 }
 
-/// Whether the brace that opens `${…}` is closed by its last character.
+/// Returns true if the brace that opens `${…}` is closed by its last character.
 pub fn closes_at_end(parameter: &str) -> bool {
     let has_escaped_quote = parameter.contains("\\'");
     let (mut bytes, mut open) = (parameter.bytes().peekable(), Vec::new());
@@ -114,7 +114,7 @@ pub fn closes_at_end(parameter: &str) -> bool {
     false
 }
 
-/// The lines of the here-document that begins at `start`, and the end of the line that closes it.
+/// Returns the lines of the here-document that begins at `start`, and the end of the line that closes it.
 pub fn document(source: &str, start: usize, marker: &str, strips_tabs: bool) -> Option<(Range<usize>, usize)> {
     let mut end = start;
     for line in source.get(start..)?.split_inclusive('\n') {

@@ -1,4 +1,5 @@
-//! Brace, tilde and bracket expansion, on a word whose unquoted special characters are marked.
+//! Expands braces, tildes and brackets, in a word whose unquoted special characters are marked. A word that would
+//! expand too far becomes unknown.
 
 use super::Budget;
 use crate::operation::{
@@ -34,14 +35,18 @@ pub fn fields(word: &Word, budget: &mut Budget, fields: &mut Vec<Word>) {
     fields.append(&mut done);
 }
 
-/// The first group to close that is a list or a range: what precedes it, its choices, and what follows.
+/// Finds the first group to close that is a list or a range. Returns what precedes it, its choices, and what follows.
 fn first_group(text: &str) -> Option<(&str, Vec<String>, &str)> {
     let mut open: Vec<(usize, Vec<usize>)> = Vec::new();
     let width = BRACE_OPEN.len_utf8();
     for (at, character) in text.char_indices() {
         match character {
             BRACE_OPEN => open.push((at, Vec::new())),
-            BRACE_COMMA => open.last_mut().into_iter().for_each(|(_, commas)| commas.push(at)),
+            BRACE_COMMA => {
+                if let Some((_, commas)) = open.last_mut() {
+                    commas.push(at);
+                }
+            }
             BRACE_CLOSE => {
                 let Some((start, commas)) = open.pop() else { continue };
                 let choices = if commas.is_empty() {
@@ -74,23 +79,17 @@ fn range(text: &str) -> Option<Vec<String>> {
         (.., [from], [to]) if from.is_ascii_alphabetic() && to.is_ascii_alphabetic() => {
             // Between the cases lie a backslash and a backtick.
             let is_simple = from <= to && from.is_ascii_lowercase() == to.is_ascii_lowercase() && !has_step;
-            Some(if is_simple {
-                (*from..=*to).map(|byte| char::from(byte).into()).collect()
-            } else {
-                vec![UNKNOWN.into(); 2]
-            })
+            let letters = (*from..=*to).map(|byte| char::from(byte).into());
+            Some(if is_simple { letters.collect() } else { vec![UNKNOWN.into(); 2] })
         }
         _ => None,
     }
 }
 
 fn finish(text: &str) -> String {
-    // Bash reads `{a},b}` and its kin as lists too.
-    if text
-        .split_once(BRACE_OPEN)
-        .and_then(|(_, rest)| rest.split_once(BRACE_COMMA))
-        .is_some_and(|(_, rest)| rest.contains(BRACE_CLOSE))
-    {
+    // Bash reads `{a},b}` and the like as lists too.
+    let after_comma = text.split_once(BRACE_OPEN).and_then(|(_, rest)| rest.split_once(BRACE_COMMA));
+    if after_comma.is_some_and(|(_, rest)| rest.contains(BRACE_CLOSE)) {
         return UNKNOWN.into();
     }
     let text = match text.split_once('=').filter(|(name, _)| is_name(name)) {
@@ -120,11 +119,8 @@ fn tilde(text: &str) -> String {
 
 /// A class stands for one character. Where there may be several, `*` covers them.
 fn classes(name: &str) -> String {
-    let Some((start, (inside, end))) =
-        name.split_once(CLASS_OPEN).and_then(|(start, rest)| Some((start, rest.rsplit_once(CLASS_CLOSE)?)))
-    else {
-        return name.into();
-    };
+    let Some((start, rest)) = name.split_once(CLASS_OPEN) else { return name.into() };
+    let Some((inside, end)) = rest.rsplit_once(CLASS_CLOSE) else { return name.into() };
     let hole = if inside.contains(UNKNOWN) {
         UNKNOWN
     } else if inside.contains(CLASS_CLOSE) {

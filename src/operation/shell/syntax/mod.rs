@@ -23,7 +23,8 @@ use crate::{
     text::quoted,
 };
 
-/// Nested scripts are parsed again, and braces multiply words. This keeps the total linear in the limit.
+/// What is left to spend on one command. Nested scripts are parsed again, and braces multiply words, so this keeps the
+/// total linear in the limit.
 #[derive(Clone, Copy)]
 pub struct Budget {
     bytes: usize,
@@ -65,8 +66,8 @@ pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Node {
     };
     let mut lowerer = Lowerer { source, depth, budget, before: Vec::new(), read: Vec::new() };
     if !parsed.is_ok() {
-        lowerer
-            .unreadable(format!("it is not valid bash: {}", quoted(&wild::shown(&parsed.strict_error().to_string()))));
+        let error = quoted(&wild::shown(&parsed.strict_error().to_string()));
+        lowerer.unreadable(format!("it is not valid bash: {error}"));
     } else if source.contains('\r') {
         lowerer.unreadable("it holds a carriage return, which bash takes for part of a word");
     } else if ["$\\\n", "<\\\n", ">\\\n", "(\\\n(", "&\\\n&", "|\\\n|"].iter().any(|split| source.contains(split)) {
@@ -279,14 +280,9 @@ impl<'a> Lowerer<'a> {
                 self.for_each(&[&it.variable], Some(&it.words), &it.body)
             }
             Compound::ArithmeticFor(it) => {
-                let parts = [
-                    (it.init_span, &it.init_ast),
-                    (it.condition_span, &it.condition_ast),
-                    (it.step_span, &it.step_ast),
-                ];
-                for (span, expression) in parts {
-                    self.arithmetic(span.unwrap_or_default(), expression.as_ref());
-                }
+                self.arithmetic(it.init_span.unwrap_or_default(), it.init_ast.as_ref());
+                self.arithmetic(it.condition_span.unwrap_or_default(), it.condition_ast.as_ref());
+                self.arithmetic(it.step_span.unwrap_or_default(), it.step_ast.as_ref());
                 Node::Loop(vec![self.sequence(&it.body)])
             }
             Compound::While(it) => Node::Loop(vec![self.sequence(&it.condition), self.sequence(&it.body)]),
@@ -325,7 +321,9 @@ impl<'a> Lowerer<'a> {
 
     fn for_each(&mut self, names: &[&str], list: Option<&[ast::Word]>, body: &ast::StmtSeq) -> Node {
         let mut values = Vec::new();
-        list.into_iter().flatten().for_each(|word| self.fields(word, &mut values));
+        for word in list.unwrap_or_default() {
+            self.fields(word, &mut values);
+        }
         let value = if list.is_some() && values.iter().all(Word::is_number) { NUMBER } else { UNKNOWN };
         let value = Word { is_secret: values.iter().any(|word| word.is_secret), ..value.into() };
         names.iter().for_each(|name| self.sets(name, value.clone()));

@@ -1,4 +1,4 @@
-//! `$name` and `${…}`.
+//! Lowers `$name` and `${…}` to holes, and finds the commands that an expansion runs.
 
 use shuck_ast::{self as ast, BourneParameterExpansion as Expansion, ParameterOp};
 
@@ -30,11 +30,11 @@ impl Lowerer<'_> {
     pub(super) fn parameter(&mut self, parameter: &ast::ParameterExpansion, quoting: Quoting, word: &mut Word) {
         let text = self.text(parameter.span);
         // shuck reads no deeper, and quotes in here mean different things in different places.
-        let is_murky = text.matches("${").count() > 2
+        let is_unclear = text.matches("${").count() > 2
             || text.contains("\\\n")
             || (text.contains('\'') && ["$(", "<(", ">(", "`"].iter().any(|start| text.contains(start)));
         let Some(expansion) =
-            parameter.bourne().filter(|_| !is_murky && (!text.starts_with("${") || coverage::closes_at_end(text)))
+            parameter.bourne().filter(|_| !is_unclear && (!text.starts_with("${") || coverage::closes_at_end(text)))
         else {
             self.unhandled(parameter.span);
             return unknown(quoting, word);
@@ -51,7 +51,9 @@ impl Lowerer<'_> {
             Expansion::Transformation { reference, operator } => (*operator != 'P').then_some(reference),
             Expansion::Slice { reference, offset, offset_ast, length, length_ast, .. } => {
                 self.arithmetic(offset.span(), offset_ast.as_deref());
-                length.iter().for_each(|length| self.arithmetic(length.span(), length_ast.as_deref()));
+                if let Some(length) = length {
+                    self.arithmetic(length.span(), length_ast.as_deref());
+                }
                 Some(reference)
             }
             Expansion::Operation { reference, operator, operand, operand_word_ast, .. } => {

@@ -1,4 +1,4 @@
-//! Redirects and here-documents.
+//! Lowers redirects and here-documents. A here-document whose end bash may see elsewhere is unreadable.
 
 use shuck_ast::{self as ast, HeredocBodyPart as Part, RedirectKind as Kind};
 
@@ -15,7 +15,9 @@ impl Lowerer<'_> {
     pub(super) fn redirects(&mut self, redirects: &[ast::Redirect]) -> Vec<Redirect> {
         let mut lowered = Vec::new();
         for redirect in redirects {
-            redirect.fd_var.iter().for_each(|name| self.sets(name, NUMBER.into()));
+            if let Some(name) = &redirect.fd_var {
+                self.sets(name, NUMBER.into());
+            }
             if let Some(name) = redirect.fd_var_span.map(coverage::range) {
                 if !self.source.get(name.clone()).is_some_and(is_name) {
                     self.unhandled(redirect.span);

@@ -20,20 +20,21 @@ use crate::{
 
 const LONGEST_SHOWN: usize = 120;
 
+/// The quoting around a part of a word, which decides what the shell expands in it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Quoting {
-    /// Unquoted, where the shell splits words and expands globs and braces.
+    /// The text is unquoted, and the shell splits words and expands globs and braces.
     Field,
-    /// Unquoted, where it does not.
+    /// The text is unquoted, and the shell does none of that.
     Value,
-    /// As `Value`, inside `${…}` or a pattern, where a blank or an operator does not end the word.
+    /// This is like `Value`, but inside `${…}` or a pattern, where a blank or an operator does not end the word.
     Bare,
     Double,
     Document,
 }
 
 impl Lowerer<'_> {
-    /// The words that one of a command's words becomes.
+    /// Adds the words that one of a command's words becomes.
     pub(super) fn fields(&mut self, word: &ast::Word, fields: &mut Vec<Word>) {
         let mut lowered = self.whole(word, Quoting::Field);
         if lowered.text.is_ascii() {
@@ -45,12 +46,12 @@ impl Lowerer<'_> {
         expand::fields(&lowered, self.budget, fields);
     }
 
-    /// A word that stays one word, such as a variable's value.
+    /// Lowers a word that stays one word, such as a variable's value.
     pub(super) fn value(&mut self, word: &ast::Word) -> Word {
         self.whole(word, Quoting::Value)
     }
 
-    /// An operand or a part of a pattern.
+    /// Lowers an operand or a part of a pattern.
     pub(super) fn word(&mut self, word: &ast::Word) -> Word {
         self.whole(word, Quoting::Bare)
     }
@@ -176,14 +177,12 @@ impl Lowerer<'_> {
             });
         }
         if was_missed {
-            self.unreadable(format!(
-                "{} may expand in a way that the gate does not follow",
-                quoted(&wild::shown(text))
-            ));
+            let text = quoted(&wild::shown(text));
+            self.unreadable(format!("{text} may expand in a way that the gate does not follow"));
         }
     }
 
-    /// Its text is parsed again, because shuck hides a syntax error inside one.
+    /// The substitution's text is parsed again, because shuck hides a syntax error inside one.
     pub(super) fn substitution(&mut self, span: ast::Span, quoting: Quoting, word: &mut Word) {
         let whole = self.text(span);
         let in_parentheses = ["$(", "<(", ">("].iter().find_map(|start| whole.strip_prefix(start)?.strip_suffix(')'));
@@ -194,7 +193,7 @@ impl Lowerer<'_> {
         };
         let node = parse(script, self.depth + 1, self.budget);
         match constant_output(&node) {
-            // The usual way to write a long message, which runs nothing that matters.
+            // This is the usual way to write a long message, and it runs nothing that matters.
             Some(text) if quoting != Quoting::Field => return word.text.push_str(text.trim_end_matches('\n')),
             _ if prints_number(&node) => word.text.push(NUMBER),
             _ => unknown(quoting, word),
@@ -208,7 +207,7 @@ pub fn unknown(quoting: Quoting, word: &mut Word) {
     word.splits |= quoting == Quoting::Field;
 }
 
-/// What `cat <<'EOF'` prints.
+/// Returns what `cat <<'EOF'` prints.
 fn constant_output(node: &Node) -> Option<&str> {
     let Node::Redirected(redirects, command) = node else { return None };
     let ([Redirect::Text { text, is_input: true }], Node::Simple { assignments, words }) = (&**redirects, &**command)

@@ -1,4 +1,4 @@
-//! How allow rules match a command: only as it is written, and only through what is known to be harmless.
+//! Matches a command for an allow rule: only as it is written, and only through what is known to be harmless.
 
 use super::{CommandPattern, FlagPattern, Part, Program, is_folder};
 use crate::{
@@ -37,7 +37,7 @@ impl CommandPattern {
             && (!self.is_whole || self.skip_flags(command, end) >= command.words.len())
     }
 
-    /// Each of the pattern's flags, with the word after it, which may be its value.
+    /// Returns each of the pattern's flags, with the word after it, which may be its value.
     fn flags_with_words(&self) -> impl Iterator<Item = (&[FlagPattern], Option<&[Glob]>)> {
         self.parts.iter().enumerate().filter_map(|(at, part)| match (part, self.parts.get(at + 1)) {
             (Part::Flag(choices), Some(Part::Word(words))) => Some((choices.as_slice(), Some(words.as_slice()))),
@@ -46,13 +46,13 @@ impl CommandPattern {
         })
     }
 
-    /// Whether it has a flag that a word which cannot be told could undo.
+    /// Returns true if the pattern has a flag that an unknown word could undo.
     fn pins_flags(&self) -> bool {
         let is_long = |choice: &FlagPattern| choice.name.is_literal() && choice.name.text().starts_with("--");
-        self.flag_parts().flatten().any(|choice| choice.value.is_some() || is_long(choice))
+        self.flag_choices().any(|choice| choice.value.is_some() || is_long(choice))
     }
 
-    /// Whether the flag may give one of the pattern's flags another value. Most programs obey the last that they get.
+    /// Returns true if the flag may give one of the pattern's flags another value. Most programs obey the last one.
     fn is_undone_by(&self, flag: &Flag, command: &Command) -> bool {
         let is_expected = |(choices, words): (&[FlagPattern], Option<&[Glob]>)| {
             choices.iter().any(|choice| match words.filter(|_| choice.value.is_none()) {
@@ -68,55 +68,41 @@ impl CommandPattern {
         self.flags_with_words().any(is_concerned) && !self.flags_with_words().any(is_expected)
     }
 
-    fn flag_parts(&self) -> impl Iterator<Item = &[FlagPattern]> {
-        self.parts
-            .iter()
-            .filter_map(|part| if let Part::Flag(choices) = part { Some(choices.as_slice()) } else { None })
+    fn flag_choices(&self) -> impl Iterator<Item = &FlagPattern> {
+        self.flags_with_words().flat_map(|(choices, _)| choices)
     }
 
-    /// Where the command goes on after the pattern's last word. Nothing else may come before or between those words,
-    /// so that `python -m pytest` does not match `python evil.py -m pytest`.
+    /// Returns where the command goes on after the pattern's last word. Nothing else may come before or between those
+    /// words, so that `python -m pytest` does not match `python evil.py -m pytest`.
     fn end_of_words(&self, command: &Command) -> Option<usize> {
         let (mut next, mut flag_before) = (1, None);
         for part in &self.parts {
-            match part {
-                Part::Flag(choices) => flag_before = Some(choices),
-                Part::Word(choices) => {
-                    let at = match flag_before.take() {
-                        Some(flags) => {
-                            let is_it = |flag: &&Flag| {
-                                flags.iter().any(|it| it.names(flag, command) || it.is_called(flag, command))
-                            };
-                            // `--context staging` is `--context=staging`, which may stand anywhere.
-                            if command
-                                .flags
-                                .iter()
-                                .filter(is_it)
-                                .any(|flag| flag.takes_setting() && has_one_of(choices, flag, command))
-                            {
-                                continue;
-                            }
-                            let end = self.skip_flags(command, next);
-                            command
-                                .flags
-                                .iter()
-                                .filter(|flag| (next..end).contains(&flag.span.start))
-                                .rfind(is_it)?
-                                .span
-                                .start
-                                + 1
-                        }
-                        None => self.skip_flags(command, next),
-                    };
-                    command.words.get(at).filter(|word| choices.iter().any(|choice| is_word(choice, word)))?;
-                    next = at + 1;
+            let choices = match part {
+                Part::Word(choices) => choices,
+                Part::Flag(choices) => {
+                    flag_before = Some(choices);
+                    continue;
                 }
+            };
+            let mut at = self.skip_flags(command, next);
+            if let Some(wanted) = flag_before.take() {
+                let is_wanted =
+                    |flag: &&Flag| wanted.iter().any(|it| it.names(flag, command) || it.is_called(flag, command));
+                let flags = || command.flags.iter().filter(is_wanted);
+                // `--context staging` is `--context=staging`, which may come anywhere.
+                if flags().any(|flag| flag.takes_setting() && has_one_of(choices, flag, command)) {
+                    continue;
+                }
+                at = flags().rfind(|flag| (next..at).contains(&flag.span.start))?.span.start + 1;
             }
+            command.words.get(at).filter(|word| choices.iter().any(|choice| is_word(choice, word)))?;
+            next = at + 1;
         }
         Some(next)
     }
 
-    /// The first word from `start` on that is not a flag of the pattern's, or a harmless one before a subcommand.
+    /// Returns the first word from `start` on that is neither the pattern's flag nor a harmless one before a
+    /// subcommand.
     fn skip_flags(&self, command: &Command, start: usize) -> usize {
         let is_expected = |flag: &Flag| {
             let is_clear = flag.value.as_ref().is_none_or(|value| !value.splits && !value.is_glob());
@@ -127,7 +113,7 @@ impl CommandPattern {
         };
         let takes_next_word = |flag: &Flag| {
             let is_valued = |choice: &FlagPattern| choice.value.is_some() && choice.is(flag, command);
-            command.possible_value(flag).is_some() && self.flag_parts().flatten().any(is_valued)
+            command.possible_value(flag).is_some() && self.flag_choices().any(is_valued)
         };
         let mut next = start;
         let mut flags = command.flags.iter().skip_while(|flag| flag.span.start < start).peekable();
@@ -157,26 +143,24 @@ impl Program {
             Self::At(patterns) => {
                 let system =
                     (command.locations.is_empty() && word.text.starts_with('/')).then(|| folders.cwd.join(&word.text));
-                let mut places = command
-                    .locations
-                    .iter()
-                    .chain(&system)
-                    .map(|path| ComparedPath::new(path, Access::Read, folders, Side::Permissive))
-                    .peekable();
-                places.peek().is_some()
-                    && places.all(|place| patterns.iter().any(|pattern| pattern.fit(&place) == Fit::Yes))
+                let is_listed = |path| {
+                    let compared = ComparedPath::new(path, Access::Read, folders, Side::Permissive);
+                    patterns.iter().any(|pattern| pattern.fit(&compared) == Fit::Yes)
+                };
+                let mut paths = command.locations.iter().chain(&system).peekable();
+                paths.peek().is_some() && paths.all(is_listed)
             }
         }
     }
 }
 
 impl FlagPattern {
-    /// The letters of a cluster such as `-rf`, which has no value.
+    /// Returns the letters of a cluster such as `-rf`, which has no value.
     fn cluster(&self, command: &Command) -> Option<impl Iterator<Item = char> + Clone> {
         self.letters(command).filter(|letters| self.value.is_none() && letters.clone().count() > 1)
     }
 
-    /// Whether the flag is this one, or one of this cluster's.
+    /// Returns true if the flag is this one, or one of this cluster's.
     fn names(&self, flag: &Flag, command: &Command) -> bool {
         match self.cluster(command) {
             Some(mut letters) => letters.any(|letter| flag.name.chars().eq(['-', letter])),
@@ -184,7 +168,7 @@ impl FlagPattern {
         }
     }
 
-    /// Whether the flag has this name, or one that the table gives for the same flag.
+    /// Returns true if the flag has this name, or one that the table gives for the same flag.
     fn is_called(&self, flag: &Flag, command: &Command) -> bool {
         let is_named = |name: &str| self.name.fit(name) == Fit::Yes && !name.contains(UNKNOWN);
         is_named(&flag.name)
@@ -201,7 +185,8 @@ impl FlagPattern {
             }
     }
 
-    /// Whether the flag may be this one in any spelling, or may switch it off. A word after this one may be its value.
+    /// Returns true if the flag may be this one in any spelling, or may switch it off. `has_word` says that a word
+    /// follows this one in the pattern, and may be its value.
     fn may_be_set_by(&self, flag: &Flag, has_word: bool, command: &Command) -> bool {
         let own = self.name.text();
         if !self.name.is_literal() || self.cluster(command).is_some() {
@@ -216,7 +201,7 @@ impl FlagPattern {
         let is_negated =
             letters.strip_prefix("no-") == Some(&own_letters) || own_letters.strip_prefix("no-") == Some(&letters);
         let is_respelled = is_long(own) && !flag.is_known && bare(whole) == own_letters;
-        // With no word from the table, `-e` may be `--env`.
+        // If the table lists no aliases, `-e` may be `--env`.
         let may_be_alias = self.value.is_some() || (has_word && is_long(own));
         let shares_initial =
             is_long(own) != is_long(&flag.name) && own_letters.chars().next() == letters.chars().next();
@@ -229,18 +214,18 @@ impl FlagPattern {
     }
 }
 
-/// A flag's name as lenient parsers compare it.
+/// Returns a flag's name as lenient parsers compare it.
 fn bare(name: &str) -> String {
     name.trim_start_matches('-').replace('_', "-")
 }
 
-/// The name and the value of a word such as `--name=value` or `-n=value`, if the flag stands directly before the `=`.
+/// Splits a word such as `--name=value` or `-n=value` into name and value, if the flag comes directly before the `=`.
 fn attached<'a>(flag: &Flag, command: &'a Command) -> Option<(&'a str, &'a str)> {
     let (name, value) = command.words.get(flag.span.start)?.text.split_once('=')?;
     name.ends_with(flag.name.trim_start_matches('-')).then_some((name, value))
 }
 
-/// Whether the flag's value, in the same word or the next, is one of these.
+/// Returns true if the flag's value, in the same word or the next, is one of these.
 fn has_one_of(values: &[Glob], flag: &Flag, command: &Command) -> bool {
     // Many programs take a truth value only after `=`: to them, `--force false` is `--force`.
     let is_truth_value = |word: &&Word| matches!(&*word.text.to_ascii_lowercase(), "true" | "false");
@@ -251,7 +236,7 @@ fn has_one_of(values: &[Glob], flag: &Flag, command: &Command) -> bool {
     value.is_some_and(|value| values.iter().any(|wanted| is_word(wanted, &value)))
 }
 
-/// A glob stands for no flag, and for no way out of the folder that it names.
+/// A glob never matches a flag, or a way out of the folder that it names.
 fn is_word(pattern: &Glob, word: &Word) -> bool {
     let text = if word.text.starts_with(HOME) { &word.text.replacen(HOME, "~", 1) } else { &word.text };
     let escapes = || text.starts_with('-') || text.contains(UNKNOWN) || text.split('/').any(|name| name == "..");

@@ -1,4 +1,4 @@
-//! How deny and ask rules match a command: by any spelling that could mean the same.
+//! Matches a command for a deny or ask rule: by any spelling that could mean the same.
 
 use super::{CommandPattern, FlagPattern, Part};
 use crate::{
@@ -36,9 +36,9 @@ impl CommandPattern {
 
     /// The words before the first flag are the command's first operands, once its flags are set aside.
     fn leading_fit(&self, count: usize, command: &Command) -> Fit {
-        // By the number of words matched so far.
-        let mut states = vec![Fit::No; count + 1];
-        states.iter_mut().take(1).for_each(|start| *start = Fit::Yes);
+        // The states are indexed by the number of words matched so far.
+        let mut states = vec![Fit::Yes];
+        states.resize(count + 1, Fit::No);
         let shifts = command.flags.iter().any(|flag| flag.value.as_ref().is_some_and(|value| value.splits));
         let mut best = if shifts { Fit::Maybe } else { Fit::No };
         for (operand, word) in command.operands.iter().filter_map(|operand| Some((operand, command.word(operand)?))) {
@@ -57,7 +57,7 @@ impl CommandPattern {
                 };
                 *state = before.min(stays).max(advanced);
                 advanced = match self.parts.get(matched).filter(|_| matched < count) {
-                    // Out of its place, only a word that is really there counts.
+                    // Out of its position, only a word that is really there counts.
                     Some(Part::Word(choices)) if before == Fit::Yes || word.is_known() => {
                         before.min(word_fit(choices, word))
                     }
@@ -133,9 +133,8 @@ fn flag_fit<'a, I: Iterator<Item = &'a Flag>>(pattern: &FlagPattern, command: &C
             return Fit::No;
         }
         let Some(value) = &pattern.value else { return Fit::Yes };
-        let given = attached
-            .map(Word::from)
-            .or_else(|| flag.value.clone().or_else(|| command.words.get(flag.span.end).cloned()));
+        let separate = flag.value.as_ref().or(command.words.get(flag.span.end));
+        let given = attached.map(Word::from).or_else(|| separate.cloned());
         given.map_or(Fit::No, |given| word_fit(std::slice::from_ref(value), &given))
     }))
 }

@@ -1,4 +1,4 @@
-//! `run`: a program, then words, then flags.
+//! `run`: parses a command pattern, which is a program, then words, then flags. `exact` and `loose` match it.
 
 mod exact;
 mod loose;
@@ -9,13 +9,14 @@ use crate::{
     text::{fold, quoted},
 };
 
+/// One pattern of `run`, compiled for one side.
 pub struct CommandPattern {
     side: Side,
     programs: Vec<Program>,
     parts: Vec<Part>,
-    /// Where `--` stands among the parts. No flag follows it.
+    /// The position of `--` among the parts. No flag follows it.
     separator: Option<usize>,
-    /// It ends in `*`, which stands for one or more of anything.
+    /// The pattern ends in `*`, which stands for one or more of anything.
     needs_more: bool,
     /// The rule permits no further words.
     is_whole: bool,
@@ -23,24 +24,24 @@ pub struct CommandPattern {
 
 enum Program {
     Named(Glob),
-    /// Only on the permissive side, where `./gradlew` is not any `gradlew`.
+    /// A program given by its path. Only the permissive side has these, since there `./gradlew` is not any `gradlew`.
     At(Vec<PathPattern>),
 }
 
-/// Each holds alternatives.
+/// One word of a pattern after its program, with its alternatives.
 enum Part {
     Word(Vec<Glob>),
     Flag(Vec<FlagPattern>),
 }
 
 struct FlagPattern {
-    /// With its dashes.
+    /// The name has its dashes.
     name: Glob,
     value: Option<Glob>,
 }
 
 impl FlagPattern {
-    /// `-rf` as `-r` and `-f`, unless it is one flag to the program.
+    /// Splits `-rf` into `r` and `f`, unless it is one flag to the program.
     fn letters(&self, command: &Command) -> Option<impl Iterator<Item = char> + Clone> {
         let letters = self.name.text().strip_prefix('-').filter(|letters| !letters.starts_with('-'))?;
         (self.name.is_literal() && !command.has_whole_flags).then(|| letters.chars())
@@ -72,7 +73,7 @@ impl CommandPattern {
         Ok(Self { side, programs, parts, separator, needs_more, is_whole })
     }
 
-    /// For an index: the `name` of each command that it could match, or nothing where that may be any.
+    /// Returns the index key of each program: its name, or `None` if it may match several names.
     pub fn keys(&self) -> impl Iterator<Item = Option<String>> {
         self.programs.iter().map(|program| match program {
             Program::Named(name) if name.is_literal() => Some(program_name(name.text())),
@@ -80,12 +81,12 @@ impl CommandPattern {
         })
     }
 
-    /// Whether it names every program.
+    /// Returns true if the pattern names every program.
     pub fn is_catch_all(&self) -> bool {
         self.programs.iter().any(|program| matches!(program, Program::Named(name) if name.text() == "*"))
     }
 
-    /// On the strict side.
+    /// Returns true if the pattern, on the strict side, names this program.
     pub fn names(&self, name: &str) -> bool {
         self.programs.iter().any(|program| matches!(program, Program::Named(own) if own.fit(name) == Fit::Yes))
     }
@@ -98,13 +99,16 @@ impl CommandPattern {
         }
     }
 
-    /// True only if this pattern, in a strict rule, matches all that `permissive` does.
+    /// Returns true only if this pattern, in a strict rule, matches all that `permissive` does.
     pub fn covers(&self, permissive: &Self) -> bool {
         let covers = |wide: &Part, narrow: &Part| match (wide, narrow) {
             (Part::Word(wide), Part::Word(narrow)) => narrow.iter().all(|it| wide.iter().any(|own| own.covers(it))),
             _ => false,
         };
-        let is_named = |program: &Program| matches!(program, Program::Named(name) if name.is_literal() && self.names(&program_name(name.text())));
+        let is_named = |program: &Program| match program {
+            Program::Named(name) => name.is_literal() && self.names(&program_name(name.text())),
+            Program::At(_) => false,
+        };
         !self.is_whole
             && permissive.programs.iter().all(is_named)
             && self.parts.len() + usize::from(self.needs_more)
@@ -130,7 +134,7 @@ impl Program {
     }
 }
 
-/// Whether its spelling alone shows that it is no program. `.` is the shell's own command.
+/// Returns true if the spelling alone shows that the text is no program. `.` is the shell's own command.
 fn is_folder(text: &str) -> bool {
     match text.rsplit_once('/') {
         Some((_, name)) => matches!(name, "" | "." | ".."),

@@ -7,12 +7,12 @@ use clap::{Args, Command, FromArgMatches};
 
 use crate::{
     call::{Call, Caller},
+    daemon::settings::ReadingLimits,
     detect::Detector,
     policy::{
         Policy,
         guard::{Guard, Scan},
     },
-    server::settings::ReadingLimits,
 };
 
 pub type Work = Box<dyn Fn()>;

@@ -15,7 +15,7 @@ use crate::{
     bridge::{hook, mcp::frame},
     call::{Call, Caller},
     detect::mask_secrets,
-    gate::load_policy,
+    engine::load_policy,
     operation::Limits,
     policy::{
         Effect, Policy, STACK_SIZE,
@@ -70,7 +70,7 @@ pub fn patterns(text: &str) {
         let Some(allowing) = load(&format!("{TYPED}{}", rule(("a", "allow")))) else { continue };
         let call = json!({argument: value});
         let is_allowed = judge(&allowing, call.clone()) == Effect::Allow;
-        // Enough denies for a sieve.
+        // Enough denies for an index of arguments.
         let rules = [("a", "allow"), ("b", "deny"), ("c", "deny"), ("d", "deny"), ("e", "deny")].map(rule).concat();
         if let Some(denying) = is_allowed.then(|| load(&format!("{TYPED}{rules}"))).flatten() {
             assert_ne!(judge(&denying, call), Effect::Allow, "{key}");
@@ -97,7 +97,7 @@ pub fn mcp(text: &str) {
     for message in frame::read_client_line(text.as_bytes()) {
         match message {
             frame::FromClient::Call(call) => _ = call.with_arguments(Some(&call.arguments)).expect("they were read"),
-            frame::FromClient::Refused(_) => {}
+            frame::FromClient::Invalid(_) => {}
             frame::FromClient::Other(_, line) | frame::FromClient::Cancel(_, line) => {
                 let sent: Value = serde_json::from_slice(&line).unwrap_or_default();
                 let mut messages = sent.as_array().into_iter().flatten().chain([&sent]);
@@ -119,7 +119,7 @@ fn judge(policy: &Policy, arguments: Value) -> Effect {
     let caller = Caller { cwd: "/app".into(), home: "/home/agent".into(), ..Caller::default() };
     let arguments = arguments.as_object().cloned().unwrap_or_default();
     let judgement = policy.judge(&Call { tool: "t".into(), arguments, caller, ..Call::default() }, Default::default());
-    judgement.operations.iter().flatten().for_each(|line| assert_eq!(visible(line), *line));
+    judgement.operations.iter().flatten().for_each(|line| assert_eq!(visible(&line.to_string()), line.to_string()));
     judgement.effect
 }
 

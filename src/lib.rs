@@ -1,33 +1,37 @@
 //! askfirst is a policy sidecar for AI agents. Its interfaces are the gRPC services, the policy file and the command
-//! line; this library only holds the program.
+//! line; this library only holds the program. docs/architecture.md describes its layers.
 
+mod analysis;
 mod api;
 mod audit;
 mod batching;
-#[cfg(feature = "bench")]
-#[doc(hidden)]
-pub mod bench;
 mod bridge;
 mod call;
 mod channel;
 mod cli;
 mod clock;
+mod daemon;
 mod detect;
-#[cfg(any(test, feature = "fuzz"))]
-#[doc(hidden)]
-pub mod fuzz;
-mod gate;
-mod history;
+mod engine;
+mod grpc;
+mod http;
+mod inbox;
+mod model;
 mod operation;
 mod pattern;
 mod policy;
-mod replay;
-mod review;
-mod server;
 mod store;
 mod telemetry;
 mod text;
 mod time;
 mod tls;
+mod token;
+
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 
 pub use cli::run;

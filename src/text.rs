@@ -3,6 +3,7 @@
 use std::{borrow::Cow, fmt::Write, sync::LazyLock};
 
 use regex::{Captures, Regex};
+use toml_writer::{ToTomlValue, TomlStringBuilder};
 
 use crate::{detect::mask_sensitive, pattern::built_in_regex};
 
@@ -21,7 +22,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     HIDDEN.replace_all(text, |found: &Captures| found.get_match().as_str().escape_default().to_string())
 }
 
-/// The same for one line of JSON, which keeps its meaning.
+/// Writes every hidden character in one line of JSON as an escape, which keeps its meaning.
 pub fn visible_json(json: &str) -> Cow<'_, str> {
     if is_plain(json) {
         return json.into();
@@ -34,20 +35,33 @@ pub fn visible_json(json: &str) -> Cow<'_, str> {
     })
 }
 
-/// A short, visible form in backticks, for use in a sentence.
+/// A short, visible form of the text, for use in a sentence.
 ///
 /// Sentences are masked when they are logged or sent. A secret that is cut or escaped may no longer be found by then, so
 /// such text is masked here first.
-pub fn quoted(text: &str) -> String {
+pub fn excerpt(text: &str) -> Cow<'_, str> {
     const MOST_CHARACTERS: usize = 160;
     if text.len() <= MOST_CHARACTERS && is_plain(text) {
-        return format!("`{text}`");
+        return text.into();
     }
     let text = mask_sensitive(text);
     match text.char_indices().nth(MOST_CHARACTERS).and_then(|(end, _)| text.get(..end)) {
-        Some(start) => format!("`{}…`", visible(start)),
-        None => format!("`{}`", visible(&text)),
+        Some(start) => format!("{}…", visible(start)).into(),
+        None => visible(&text).into_owned().into(),
     }
+}
+
+/// The text's [`excerpt`], in backticks.
+pub fn quoted(text: &str) -> String {
+    format!("`{}`", excerpt(text))
+}
+
+/// The text as a TOML string that is safe to print.
+pub fn toml_string(text: &str) -> String {
+    let escape = |found: &Captures| {
+        found.get_match().as_str().chars().map(|c| format!("\\U{:08X}", u32::from(c))).collect::<String>()
+    };
+    HIDDEN.replace_all(&TomlStringBuilder::new(text).as_basic().to_toml_value(), escape).into_owned()
 }
 
 /// Such as "1 step" or "2 steps".

@@ -16,13 +16,13 @@ pub struct Timestamp(pub i64);
 const LAST: i64 = 253_402_300_799_000;
 
 impl Timestamp {
-    /// To the next multiple of `step`.
+    /// Rounds up to the next multiple of `step`.
     pub fn rounded_up(self, step: Duration) -> Self {
         let step = millis(step).max(1);
         Self(self.0.saturating_add(step - 1) / step * step)
     }
 
-    /// Zero if `later` has passed.
+    /// The span is zero if `later` has passed.
     pub fn until(self, later: Self) -> Duration {
         Duration::from_millis(later.0.saturating_sub(self.0).try_into().unwrap_or(0))
     }
@@ -58,4 +58,10 @@ impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_rfc3339_millis((*self).into()).fmt(f)
     }
+}
+
+/// Reads a span such as `30s`.
+pub fn above_zero(text: &str) -> Result<Duration, &'static str> {
+    let span = humantime::parse_duration(text).ok().filter(|span| !span.is_zero());
+    span.ok_or("expected a time above zero, such as 30s, 12h or 7d")
 }

@@ -1,6 +1,6 @@
 //! Connections to a running daemon, for code that has one thing to do at a time.
 
-use std::{env, path::PathBuf, sync::Arc, time::Duration};
+use std::{env, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use tokio::runtime::{Builder, Runtime};
@@ -12,13 +12,10 @@ use tonic::{
 };
 use tonic_health::pb::health_client::HealthClient;
 
+use super::Address;
 use super::proto::{
     self, admin_service_client::AdminServiceClient, gate_service_client::GateServiceClient,
     review_service_client::ReviewServiceClient,
-};
-use crate::server::{
-    Address, StateDir,
-    settings::{AGENT_ADDRESS, AGENT_TOKEN_VARIABLE, REVIEW_ADDRESS},
 };
 
 const LONGEST_REPLY: Duration = Duration::from_secs(30);
@@ -39,40 +36,7 @@ impl Interceptor for Bearer {
     }
 }
 
-/// How to reach the agents' listener.
-#[derive(clap::Args)]
-pub struct GateTarget {
-    /// The agents' listener: HOST:PORT, https://HOST:PORT or unix:PATH
-    #[arg(long, env = "ASKFIRST_ADDR", default_value = AGENT_ADDRESS)]
-    pub addr: Address,
-}
-
-impl GateTarget {
-    pub fn connect(&self) -> anyhow::Result<Client> {
-        Client::new(self.addr.clone(), env::var(AGENT_TOKEN_VARIABLE).ok().as_deref())
-    }
-}
-
-/// How to reach the review listener.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Daemon")]
-pub struct ReviewTarget {
-    /// The daemon's state folder, which holds its address and the owner's token. A token in ASKFIRST_REVIEW_TOKEN comes first
-    #[arg(long, env = "ASKFIRST_STATE_DIR", value_name = "DIR", global = true)]
-    state_dir: Option<PathBuf>,
-    /// The review listener: HOST:PORT, https://HOST:PORT or unix:PATH
-    #[arg(long, env = "ASKFIRST_REVIEW_ADDR", value_name = "ADDR", global = true)]
-    addr: Option<Address>,
-}
-
-impl ReviewTarget {
-    pub fn connect(&self) -> anyhow::Result<Client> {
-        let state = StateDir::new(self.state_dir.clone())?;
-        let address = self.addr.clone().or_else(|| state.review_address());
-        Client::new(address.unwrap_or(Address::Tcp(REVIEW_ADDRESS.into())), Some(&state.token()?))
-    }
-}
-
+/// A connection to one listener. It is made at the first RPC.
 #[derive(Clone)]
 pub struct Client {
     pub runtime: Arc<Runtime>,
@@ -118,7 +82,7 @@ impl Client {
         Ok(reply.approval.unwrap_or_default())
     }
 
-    /// Every page, oldest first.
+    /// Reads every page, oldest first.
     pub fn approvals(
         &self,
         state: proto::ApprovalState,
@@ -143,7 +107,7 @@ impl Client {
         }
     }
 
-    /// For an RPC that waits for no person.
+    /// Makes an RPC that waits for no person.
     pub fn ask<T>(&self, rpc: impl Future<Output = Result<Response<T>, Status>>) -> anyhow::Result<T> {
         let late = |_| Err(Status::deadline_exceeded("the daemon did not answer in time"));
         self.wait_for(async { tokio::time::timeout(LONGEST_REPLY, rpc).await.unwrap_or_else(late) })

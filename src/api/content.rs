@@ -8,10 +8,10 @@ use crate::{
     policy::{Content, Stage},
 };
 
-/// A tool's result may nest deeper than a call's arguments, so content may always nest this deep.
+/// A tool's result may nest deeper than a call's arguments.
 const CONTENT_DEPTH: usize = 120;
 
-pub fn read_content(request: proto::CheckContentRequest, max_depth: usize) -> Result<Content, Status> {
+pub fn read_content(request: proto::CheckContentRequest) -> Result<Content, Status> {
     let proto::CheckContentRequest { stage, text, is_json, agent, session, tool, server } = request;
     let stage = match proto::Stage::try_from(stage) {
         Ok(proto::Stage::Input) => Stage::Input,
@@ -19,10 +19,9 @@ pub fn read_content(request: proto::CheckContentRequest, max_depth: usize) -> Re
         Ok(proto::Stage::Result) => Stage::Result,
         _ => return Err(invalid("`stage` must be STAGE_INPUT, STAGE_OUTPUT or STAGE_RESULT")),
     };
-    let max_depth = max_depth.max(CONTENT_DEPTH);
-    let json = is_json.then(|| parse_value(&text, max_depth)).transpose().map_err(|_| {
+    let json = is_json.then(|| parse_value(&text, CONTENT_DEPTH)).transpose().map_err(|_| {
         invalid(format!(
-            "`text` must be one JSON value in valid Unicode, at most {max_depth} deep, with no repeated key"
+            "`text` must be one JSON value in valid Unicode, at most {CONTENT_DEPTH} deep, with no repeated key"
         ))
     })?;
     let source = Call { tool, server, caller: Caller { agent, session, ..Caller::default() }, ..Call::default() };

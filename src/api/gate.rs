@@ -5,7 +5,7 @@ use tonic::Status;
 use super::{invalid, proto};
 use crate::{
     call::{Call, Caller, Choice, Field, Link, Plan, PlanStep, Question, canonical, check_fields},
-    gate::{Decision, Verdict},
+    model::{Decision, Verdict},
     policy::Judgement,
 };
 
@@ -68,7 +68,9 @@ pub fn read_question(request: proto::AskHumanRequest) -> Result<Question, Status
     Ok(Question { prompt, fields, route, caller: Caller { agent, session, user, ..Caller::default() } })
 }
 
-fn read_field(proto::Field { name, r#type, description, choices, optional }: proto::Field) -> Result<Field, Status> {
+pub fn read_field(
+    proto::Field { name, r#type, description, choices, optional }: proto::Field,
+) -> Result<Field, Status> {
     let kind = proto::FieldType::read(r#type, "type")?.unwrap_or_default();
     let choices = choices.into_iter().map(|proto::Choice { label, description }| Choice { label, description });
     Ok(Field { name, kind, description, choices: choices.collect(), optional })
@@ -138,26 +140,26 @@ impl From<&Judgement> for proto::StepJudgement {
 }
 
 impl From<Decision> for proto::CheckToolCallResponse {
-    fn from(Decision { id, policy_version, answer }: Decision) -> Self {
-        let arguments = answer.arguments.filter(|_| answer.verdict == Verdict::AllowChanged);
+    fn from(decision: Decision) -> Self {
+        let arguments = decision.arguments.filter(|_| decision.verdict == Verdict::AllowChanged);
         Self {
-            verdict: proto::Verdict::from(answer.verdict).into(),
-            cause: proto::Cause::from(answer.cause).into(),
-            reason: answer.reason,
-            risk: proto::Risk::from(answer.risk).into(),
-            rule_ids: answer.rule_ids.iter().map(ToString::to_string).collect(),
+            verdict: proto::Verdict::from(decision.verdict).into(),
+            cause: proto::Cause::from(decision.cause).into(),
+            reason: decision.reason,
+            risk: proto::Risk::from(decision.risk).into(),
+            rule_ids: decision.rule_ids.iter().map(ToString::to_string).collect(),
             arguments_json: arguments.as_deref().unwrap_or_default().to_owned(),
-            result_json: answer.result.as_deref().unwrap_or_default().to_owned(),
-            approval_id: answer.approval_id.unwrap_or_default(),
-            decision_id: id,
-            policy_version: policy_version.to_string(),
+            result_json: decision.result.as_deref().unwrap_or_default().to_owned(),
+            approval_id: decision.approval_id.unwrap_or_default(),
+            decision_id: decision.id,
+            policy_version: decision.policy_version.to_string(),
         }
     }
 }
 
 impl From<Decision> for proto::CheckPlanResponse {
     fn from(decision: Decision) -> Self {
-        let steps = decision.answer.steps.iter().map(Into::into).collect();
+        let steps = decision.steps.iter().map(Into::into).collect();
         let proto::CheckToolCallResponse { verdict, cause, reason, approval_id, decision_id, policy_version, .. } =
             decision.into();
         Self { verdict, cause, reason, steps, approval_id, decision_id, policy_version }

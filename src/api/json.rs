@@ -27,6 +27,12 @@ pub fn time(time: Option<prost_types::Timestamp>) -> Value {
 pub fn approval(approval: &proto::Approval) -> Value {
     let vote = |vote: &proto::Vote| json!({"reviewer": vote.reviewer, "approved": vote.approved, "reason": vote.reason, "time": time(vote.time)});
     let route = |route: &proto::Route| json!({"name": route.name, "reviewers": route.reviewers, "quorum": route.quorum, "escalated": route.escalated});
+    let edit =
+        |edit: &proto::Edit| json!({"reviewer": edit.reviewer, "revision": edit.revision, "time": time(edit.time)});
+    let outcome = |outcome: &proto::Outcome| {
+        let (verdict, cause) = (word(outcome.verdict().as_str_name()), word(outcome.cause().as_str_name()));
+        json!({"verdict": verdict, "cause": cause, "reason": outcome.reason, "time": time(outcome.time)})
+    };
     let (kind, subject) = match &approval.subject {
         Some(Subject::Call(subject)) => ("call", call(subject)),
         Some(Subject::Plan(subject)) => ("plan", plan(subject, &approval.steps)),
@@ -52,6 +58,8 @@ pub fn approval(approval: &proto::Approval) -> Value {
         "external": approval.external,
         "result": value(&approval.result_json),
         "routes": approval.routes.iter().map(route).collect::<Vec<_>>(),
+        "edits": approval.edits.iter().map(edit).collect::<Vec<_>>(),
+        "outcome": approval.outcome.as_ref().map(outcome),
         "can_answer": approval.can_answer,
     })
 }

@@ -1,5 +1,8 @@
-//! Translates between protobuf messages and the daemon's own types.
+//! The wire: the generated messages, their translation to and from the engine's types, addresses, and the client.
+//!
+//! A message that cannot be translated is an error. An unknown value of an enum is never taken for a default.
 
+mod address;
 mod admin;
 pub mod client;
 mod content;
@@ -8,20 +11,21 @@ pub mod json;
 pub mod proto;
 mod review;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+pub use address::*;
 pub use admin::{read_requirement, read_scope};
 pub use content::read_content;
 pub use gate::{read_call, read_plan, read_question};
-pub use review::{approval, read_ballot, read_grant};
-use tonic::{Response, Status};
+use hyper::{HeaderMap, StatusCode};
+pub use review::{read_grant, read_query, read_view, read_vote};
+use tonic::{Code, Response, Status};
 
 use crate::{
     call::{FieldType, Risk},
-    gate::{CheckError, Verdict},
-    policy::{Cause, Duty, Effect},
-    review::{ReviewError, State},
-    store::StoreError,
+    engine::Error,
+    model::{State, Verdict},
+    policy::{Cause, Duty, Effect, TokenHash},
     time::Timestamp,
 };
 
@@ -40,7 +44,7 @@ macro_rules! same_variants {
         same_variants!($own => $wire: $($variant),+);
 
         impl proto::$wire {
-            /// Nothing for the unspecified value. An unknown number is an error, not a default.
+            /// The unspecified value gives `None`.
             pub fn read(number: i32, field: &str) -> Result<Option<$own>, Status> {
                 match Self::try_from(number) {
                     Ok(Self::Unspecified) => Ok(None),
@@ -55,14 +59,14 @@ macro_rules! same_variants {
 same_variants!(Risk <=> Risk: Low, Medium, High, Critical);
 same_variants!(State <=> ApprovalState: Pending, Approved, Refused, Expired, Cancelled);
 same_variants!(FieldType <=> FieldType: String, Integer, Number, Boolean, List, Object);
-same_variants!(Verdict => Verdict: Allow, AllowChanged, Handled, Deny, Pending);
-same_variants!(Effect => Effect: Allow, Ask, Deny);
+same_variants!(Verdict <=> Verdict: Allow, AllowChanged, Handled, Deny, Pending);
+same_variants!(Effect <=> Effect: Allow, Ask, Deny);
 same_variants!(Duty => Duty: ApplyChangedArguments, UseHandledResults, CheckInput, CheckOutput, CheckResults);
-same_variants!(Cause => Cause: RiskTier, AllowedTool, BlockedTool, BlockedPattern, Rule, Limit, Guard, Unreadable, Requested,
+same_variants!(Cause <=> Cause: RiskTier, AllowedTool, BlockedTool, BlockedPattern, Rule, Limit, Guard, Unreadable, Requested,
     Approved, Refused, Expired, Cancelled, Grant, Plan, Unattended, Operator);
 
 pub fn timestamp(time: Timestamp) -> prost_types::Timestamp {
-    std::time::SystemTime::from(time).into()
+    SystemTime::from(time).into()
 }
 
 pub fn count(count: usize) -> u32 {
@@ -78,33 +82,39 @@ pub fn invalid(cause: impl ToString) -> Status {
     Status::invalid_argument(cause.to_string())
 }
 
-impl From<StoreError> for Status {
-    fn from(error: StoreError) -> Self {
-        Self::unavailable(error.to_string())
-    }
+/// The hash of the token in an `authorization` header.
+pub fn bearer(headers: &HeaderMap) -> Option<TokenHash> {
+    let (scheme, token) = headers.get("authorization")?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| TokenHash::of(token.trim()))
 }
 
-impl From<CheckError> for Status {
-    fn from(error: CheckError) -> Self {
-        match error {
-            CheckError::Backlog(_) => Self::resource_exhausted(error.to_string()),
-            CheckError::Unjudged(_) => Self::internal(error.to_string()),
-            CheckError::Store(_) | CheckError::Audit(_) => Self::unavailable(error.to_string()),
-        }
-    }
-}
-
-impl From<ReviewError> for Status {
-    fn from(error: ReviewError) -> Self {
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
         let message = error.to_string();
         match error {
-            ReviewError::NotFound(_) => Self::not_found(message),
-            ReviewError::Ended(_) | ReviewError::SecondVote => Self::failed_precondition(message),
-            ReviewError::Forbidden(_) => Self::permission_denied(message),
-            ReviewError::Stale(_) => Self::aborted(message),
-            ReviewError::Invalid(_) => Self::invalid_argument(message),
-            ReviewError::Full(_) => Self::resource_exhausted(message),
-            ReviewError::Store(_) | ReviewError::Audit(_) => Self::unavailable(message),
+            Error::Unauthenticated(_) => Self::unauthenticated(message),
+            Error::Forbidden(_) => Self::permission_denied(message),
+            Error::NotFound(_) => Self::not_found(message),
+            Error::Invalid(_) => Self::invalid_argument(message),
+            Error::Ended(_) | Error::SecondVote => Self::failed_precondition(message),
+            Error::Stale(_) | Error::FellBehind => Self::aborted(message),
+            Error::Full(_) => Self::resource_exhausted(message),
+            Error::Store(_) | Error::Audit(_) | Error::NoRoomInLog(_) => Self::unavailable(message),
+            Error::Internal => Self::internal(message),
         }
+    }
+}
+
+/// The HTTP status that stands for a gRPC status, and the name that the JSON API gives it.
+pub fn http_status(status: &Status) -> (StatusCode, &'static str) {
+    match status.code() {
+        Code::InvalidArgument => (StatusCode::BAD_REQUEST, "invalid_argument"),
+        Code::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
+        Code::PermissionDenied => (StatusCode::FORBIDDEN, "permission_denied"),
+        Code::NotFound => (StatusCode::NOT_FOUND, "not_found"),
+        Code::FailedPrecondition => (StatusCode::CONFLICT, "failed_precondition"),
+        Code::Aborted => (StatusCode::CONFLICT, "aborted"),
+        Code::ResourceExhausted => (StatusCode::TOO_MANY_REQUESTS, "resource_exhausted"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
     }
 }

@@ -1,4 +1,4 @@
-//! Numbers, hashes and writes lines. Those that come together share one write, and its outcome.
+//! Numbers, hashes and writes lines. Those that come together share one write, which succeeds or fails for all.
 
 use std::{
     fmt::Write,
@@ -10,27 +10,23 @@ use std::{
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{
-    AuditError, FORMAT,
-    echo::Echo,
-    files::{Files, Rotation},
-};
-use crate::clock;
+use super::{AuditError, FORMAT, Rotation, echo::Echo, files::Files};
+use crate::{clock, model::line::StoredLine};
 
 const MOST_IN_A_BATCH: usize = 256;
 /// What a line adds to its event.
 const FRAME_BYTES: usize = 220;
 
-/// Set once a batch has been written, or has failed.
-pub type Outcome = Arc<OnceLock<Result<(), AuditError>>>;
+/// This is set once a batch has been written, or has failed.
+pub type Written = Arc<OnceLock<Result<(), AuditError>>>;
 
 pub struct Chain {
     pub files: Files,
     echo: Option<Echo>,
     pub head: Head,
-    /// Events as JSON objects.
+    /// The lines that wait, each as a JSON object.
     batch: Vec<String>,
-    outcome: Outcome,
+    written: Written,
 }
 
 /// What the next line needs from the last.
@@ -53,39 +49,61 @@ impl Chain {
             return Err(io::Error::other("a newer version of askfirst wrote it; upgrade askfirst"));
         }
         let echo = to_stdout.then(Echo::start).transpose()?;
-        Ok(Self { files, echo, head, batch: Vec::new(), outcome: Outcome::default() })
+        Ok(Self { files, echo, head, batch: Vec::new(), written: Written::default() })
     }
 
-    pub fn add(&mut self, event: String) -> Outcome {
+    pub fn add(&mut self, event: String) -> Written {
         if self.batch.len() >= MOST_IN_A_BATCH {
             self.flush();
         }
         self.batch.push(event);
-        self.outcome.clone()
+        self.written.clone()
     }
 
     pub fn flush(&mut self) {
-        let outcome = self.write().map_err(AuditError::from);
-        self.batch.clear();
-        let _ = std::mem::take(&mut self.outcome).set(outcome);
+        if self.batch.is_empty() {
+            return;
+        }
+        let (mut batch, time) = (std::mem::take(&mut self.batch), clock::system().to_string());
+        let appended = self.append(batch.iter().map(|json| (time.as_str(), json.as_str())));
+        let result = appended.and_then(|text| self.echo.as_mut().map_or(Ok(()), |echo| echo.write(text)));
+        let _ = std::mem::take(&mut self.written).set(result.map_err(AuditError::from));
+        batch.clear();
+        self.batch = batch;
     }
 
-    fn write(&mut self) -> io::Result<()> {
+    pub fn write_stored(&mut self, lines: &[StoredLine], is_late: bool) -> io::Result<()> {
+        self.flush();
+        let time = |line: &StoredLine| if is_late { line.settled.unix_ms } else { clock::system() }.to_string();
+        let times: Vec<_> = lines.iter().map(time).collect();
+        let text = self.append(times.iter().zip(lines).map(|(time, line)| (time.as_str(), line.json.as_str())))?;
+        // The file has them, so they must not be tried again. A stalled reader gets them once it reads on.
+        let _ = self.echo.as_mut().map(|echo| echo.write(text));
+        Ok(())
+    }
+
+    pub fn check_room(&mut self, bytes: usize) -> io::Result<()> {
         self.echo.as_mut().map_or(Ok(()), Echo::ready)?;
-        let (mut head, time) = (self.head.clone(), clock::system().to_string());
-        let mut lines = String::with_capacity(self.batch.iter().map(|event| event.len() + FRAME_BYTES).sum());
-        for event in &self.batch {
-            let (start, fields) = (lines.len(), event.get(1..event.len() - 1).unwrap_or_default());
+        self.files.check_room((bytes + FRAME_BYTES) as u64)
+    }
+
+    /// Takes each line's time and JSON, and returns the text that the file got.
+    fn append<'a>(&mut self, lines: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> io::Result<String> {
+        self.echo.as_mut().map_or(Ok(()), Echo::ready)?;
+        let mut head = self.head.clone();
+        let mut text = String::with_capacity(lines.clone().map(|(_, json)| json.len() + FRAME_BYTES).sum());
+        for (time, json) in lines {
+            let (start, fields) = (text.len(), json.get(1..json.len().saturating_sub(1)).unwrap_or_default());
             head.seq = head.seq.saturating_add(1);
             let _ =
-                write!(lines, r#"{{"v":{FORMAT},"seq":{},"time":"{time}",{fields},"prev":"{}""#, head.seq, head.hash);
+                write!(text, r#"{{"v":{FORMAT},"seq":{},"time":"{time}",{fields},"prev":"{}""#, head.seq, head.hash);
             let mut digits = [0; 64];
-            let _ = hex::encode_to_slice(Sha256::digest(lines.get(start..).unwrap_or_default()), &mut digits);
+            let _ = hex::encode_to_slice(Sha256::digest(text.get(start..).unwrap_or_default()), &mut digits);
             head.hash.replace_range(.., str::from_utf8(&digits).map_err(io::Error::other)?);
-            lines.extend([r#","hash":""#, &head.hash, "\"}\n"]);
+            text.extend([r#","hash":""#, &head.hash, "\"}\n"]);
         }
-        self.files.append(lines.as_bytes())?;
+        self.files.append(text.as_bytes())?;
         self.head = head;
-        self.echo.as_mut().map_or(Ok(()), |echo| echo.write(lines))
+        Ok(text)
     }
 }

@@ -7,14 +7,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-#[derive(Clone, Copy)]
-pub struct Rotation {
-    pub file_bytes: u64,
-    pub files_kept: u64,
-}
+use rustix::{
+    fs::fstatvfs,
+    process::{Resource, getrlimit},
+};
+
+use super::Rotation;
+
+/// A change needs this much room beyond its own lines, since its commit and other checks take some meanwhile.
+const SPARE_BYTES: u64 = 64 << 10;
 
 pub struct Files {
-    folder: PathBuf,
+    pub folder: PathBuf,
     rotation: Rotation,
     number: u64,
     file: File,
@@ -24,10 +28,10 @@ pub struct Files {
 }
 
 impl Files {
-    /// Also gives the last line.
+    /// This also returns the last line.
     pub fn open(folder: &Path, rotation: Rotation) -> io::Result<(Self, Option<Vec<u8>>)> {
         fs::create_dir_all(folder)?;
-        let numbers = numbers(folder)?;
+        let numbers = numbers(folder, path)?;
         let mut last_line = None;
         for number in numbers.iter().rev() {
             let file = open(folder, *number)?;
@@ -47,32 +51,46 @@ impl Files {
         Ok((Self { folder: folder.into(), rotation, number, file, length, torn: false }, last_line))
     }
 
-    pub fn append(&mut self, line: &[u8]) -> io::Result<()> {
-        if self.torn {
-            self.file.set_len(self.length)?;
-        }
-        let rotates = self.length > 0 && self.length + line.len() as u64 > self.rotation.file_bytes;
-        if rotates {
-            self.file = open(&self.folder, self.number + 1)?;
-            (self.number, self.length) = (self.number + 1, 0);
-        }
+    pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        self.prepare_for(lines.len() as u64)?;
         self.torn = true;
         // The whole lines of a batch that failed were never answered, and must not outlast a restart.
-        self.file.write_all_at(line, self.length).inspect_err(|_| _ = self.file.set_len(self.length))?;
-        (self.torn, self.length) = (false, self.length + line.len() as u64);
-        if rotates && let Err(error) = self.drop_old_files() {
-            tracing::warn!("an old audit file cannot be removed: {error}");
+        self.file.write_all_at(lines, self.length).inspect_err(|_| _ = self.file.set_len(self.length))?;
+        self.torn = false;
+        self.length += lines.len() as u64;
+        Ok(())
+    }
+
+    pub fn check_room(&mut self, bytes: u64) -> io::Result<()> {
+        self.prepare_for(bytes)?;
+        let disk = fstatvfs(&self.file)?;
+        // A file system that does not count its blocks reports that it has none.
+        if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < bytes + SPARE_BYTES {
+            return Err(io::Error::new(io::ErrorKind::StorageFull, "its disk is full"));
+        }
+        if getrlimit(Resource::Fsize).current.is_some_and(|most| most < self.length + bytes + SPARE_BYTES) {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        Ok(())
+    }
+
+    /// Removes what a failed write left, and starts a new file if this one has no room.
+    fn prepare_for(&mut self, bytes: u64) -> io::Result<()> {
+        if self.torn {
+            self.file.set_len(self.length)?;
+            self.torn = false;
+        }
+        if self.length > 0 && self.length + bytes > self.rotation.file_bytes {
+            self.file = open(&self.folder, self.number + 1)?;
+            self.number += 1;
+            self.length = 0;
+            self.rotation.drop_old_files(&self.folder, self.number);
         }
         Ok(())
     }
 
     pub fn sync(&self) -> io::Result<()> {
         self.file.sync_data()
-    }
-
-    fn drop_old_files(&self) -> io::Result<()> {
-        let is_old = |number: &u64| self.number.saturating_sub(*number) >= self.rotation.files_kept;
-        numbers(&self.folder)?.into_iter().filter(is_old).try_for_each(|old| fs::remove_file(path(&self.folder, old)))
     }
 }
 
@@ -84,19 +102,24 @@ fn open(folder: &Path, number: u64) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path(folder, number))
 }
 
-/// Only for a name that `path` gives.
-pub fn number(file: &Path) -> Option<u64> {
-    let number = file.file_name()?.to_str()?.strip_prefix("audit-")?.strip_suffix(".jsonl")?.parse().ok()?;
-    (path(file.parent()?, number) == file).then_some(number)
+/// The file that holds what was kept of a dropped one.
+pub fn kept_path(folder: &Path, number: u64) -> PathBuf {
+    folder.join(format!("audit-{number:06}.kept.jsonl"))
 }
 
-pub fn numbers(folder: &Path) -> io::Result<Vec<u64>> {
+/// The numbers of the files that `name` gives, in order. `name` is `path` or `kept_path`.
+pub fn numbers(folder: &Path, name: fn(&Path, u64) -> PathBuf) -> io::Result<Vec<u64>> {
     let mut numbers = Vec::new();
     for entry in fs::read_dir(folder)? {
-        numbers.extend(number(&entry?.path()));
+        let file = entry?.path();
+        numbers.extend(number(&file).filter(|number| name(folder, *number) == file));
     }
     numbers.sort_unstable();
     Ok(numbers)
+}
+
+pub fn number(file: &Path) -> Option<u64> {
+    file.file_name()?.to_str()?.strip_prefix("audit-")?.split('.').next()?.parse().ok()
 }
 
 /// The position after the last line break before `end`.

@@ -1,33 +1,40 @@
-//! The decision log: JSON Lines, each holding the hash of the one before.
+//! The audit log's files: JSON Lines, each holding the hash of the one before.
+//!
+//! When a write is reported done, the operating system has the line, so it survives the process. A write that fails leaves
+//! no part of a line behind.
 
-mod basis;
 mod chain;
 mod echo;
-mod event;
 mod files;
 mod follow;
 pub mod reader;
-mod stats;
-mod subject;
-mod suggest;
+mod rotation;
 mod verify;
 
-use std::{borrow::Cow, io, path::Path, sync::Arc, time::Duration};
+use std::{
+    borrow::Cow,
+    io,
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-pub use basis::{Basis, Bearing, Moment};
-pub use event::Event;
-pub use files::Rotation;
 use parking_lot::{Mutex, MutexGuard};
 
-use self::chain::{Chain, Outcome};
-pub use self::subject::LoggedSubject;
+use self::chain::{Chain, Written};
 pub use self::{
     follow::Cursor,
-    stats::{Stats, Tally},
-    suggest::{Advice, Suggestion},
+    rotation::Rotation,
     verify::{Hash, Verified, verify},
 };
-use crate::{batching::let_others_catch_up, text::visible_json, time::Timestamp};
+use crate::{
+    model::line::{Line, Settled, StoredLine},
+    text::visible_json,
+    time::Timestamp,
+};
 
 pub const FORMAT: u32 = 1;
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -45,13 +52,29 @@ impl From<io::Error> for AuditError {
     }
 }
 
-pub struct Audit(Mutex<Chain>, basis::Turns);
+/// The log's one writer.
+pub struct Audit {
+    /// This tells the log from those of other daemons, and stays the same across restarts.
+    pub id: String,
+    chain: Mutex<Chain>,
+    last_seq: AtomicU64,
+    next_turn: AtomicU64,
+}
+
+/// A line that waits to share a write with others. It is written at the latest when this is dropped.
+pub struct Queued {
+    audit: Arc<Audit>,
+    written: Written,
+}
 
 impl Audit {
-    pub fn open(folder: &Path, rotation: Rotation, to_stdout: bool) -> io::Result<Self> {
+    pub fn open(id: String, folder: &Path, rotation: Rotation, to_stdout: bool) -> io::Result<Self> {
         let chain = Chain::open(folder, rotation, to_stdout)?;
-        let turns = basis::Turns::after(chain.head.seq);
-        Ok(Self(chain.into(), turns))
+        Ok(Self { id, last_seq: chain.head.seq.into(), next_turn: 1.into(), chain: chain.into() })
+    }
+
+    fn chain(&self) -> io::Result<MutexGuard<'_, Chain>> {
+        self.chain.try_lock_for(LONGEST_WAIT).ok_or_else(|| io::ErrorKind::TimedOut.into())
     }
 
     /// Puts every line on the disk.
@@ -59,47 +82,68 @@ impl Audit {
         Ok(self.chain()?.files.sync()?)
     }
 
-    fn chain(&self) -> io::Result<MutexGuard<'_, Chain>> {
-        self.0.try_lock_for(LONGEST_WAIT).ok_or_else(|| io::ErrorKind::TimedOut.into())
+    /// Gives a transaction its place in the order of the log. It does not wait for the log.
+    pub fn settled(&self, unix_ms: Timestamp) -> Settled {
+        Settled { after: self.last_seq.load(Relaxed), turn: self.next_turn.fetch_add(1, Relaxed), unix_ms }
     }
 
-    /// To be called inside a transaction. It does not wait for the log.
-    pub fn moment(&self, time: Timestamp) -> Moment {
-        self.1.take(time)
+    /// Fails if a write of this size would, as far as that can be told before it is tried.
+    pub fn check_room(&self, bytes: usize) -> Result<(), AuditError> {
+        Ok(self.chain()?.check_room(bytes)?)
     }
 
-    /// When this returns, the operating system has the line, so it survives the process.
-    pub fn record(&self, event: &Event) -> Result<(), AuditError> {
-        self.finish(&self.add(event)?)
+    pub fn queue(self: &Arc<Self>, json: String) -> Result<Queued, AuditError> {
+        Ok(Queued { written: self.chain()?.add(json), audit: self.clone() })
     }
 
-    /// The same, but it first lets the tasks that are ready add their lines, so that all share one write.
-    pub fn record_with_others<'a>(&'a self, event: &Event) -> impl Future<Output = Result<(), AuditError>> + use<'a> {
-        let outcome = self.add(event);
-        async move {
-            let_others_catch_up().await;
-            self.finish(&outcome?)
-        }
+    pub fn write(self: &Arc<Self>, line: &Line) -> Result<(), AuditError> {
+        self.queue(encode(line)?)?.finish()
     }
 
-    fn add(&self, event: &Event) -> Result<Outcome, AuditError> {
-        let mut json = Vec::with_capacity(USUAL_LINE);
-        serde_json::to_writer(&mut json, event).map_err(io::Error::from)?;
-        let mut json = String::from_utf8(json).map_err(io::Error::other)?;
-        if let Cow::Owned(escaped) = visible_json(&json) {
-            json = escaped;
-        }
-        Ok(self.chain()?.add(json))
+    /// Writes all of the lines or none. `is_late` gives each the time of its change, and not of this write.
+    pub fn write_stored(&self, lines: &[StoredLine], is_late: bool) -> Result<(), AuditError> {
+        let mut chain = self.chain()?;
+        let written = chain.write_stored(lines, is_late);
+        self.last_seq.store(chain.head.seq, Relaxed);
+        Ok(written?)
     }
 
-    fn finish(&self, outcome: &Outcome) -> Result<(), AuditError> {
-        if outcome.get().is_none() {
-            let mut chain = self.chain()?;
-            if outcome.get().is_none() {
+    /// Removes from the list the lines that this log already has. It reads only the files that could hold them.
+    pub fn keep_missing(&self, lines: &mut Vec<StoredLine>) -> Result<(), AuditError> {
+        let Some(after) = lines.iter().filter(|line| line.log_id == self.id).map(|line| line.settled.after).min()
+        else {
+            return Ok(());
+        };
+        let folder = self.chain()?.files.folder.clone();
+        let written = follow::event_ids_after(&folder, after)?;
+        lines.retain(|line| !written.contains(&line.id));
+        Ok(())
+    }
+}
+
+impl Queued {
+    pub fn finish(&self) -> Result<(), AuditError> {
+        if self.written.get().is_none() {
+            let mut chain = self.audit.chain()?;
+            if self.written.get().is_none() {
                 chain.flush();
-                self.1.written(chain.head.seq);
+                self.audit.last_seq.store(chain.head.seq, Relaxed);
             }
         }
-        outcome.get().cloned().unwrap_or_else(|| Err(io::Error::other("the line was not written").into()))
+        self.written.get().cloned().unwrap_or_else(|| Err(io::Error::other("the line was not written").into()))
     }
+}
+
+impl Drop for Queued {
+    fn drop(&mut self) {
+        let _ = self.finish();
+    }
+}
+
+/// The line as one JSON object with no hidden character.
+pub fn encode(line: &Line) -> Result<String, AuditError> {
+    let mut json = Vec::with_capacity(USUAL_LINE);
+    serde_json::to_writer(&mut json, line).map_err(io::Error::from)?;
+    let json = String::from_utf8(json).map_err(io::Error::other)?;
+    Ok(if let Cow::Owned(escaped) = visible_json(&json) { escaped } else { json })
 }

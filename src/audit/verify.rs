@@ -1,9 +1,6 @@
 //! Checks the chain of hashes, and tells what happened to the first line that breaks it.
 
-use std::{
-    fmt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use serde::Deserialize;
@@ -11,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     FORMAT, files,
-    reader::{Ending, Line, Reader},
+    reader::{Ending, Position, RawLine, Reader},
 };
 
 pub type Hash = [u8; 32];
@@ -26,25 +23,7 @@ pub struct Verified {
     /// The `seq` of the line that has the hash kept elsewhere.
     pub kept_seq: Option<u64>,
     /// An unfinished last line, which is not checked.
-    pub torn: Option<Place>,
-}
-
-#[derive(Clone, Default)]
-pub struct Place {
-    file: PathBuf,
-    line: u64,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} line {}", self.file.display(), self.line)
-    }
-}
-
-impl From<&Line<'_>> for Place {
-    fn from(line: &Line) -> Self {
-        Self { file: line.file.into(), line: line.number }
-    }
+    pub torn: Option<Position>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -58,8 +37,8 @@ struct Link {
 }
 
 impl Link {
-    /// Nothing unless the line matches its own hash.
-    fn of(line: &Line) -> Option<Self> {
+    /// There is a link only if the line matches its own hash.
+    fn of(line: &RawLine) -> Option<Self> {
         let link: Self = serde_json::from_slice(line.bytes).ok()?;
         let hashed = line.bytes.strip_suffix(format!(r#","hash":"{}"}}"#, hex::encode(link.hash)).as_bytes())?;
         (Hash::from(Sha256::digest(hashed)) == link.hash).then_some(link)
@@ -73,37 +52,42 @@ impl Link {
 /// A broken chain is an error. `progress` gets the bytes read, and the bytes in all.
 pub fn verify(folder: &Path, kept: Option<Hash>, mut progress: impl FnMut(u64, u64)) -> anyhow::Result<Verified> {
     let mut reader = Reader::folder(folder)?;
+    let mut kept_lines = Reader::kept(folder)?;
+    while let Some(line) = kept_lines.next_line()? {
+        ensure!(Link::of(&line).is_some(), "{} was changed: it does not match its own hash", line.position);
+    }
     let total = reader.total_bytes();
     let mut last = Link { v: FORMAT, seq: 0, prev: ORIGIN, hash: ORIGIN };
-    let (mut last_place, mut first_seq, mut kept_seq, mut torn) = (Place::default(), None, None, None::<Place>);
+    let (mut last_position, mut first_seq, mut kept_seq, mut torn) = (None, None, None, None::<Position>);
     while let Some(line) = reader.next_line()? {
         if let Some(torn) = &torn {
             bail!("{torn} was changed: it is cut short, and the log goes on after it");
         }
-        let (place, link) = (Place::from(&line), Link::of(&line));
+        let (position, link) = (line.position.clone(), Link::of(&line));
         match line.ending {
             Ending::Whole => {}
-            Ending::TooLong => bail!("{place} is too long to check"),
+            Ending::TooLong => bail!("{position} is too long to check"),
             Ending::Torn => {
-                torn = Some(place);
+                torn = Some(position);
                 continue;
             }
         }
         if let Some(link) = link {
-            ensure!(link.v <= FORMAT, "a newer version of askfirst wrote {place}; upgrade askfirst");
+            ensure!(link.v <= FORMAT, "a newer version of askfirst wrote {position}; upgrade askfirst");
             // Rotation drops whole files, so only a later file can begin in mid-chain.
-            if first_seq.is_none() && link.seq > 1 && files::number(line.file) != Some(1) {
+            if first_seq.is_none() && link.seq > 1 && files::number(&position.file) != Some(1) {
                 last = Link { seq: link.seq - 1, hash: link.prev, ..last };
                 kept_seq = (kept == Some(last.hash)).then_some(last.seq);
             }
         }
         let Some(link) = link.filter(|link| link.follows(&last)) else {
-            let before = first_seq.map(|first_seq| (first_seq, &last_place));
-            bail!(diagnose(&mut reader, &place, link, &last, before)?);
+            let before = first_seq.zip(last_position.as_ref());
+            bail!(diagnose(&mut reader, &position, link, &last, before)?);
         };
         first_seq.get_or_insert(link.seq);
         kept_seq = kept_seq.or((kept == Some(link.hash)).then_some(link.seq));
-        (last, last_place) = (link, place);
+        last = link;
+        last_position = Some(position);
         progress(reader.bytes_read(), total);
     }
     let Some(first_seq) = first_seq else {
@@ -119,49 +103,51 @@ pub fn verify(folder: &Path, kept: Option<Hash>, mut progress: impl FnMut(u64, u
     Ok(Verified { first_seq, last_seq: last.seq, head: last.hash, kept_seq, torn })
 }
 
-/// `found` stands at `place`, where the line after `last` belongs. `before` is the first `seq` and the place of `last`.
+/// `found` stands at `position`, where the line after `last` belongs. `before` is the first `seq` and the position of `last`.
 fn diagnose(
     rest: &mut Reader,
-    place: &Place,
+    position: &Position,
     found: Option<Link>,
     last: &Link,
-    before: Option<(u64, &Place)>,
+    before: Option<(u64, &Position)>,
 ) -> anyhow::Result<String> {
     let expected = last.seq.saturating_add(1);
     let mut elsewhere = None;
     while let Some(line) = rest.next_line()? {
         if Link::of(&line).is_some_and(|link| link.follows(last)) {
-            elsewhere = Some(Place::from(&line));
+            elsewhere = Some(line.position.clone());
             break;
         }
     }
     let Some(found) = found else {
         let what = if elsewhere.is_some() { "inserted" } else { "changed" };
-        return Ok(format!("{place} was {what}: it does not match its own hash"));
+        return Ok(format!("{position} was {what}: it does not match its own hash"));
     };
     let seq = found.seq;
     Ok(match (elsewhere, before) {
         (_, Some((first_seq, _))) if seq < first_seq => {
-            format!("{place} was moved: seq {seq} belongs before the start")
+            format!("{position} was moved: seq {seq} belongs before the start")
         }
         (Some(other), _) if seq > expected => {
-            format!("{place} is out of order: a line was moved, and seq {expected}, which belongs here, is at {other}")
+            format!(
+                "{position} is out of order: a line was moved, and seq {expected}, which belongs here, is at {other}"
+            )
         }
-        (Some(_), _) => format!("{place} was inserted: the chain goes on after it, with seq {expected}"),
-        _ if seq < expected => format!("{place} was inserted: seq {seq} has already been seen"),
-        (_, Some((_, last_place))) if seq == expected => format!(
-            "{last_place} was changed and given a new hash, or {place} was: the second does not link to the first"
+        (Some(_), _) => format!("{position} was inserted: the chain goes on after it, with seq {expected}"),
+        _ if seq < expected => format!("{position} was inserted: seq {seq} has already been seen"),
+        (_, Some((_, last_position))) if seq == expected => format!(
+            "{last_position} was changed and given a new hash, or {position} was: the second does not link to the first"
         ),
-        _ if seq == expected => format!("{place} was changed: the first line's `prev` is not all zeros"),
+        _ if seq == expected => format!("{position} was changed: the first line's `prev` is not all zeros"),
         _ => {
             let lost = if seq - 1 == expected {
                 format!("seq {expected} was")
             } else {
                 format!("seq {expected} to {} were", seq - 1)
             };
-            let file = before.and_then(|(_, last_place)| missing_file(&last_place.file, &place.file));
+            let file = before.and_then(|(_, last_position)| missing_file(&last_position.file, &position.file));
             let file = file.map(|file| format!("; {} is missing", file.display())).unwrap_or_default();
-            format!("{lost} removed before {place}{file}")
+            format!("{lost} removed before {position}{file}")
         }
     })
 }

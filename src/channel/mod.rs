@@ -1,25 +1,47 @@
-//! Brings requests to people: the web inbox, Slack and webhooks.
+//! The outbound channels, which tell people and programs about approvals. No check waits for them, and they get only the
+//! masked view of a request.
 
 mod dispatch;
-mod inbox;
 pub mod slack;
 mod webhook;
 
 use std::{error::Error, str::FromStr, sync::LazyLock, time::Duration};
 
 pub use dispatch::dispatch;
-pub use inbox::Inbox;
 use reqwest::{Client, Response, header::RETRY_AFTER, redirect};
 use url::Url;
 
-use crate::review::{Approval, Notice};
+use crate::{
+    model::{Approval, Notice},
+    policy::ChannelSettings,
+};
 
 const LONGEST_REQUEST: Duration = Duration::from_secs(15);
+
+/// A way to tell people about approvals. The dispatcher does the queueing, the order and the retries.
+#[tonic::async_trait]
+trait Channel: Sync {
+    /// How many approvals it may be told about at the same time.
+    fn most_at_once(&self) -> usize;
+
+    /// Whether there is anything to send. A message that is skipped says nothing of the channel's health.
+    fn wants(&self, message: &Message) -> bool;
+
+    /// Returns a receipt if later messages about this approval need one.
+    async fn send(&self, message: &Message<'_>) -> Result<Option<String>, Failure>;
+}
+
+fn channel_for(settings: &ChannelSettings) -> &dyn Channel {
+    match settings {
+        ChannelSettings::Slack(slack) => slack,
+        ChannelSettings::Webhook(webhook) => webhook,
+    }
+}
 
 /// One attempt to tell one channel.
 pub struct Message<'a> {
     pub notice: &'a Notice,
-    /// As it is now, which may be later than the notice.
+    /// The approval as it is now, which may be later than the notice.
     pub approval: &'a Approval,
     /// What an earlier message about this approval returned.
     pub receipt: Option<&'a str>,
@@ -27,6 +49,7 @@ pub struct Message<'a> {
     pub link: Option<String>,
 }
 
+/// Why a message did not arrive.
 pub enum Failure {
     /// `after` pauses the whole channel.
     Retry {
@@ -74,7 +97,7 @@ impl FromStr for PublicUrl {
     }
 }
 
-/// Made when first needed, since it loads the system's certificates.
+/// The client is made when first needed, since it loads the system's certificates.
 pub fn http_client() -> Result<&'static Client, String> {
     static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
         crate::tls::choose_provider();
@@ -90,7 +113,7 @@ pub fn retry_after(response: &Response) -> Option<Duration> {
     text.parse().ok().map(Duration::from_secs).or_else(until_date)
 }
 
-/// Without the URL, which may hold a secret.
+/// The error without the URL, which may hold a secret.
 fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());

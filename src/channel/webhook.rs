@@ -4,22 +4,35 @@ use reqwest::{StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use standardwebhooks::{HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHOOK_TIMESTAMP, Webhook};
 
-use super::{Failure, Message, http_client, retry_after};
+use super::{Channel, Failure, Message, http_client, retry_after};
 use crate::{
-    audit::LoggedSubject,
-    call::{Field, Subject, parse_object},
+    call::Field,
     clock,
-    detect::{has_mask, mask_sensitive},
+    detect::has_mask,
+    model::{NoticeKind, Outcome, Vote, line::LoggedSubject, view::View},
     policy::WebhookSettings,
-    review::{NoticeKind, Vote},
     text::visible_json,
 };
 
-/// What the standard suggests.
+/// The standard suggests this limit.
 const LARGEST_BODY: usize = 20_000;
 
-/// Nothing for what a receiver is not told.
-pub fn event_type(kind: NoticeKind) -> Option<&'static str> {
+#[tonic::async_trait]
+impl Channel for WebhookSettings {
+    fn most_at_once(&self) -> usize {
+        16
+    }
+
+    fn wants(&self, message: &Message) -> bool {
+        event_type(message.notice.kind).is_some()
+    }
+
+    async fn send(&self, message: &Message<'_>) -> Result<Option<String>, Failure> {
+        post(self, message).await.map(|()| None)
+    }
+}
+
+fn event_type(kind: NoticeKind) -> Option<&'static str> {
     match kind {
         NoticeKind::Requested => Some("approval.requested"),
         NoticeKind::Escalated => Some("approval.escalated"),
@@ -28,7 +41,7 @@ pub fn event_type(kind: NoticeKind) -> Option<&'static str> {
     }
 }
 
-pub async fn send(settings: &WebhookSettings, message: &Message<'_>) -> Result<(), Failure> {
+async fn post(settings: &WebhookSettings, message: &Message<'_>) -> Result<(), Failure> {
     let (id, seconds, body) = (&message.notice.id, clock::system().0 / 1000, body(message));
     let signature = Webhook::new(settings.secret.expose()).and_then(|key| key.sign(id, seconds, body.as_bytes()));
     let request = http_client()?
@@ -51,65 +64,44 @@ fn body(message: &Message) -> String {
         let (kind, time) = (event_type(message.notice.kind), message.notice.time.to_string());
         visible_json(&json!({"type": kind, "timestamp": time, "data": data}).to_string()).into_owned()
     };
-    let brief = brief(message);
-    let mut whole = joined(brief.clone(), details(message));
-    let is_masked = has_mask(&whole.to_string());
-    whole = joined(whole, json!({"masked": is_masked, "truncated": false}));
+    let view = View::masked(message.approval);
+    let brief = brief(&view, message.link.as_deref());
+    let details = details(&view, json!(LoggedSubject::new(&message.approval.running_subject(), false)));
+    let flags = json!({"masked": has_mask(&details.to_string()), "truncated": false});
+    let parts = [details, brief.clone(), flags];
+    let whole = Value::Object(parts.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect());
     Some(envelope(&whole)).filter(|body| body.len() <= LARGEST_BODY).unwrap_or_else(|| envelope(&brief))
 }
 
-/// What fits, whatever the agent sent.
-fn brief(Message { approval, link, .. }: &Message) -> Value {
+/// The part that fits, whatever the agent sent.
+fn brief(view: &View, link: Option<&str>) -> Value {
+    let outcome = |Outcome { verdict, cause, .. }: &Outcome| json!({"verdict": verdict, "cause": cause});
     json!({
-        "id": approval.id,
-        "state": approval.state,
-        "risk": approval.judgement.risk,
-        "warning": approval.judgement.warning(),
-        "external": approval.judgement.is_external(),
-        "votes_needed": approval.votes_needed(),
-        "revision": approval.revision,
-        "create_time": approval.create_time.to_string(),
-        "expire_time": approval.expire_time().to_string(),
+        "id": view.id,
+        "state": view.state,
+        "outcome": view.outcome.as_ref().map(outcome),
+        "risk": view.risk,
+        "warning": Some(&view.warning).filter(|warning| !warning.is_empty()),
+        "external": view.is_external,
+        "votes_needed": view.votes_needed,
+        "revision": view.revision,
+        "create_time": view.create_time.to_string(),
+        "expire_time": view.expire_time.to_string(),
         "url": link,
         "masked": false,
         "truncated": true,
     })
 }
 
-fn details(Message { approval, .. }: &Message) -> Value {
-    let running = approval.subject.call().and_then(|call| approval.running(call).ok());
-    let mut subject = approval.judgement.redact(&approval.subject);
-    if let (Subject::Call(call), Some(running)) = (&mut subject, running) {
-        std::sync::Arc::make_mut(call).arguments = running.arguments;
-    }
-    if let Subject::Plan(plan) = &mut subject {
-        for (step, judged) in std::sync::Arc::make_mut(plan).steps.iter_mut().zip(&approval.judgement.steps) {
-            if let Some(json) = &judged.arguments {
-                step.arguments = parse_object(json, usize::MAX).unwrap_or_default();
-            }
-        }
-    }
-    let vote = |Vote { reviewer, approved, reason, time, .. }: &Vote| json!({"reviewer": reviewer, "approved": approved, "reason": mask_sensitive(reason), "time": time.to_string()});
-    let field = |Field { name, kind, description, choices, optional }: &Field| {
-        let choices = choices
-            .iter()
-            .map(|it| json!({"label": mask_sensitive(&it.label), "description": mask_sensitive(&it.description)}));
-        let (description, choices) = (mask_sensitive(description), choices.collect::<Vec<_>>());
-        json!({"name": name, "type": kind, "description": description, "choices": choices, "optional": optional})
-    };
-    let asked = &approval.judgement;
-    let details = json!({
-        "reason": mask_sensitive(&asked.reason),
-        "operations": asked.operations.iter().flatten().map(|line| mask_sensitive(line)).collect::<Vec<_>>(),
-        "fields": asked.fields.iter().map(field).collect::<Vec<_>>(),
-        "votes": approval.votes.iter().map(vote).collect::<Vec<_>>(),
-    });
-    joined(details, json!(LoggedSubject::from(&subject)))
-}
-
-fn joined(mut object: Value, more: Value) -> Value {
-    if let (Some(object), Value::Object(more)) = (object.as_object_mut(), more) {
-        object.extend(more);
-    }
-    object
+/// `subject` is in the audit log's form.
+fn details(view: &View, subject: Value) -> Value {
+    let vote = |Vote { reviewer, approved, reason, time, .. }: &Vote| json!({"reviewer": reviewer, "approved": approved, "reason": reason, "time": time.to_string()});
+    let field = |Field { name, kind, description, choices, optional }: &Field| json!({"name": name, "type": kind, "description": description, "choices": choices, "optional": optional});
+    json!({
+        view.kind.to_string(): subject,
+        "reason": format!("{} {}", view.warning, view.reason).trim_start(),
+        "operations": view.operations.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        "fields": view.fields.iter().map(field).collect::<Vec<_>>(),
+        "votes": view.votes.iter().map(vote).collect::<Vec<_>>(),
+    })
 }

@@ -6,7 +6,7 @@ use std::{
 use clap::{Subcommand, builder::NonEmptyStringValueParser};
 use serde_json::{Value, json};
 
-use super::{Outcome, check, clear, client::ReviewTarget, console::panel::time_left, json, terms};
+use super::{Outcome, check, clear, console::panel::time_left, json, target::ReviewTarget, terms};
 use crate::{
     api::proto::{self, Override, r#override::Kind, scope::Target},
     call::Risk,

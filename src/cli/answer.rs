@@ -1,4 +1,4 @@
-//! `approvals approve` and `approvals deny`.
+//! `approvals approve` and `approvals refuse`.
 
 use std::{io::Write, process::ExitCode};
 
@@ -9,7 +9,7 @@ use tonic::Code;
 
 use super::{Outcome, check::pair, client::Client, console::panel, fields, json, terms::TermsArgs};
 use crate::{
-    api::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot},
+    api::proto::{self, ApprovalState, ResolveApprovalRequest},
     call::{parse_object, parse_value},
     text::visible,
 };
@@ -90,24 +90,24 @@ pub fn approve(client: &Client, args: &Approve, as_json: bool) -> Outcome {
         args.remember.is_some() || !args.terms.are_given(),
         "--any-session, --for and --uses need `--remember call` or `--remember tool`"
     );
-    args.selection.answer(client, as_json, |ballot| {
-        Ok(Ballot {
+    args.selection.answer(client, as_json, |vote| {
+        Ok(ResolveApprovalRequest {
             approve: true,
-            values_json: args.values_for(client, &ballot.id)?,
+            values_json: args.values_for(client, &vote.id)?,
             result_json: args.result.clone().unwrap_or_default(),
             remember: args.remember.map(|what| args.terms.terms(what == Remember::Tool)),
-            ..ballot
+            ..vote
         })
     })
 }
 
-pub fn deny(client: &Client, selection: &Selection, as_json: bool) -> Outcome {
-    selection.answer(client, as_json, |ballot| {
+pub fn refuse(client: &Client, selection: &Selection, as_json: bool) -> Outcome {
+    selection.answer(client, as_json, |vote| {
         // A no is safe whatever has changed.
         let is_known = selection.all || selection.revision.is_some();
-        Ok(Ballot {
-            revision: if is_known { ballot.revision } else { client.approval(&ballot.id)?.revision },
-            ..ballot
+        Ok(ResolveApprovalRequest {
+            revision: if is_known { vote.revision } else { client.approval(&vote.id)?.revision },
+            ..vote
         })
     })
 }
@@ -129,7 +129,7 @@ impl Approve {
 }
 
 impl Selection {
-    /// Ids with their revisions.
+    /// The id and the revision of each selected request.
     fn requests(&self, client: &Client) -> anyhow::Result<Vec<(String, u32)>> {
         if !self.all {
             return Ok(self.ids.iter().map(|id| (id.clone(), self.revision.unwrap_or(0))).collect());
@@ -139,7 +139,12 @@ impl Selection {
     }
 
     /// Each request stands alone: one that fails does not stop the others.
-    fn answer(&self, client: &Client, as_json: bool, complete: impl Fn(Ballot) -> anyhow::Result<Ballot>) -> Outcome {
+    fn answer(
+        &self,
+        client: &Client,
+        as_json: bool,
+        complete: impl Fn(ResolveApprovalRequest) -> anyhow::Result<ResolveApprovalRequest>,
+    ) -> Outcome {
         let mut code = ExitCode::SUCCESS;
         let mut fail = |id: &str, error: &str| {
             anstream::eprintln!("askfirst: {}", visible(&format!("{id}: {error}")));
@@ -149,15 +154,15 @@ impl Selection {
         if requests.is_empty() {
             anstream::eprintln!("No requests that you can answer.");
         }
-        let mut ballots = Vec::new();
+        let mut votes = Vec::new();
         for (id, revision) in requests {
             let reason = self.reason.clone().unwrap_or_default();
-            match complete(Ballot { id: id.clone(), revision, reason, ..Default::default() }) {
-                Ok(ballot) => ballots.push(ballot),
+            match complete(ResolveApprovalRequest { id: id.clone(), revision, reason, ..Default::default() }) {
+                Ok(vote) => votes.push(vote),
                 Err(error) => fail(&id, &format!("{error:#}")),
             }
         }
-        for answers in ballots.chunks(MOST_AT_ONCE) {
+        for answers in votes.chunks(MOST_AT_ONCE) {
             let request = proto::ResolveApprovalsRequest { answers: answers.to_vec() };
             for resolution in client.ask(client.reviews().resolve_approvals(request))?.resolutions {
                 let proto::Resolution { id, error, .. } = &resolution;
@@ -183,7 +188,8 @@ fn report(client: &Client, resolution: &proto::Resolution, as_json: bool) -> std
         json::write_line(&mut output, &approval.unwrap_or_else(|_| json!({"id": id, "state": state})))
     } else if resolution.state() == ApprovalState::Pending {
         let approval = client.approval(id).unwrap_or_default();
-        let shortfall = panel::unvoted(&approval).map_or_else(|| panel::shortfall(&approval), str::to_owned);
+        let shortfall = panel::unvoted(&approval)
+            .map_or_else(|| panel::shortfall(approval.votes_needed as usize, approval.votes.len()), str::to_owned);
         writeln!(output, "{} {state}: {shortfall}", visible(id))
     } else {
         writeln!(output, "{} {state}", visible(id))

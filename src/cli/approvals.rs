@@ -5,11 +5,18 @@ use clap::Subcommand;
 use super::{
     Outcome,
     answer::{self, Approve, Selection},
-    client::{Client, ReviewTarget},
+    client::Client,
     console::{frame::Detail, panel},
     json,
+    target::ReviewTarget,
 };
-use crate::api::proto::{self, ApprovalState};
+use crate::{
+    api::{
+        proto::{self, ApprovalState},
+        read_view,
+    },
+    text::visible,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +38,8 @@ enum Action {
     /// Approve calls and plans, or answer questions
     Approve(Approve),
     /// Refuse requests
-    Deny(Selection),
+    #[command(visible_alias = "deny")]
+    Refuse(Selection),
 }
 
 #[derive(clap::Args)]
@@ -61,18 +69,22 @@ pub fn run(args: Args) -> Outcome {
     let client = args.target.connect()?;
     match args.action {
         Action::List(filter) => {
-            json::print_all(&list(&client, &filter)?, args.json, json::approval, panel::summary, "No requests.")?;
+            let summary = |approval: &proto::Approval| match read_view(approval.clone()) {
+                Ok(view) => panel::summary(&view),
+                Err(status) => visible(&format!("{}  {}", approval.id, status.message())).into_owned(),
+            };
+            json::print_all(&list(&client, &filter)?, args.json, json::approval, summary, "No requests.")?;
         }
         Action::Show { id } => {
             let (mut output, approval) = (anstream::stdout(), client.approval(&id)?);
             if args.json {
                 json::write_line(&mut output, &json::approval(&approval))?;
             } else {
-                write!(output, "{}", panel::draw(&approval, Detail::Whole))?;
+                write!(output, "{}", panel::draw(&read_view(approval)?, Detail::Whole).text)?;
             }
         }
         Action::Approve(approve) => return answer::approve(&client, &approve, args.json),
-        Action::Deny(selection) => return answer::deny(&client, &selection, args.json),
+        Action::Refuse(selection) => return answer::refuse(&client, &selection, args.json),
     }
     Ok(ExitCode::SUCCESS)
 }

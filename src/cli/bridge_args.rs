@@ -4,7 +4,7 @@ use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::Context;
 
-use super::client::GateTarget;
+use super::target::GateTarget;
 use crate::{
     api::proto::CheckToolCallRequest,
     bridge::{Checker, Stage},

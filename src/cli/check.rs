@@ -4,7 +4,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Outcome, client::GateTarget, json};
+use super::{Outcome, json, target::GateTarget};
 use crate::{
     api::proto::{self, Verdict},
     call::Risk,

@@ -6,7 +6,7 @@ use std::{
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
-use super::{Outcome, client::GateTarget, json};
+use super::{Outcome, json, target::GateTarget};
 use crate::{api::proto, text::counted};
 
 #[derive(clap::Args)]

@@ -12,13 +12,14 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     Outcome,
-    json::{offline_answer, write_line},
+    json::{offline_decision, write_line},
     validate::accept,
 };
 use crate::{
     call::{Call, Caller, Link, Risk},
-    gate::Offline,
-    server::settings::ReadingLimits,
+    daemon::settings::ReadingLimits,
+    engine::Simulation,
+    policy::ActivePolicy,
 };
 
 #[derive(clap::Args)]
@@ -69,7 +70,8 @@ pub fn run(Args { policy, calls, limits }: Args) -> Outcome {
         None => Box::new(io::stdin()),
     };
     let (mut input, mut output) = (BufReader::new(input), BufWriter::new(io::stdout().lock()));
-    let (mut gate, mut code, mut line) = (Offline::new(&policy), ExitCode::SUCCESS, Vec::new());
+    let (mut simulation, mut code, mut line) = (Simulation::default(), ExitCode::SUCCESS, Vec::new());
+    let active = ActivePolicy::new(policy, Default::default());
     let most_bytes = limits.max_request_size.0;
     for number in 1_u64.. {
         // A program that sends one line at a time is waiting for the last answer.
@@ -83,7 +85,7 @@ pub fn run(Args { policy, calls, limits }: Args) -> Outcome {
         if line.pop_if(|last| *last == b'\n').is_none() && line.len() as u64 > most_bytes {
             input.skip_until(b'\n')?;
         }
-        match answer(&mut gate, &line, &limits) {
+        match answer(&mut simulation, &active, &line, &limits) {
             Ok(None) => {}
             Ok(Some(answer)) => write_line(&mut output, &answer)?,
             Err(error) => {
@@ -97,8 +99,13 @@ pub fn run(Args { policy, calls, limits }: Args) -> Outcome {
     Ok(code)
 }
 
-/// Nothing for a blank line.
-fn answer(gate: &mut Offline, line: &[u8], limits: &ReadingLimits) -> anyhow::Result<Option<Value>> {
+/// A blank line gets no answer.
+fn answer(
+    simulation: &mut Simulation,
+    active: &ActivePolicy,
+    line: &[u8],
+    limits: &ReadingLimits,
+) -> anyhow::Result<Option<Value>> {
     let limit = limits.max_request_size;
     ensure!(line.len() as u64 <= limit.0, "the call is larger than the limit of {limit} (--max-request-size)");
     let line = str::from_utf8(line).context("this is not UTF-8 text; save the file as UTF-8")?;
@@ -107,8 +114,9 @@ fn answer(gate: &mut Offline, line: &[u8], limits: &ReadingLimits) -> anyhow::Re
         return Ok(None);
     }
     ensure!(line.starts_with('{'), "expected one JSON object on each line, such as {{\"tool\": \"search\"}}");
-    let answer = gate.check(&read_call(serde_json::from_str(line)?, limits.max_json_depth.into())?)?;
-    Ok(Some(offline_answer(&answer).into()))
+    let answer =
+        simulation.check_call(active, &read_call(serde_json::from_str(line)?, limits.max_json_depth.into())?)?;
+    Ok(Some(offline_decision(&answer).into()))
 }
 
 fn read_call(line: Line, max_depth: usize) -> anyhow::Result<Call> {

@@ -12,9 +12,9 @@ use super::{
 };
 use crate::{
     api::read_call,
-    gate::Offline,
-    policy::{Charge, Effect, Judgement, Situation},
-    server::settings::ReadingLimits,
+    daemon::settings::ReadingLimits,
+    engine::Simulation,
+    policy::{ActivePolicy, Charge, Effect, Judgement, Situation},
     text::visible,
 };
 
@@ -39,13 +39,16 @@ pub fn run(args: Args) -> Outcome {
     let policy = accept(&args.limits.source(args.policy).load())?;
     let call = read_call(args.call.into(), args.limits.max_json_depth.into());
     let call = call.map_err(|status| anyhow::anyhow!(status.message().to_owned()))?;
-    let (mut steps, answer) = (policy.explain(&call), Offline::new(&policy).check(&call)?);
+    let (mut steps, decision) = (
+        policy.explain(&call),
+        Simulation::default().check_call(&ActivePolicy::new(policy.clone(), Default::default()), &call)?,
+    );
     // Something other than a rule, such as a limit, may have made the answer stricter.
-    steps.iter_mut().flat_map(|step| &mut step.met).for_each(|met| met.decides &= met.effect >= answer.effect());
+    steps.iter_mut().flat_map(|step| &mut step.met).for_each(|met| met.decides &= met.effect >= decision.effect());
     let notes = notes(&policy.judge(&call, Situation::default()));
     let mut output = anstream::stdout().lock();
     if args.json {
-        let mut whole = json::offline_answer(&answer);
+        let mut whole = json::offline_decision(&decision);
         whole.insert("operations".into(), json!(steps));
         whole.extend((!notes.is_empty()).then(|| ("notes".into(), json!(notes))));
         json::write_line(&mut output, &whole.into())?;
@@ -66,7 +69,7 @@ pub fn run(args: Args) -> Outcome {
         }
     }
     notes.iter().try_for_each(|note| writeln!(output, "{} {}", badge(None), visible(note)))?;
-    writeln!(output, "\n{} {}", badge(Some(answer.effect())), visible(&answer.reason))?;
+    writeln!(output, "\n{} {}", badge(Some(decision.effect())), visible(&decision.reason))?;
     Ok(ExitCode::SUCCESS)
 }
 

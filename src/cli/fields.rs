@@ -4,19 +4,10 @@ use anyhow::{Context, bail, ensure};
 use serde_json::{Map, Value};
 
 use crate::{
-    api::proto::{self, FieldType, approval::Subject},
+    api::proto::{self, FieldType},
     call::parse_value,
     text::quoted,
 };
-
-/// Whether a yes must bring values or a result with it.
-pub fn are_missing(approval: &proto::Approval) -> bool {
-    if approval.external || matches!(approval.subject, Some(Subject::Question(_))) {
-        approval.result_json.is_empty()
-    } else {
-        !approval.fields.is_empty() && approval.revision == 0
-    }
-}
 
 /// What the field takes, in a few words.
 pub fn kind(field: &proto::Field) -> String {

@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 
 use super::{
     Outcome, answer,
-    client::{Client, PAGE_SIZE, ReviewTarget},
+    client::{Client, PAGE_SIZE},
     console::panel::time_left,
     json,
+    target::ReviewTarget,
     terms::TermsArgs,
 };
 use crate::{

@@ -8,7 +8,7 @@ use anyhow::ensure;
 use tonic::Status;
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus};
 
-use super::{Outcome, client::GateTarget};
+use super::{Outcome, target::GateTarget};
 
 #[derive(clap::Args)]
 pub struct Args {

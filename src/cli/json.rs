@@ -5,18 +5,18 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 pub use crate::api::json::{approval, object, time, value, word};
-use crate::{api::proto, gate::Answer, text::visible_json};
+use crate::{api::proto, model::Decision, text::visible_json};
 
 pub fn write_line(output: &mut impl Write, value: &Value) -> io::Result<()> {
     writeln!(output, "{}", visible_json(&value.to_string()))
 }
 
-/// One line an item, as JSON or for a person.
+/// Prints one line for each item, as JSON or for a person.
 pub fn print_all<T>(
     items: &[T],
     as_json: bool,
-    json: fn(&T) -> Value,
-    summary: fn(&T) -> String,
+    json: impl Fn(&T) -> Value,
+    summary: impl Fn(&T) -> String,
     if_none: &str,
 ) -> io::Result<()> {
     let mut output = anstream::stdout();
@@ -29,16 +29,16 @@ pub fn print_all<T>(
     items.iter().try_for_each(|item| writeln!(output, "{}", summary(item)))
 }
 
-pub fn offline_answer(answer: &Answer) -> Map<String, Value> {
+pub fn offline_decision(decision: &Decision) -> Map<String, Value> {
     let fields = [
-        ("effect", json!(answer.effect())),
-        ("cause", json!(answer.cause)),
-        ("risk", json!(answer.risk)),
-        ("rule_ids", json!(answer.rule_ids)),
-        ("reason", json!(answer.reason)),
+        ("effect", json!(decision.effect())),
+        ("cause", json!(decision.cause)),
+        ("risk", json!(decision.risk)),
+        ("rule_ids", json!(decision.rule_ids)),
+        ("reason", json!(decision.reason)),
     ];
-    let changed = answer.arguments.as_deref().map(|arguments| ("arguments", object(arguments)));
-    let shadow = answer.shadow.as_ref().map(|shadow| ("shadow", json!(shadow)));
+    let changed = decision.arguments.as_deref().map(|arguments| ("arguments", object(arguments)));
+    let shadow = decision.shadow.as_ref().map(|shadow| ("shadow", json!(shadow)));
     fields.into_iter().chain(changed).chain(shadow).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 

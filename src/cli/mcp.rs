@@ -10,9 +10,9 @@ use anyhow::Context;
 use super::{Outcome, bridge_args::BridgeArgs};
 use crate::{
     api::proto::CheckToolCallRequest,
+    api::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
     bridge::mcp,
     operation::UNKNOWN_CWD,
-    server::settings::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
 };
 
 #[derive(clap::Args)]

@@ -1,4 +1,5 @@
-//! The command line: one file a subcommand.
+//! The command line, with one file for each subcommand. It parses, calls and prints, and shows an agent's text only with its
+//! hidden characters escaped.
 
 mod admin;
 mod answer;
@@ -7,7 +8,6 @@ mod audit;
 mod bridge_args;
 mod check;
 mod clear;
-
 mod console;
 mod eval;
 mod explain;
@@ -24,6 +24,7 @@ mod replay;
 mod review;
 mod schema;
 mod serve;
+mod target;
 mod terms;
 mod token;
 mod validate;
@@ -58,9 +59,9 @@ enum Command {
     Clear(clear::Args),
     /// Answer requests as they arrive, in the terminal
     Review(review::Args),
-    /// List, show, approve and deny requests, for scripts
+    /// List, show, approve and refuse requests, for scripts
     Approvals(approvals::Args),
-    /// Create, list and revoke standing approvals
+    /// Create, list and revoke grants, which approve calls ahead of time
     Grants(grants::Args),
     /// Tighten the policy at run time, freeze agents, and show the daemon's status
     Admin(admin::Args),

@@ -1,8 +1,7 @@
 use std::{
     io::{self, IsTerminal, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::ExitCode,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -10,14 +9,11 @@ use anyhow::{bail, ensure};
 
 use super::{Outcome, json::write_line, validate::accept};
 use crate::{
+    analysis::replay::{Direction, Group, Replay, Report},
     audit::reader::{Ending, Reader},
-    replay::{Finding, Group, Place, Replay, Report},
-    server::{
-        PolicySource, StateDir,
-        settings::{ReadingLimits, above_zero},
-    },
-    store::sqlite::Scratch,
+    daemon::{PolicySource, StateDir, settings::ReadingLimits},
     text::visible,
+    time::above_zero,
 };
 
 const LOOSER: u8 = 3;
@@ -56,8 +52,7 @@ pub fn run(args: Args) -> Outcome {
     let state_folder = state.as_ref().ok().map(|state| state.0.clone());
     let policy = accept(&PolicySource { state_folder, ..args.limits.source(Some(args.policy)) }.load())?;
     let reader = if args.files.is_empty() { Reader::folder(&state?.audit()) } else { Reader::files(args.files) }?;
-    let store = Scratch::new()?;
-    let report = play(reader, Replay::new(policy, &store, args.session_retention, args.examples.into()))?;
+    let report = play(reader, Replay::new(policy, args.session_retention, args.examples.into()))?;
     // An empty log must not pass for proof that nothing is looser.
     ensure!(report.calls > 0 || !args.fail_on_loosening, "the log holds no call to compare; give a log that does");
     let output = &mut io::stdout().lock();
@@ -70,18 +65,15 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn play(mut reader: Reader, mut replay: Replay) -> anyhow::Result<Report> {
-    let (mut progress, mut file) = (Progress::new(), Arc::<Path>::from(Path::new("")));
+    let mut progress = Progress::new();
     while let Some(line) = reader.next_line()? {
-        if file.as_os_str() != line.file.as_os_str() {
-            file = line.file.into();
-        }
-        let place = Place { file: file.clone(), line: line.number };
+        let position = line.position;
         match line.ending {
-            Ending::Whole => replay.feed(line.bytes, place)?,
+            Ending::Whole => replay.feed(line.bytes, position)?,
             Ending::Torn => {
-                anstream::eprintln!("askfirst: {} is unfinished, and is left out", visible(&place.to_string()))
+                anstream::eprintln!("askfirst: {} is unfinished, and is left out", visible(&format!("{position:#}")))
             }
-            Ending::TooLong => bail!("{place} is too long for a line of an audit log; check the file"),
+            Ending::TooLong => bail!("{position:#} is too long for a line of an audit log; check the file"),
         }
         progress.advance(&reader);
     }
@@ -152,10 +144,10 @@ fn print(output: &mut impl Write, report: &Report) -> io::Result<()> {
 }
 
 fn print_group(output: &mut impl Write, Group { kind, count, examples }: &Group) -> io::Result<()> {
-    let finding = match kind.finding {
-        Finding::Looser => "Looser",
-        Finding::Stricter => "Stricter",
-        Finding::NotJudged => "Not judged",
+    let direction = match kind.direction {
+        Direction::Looser => "Looser",
+        Direction::Stricter => "Stricter",
+        Direction::NotJudged => "Not judged",
     };
     let to = kind.to.map_or("?".to_owned(), |to| to.to_string());
     let arguments = if kind.other_arguments { " with other arguments" } else { "" };
@@ -166,8 +158,8 @@ fn print_group(output: &mut impl Write, Group { kind, count, examples }: &Group)
         }
         Some(_) => format!("`{}`", kind.rule_ids.join("`, `")),
     };
-    let was = if kind.finding == Finding::Stricter { "by" } else { "was by" };
-    writeln!(output, "{finding}: {} to {to}{arguments}, {was} {}: {count}", kind.from, visible(&by))?;
+    let was = if kind.direction == Direction::Stricter { "by" } else { "was by" };
+    writeln!(output, "{direction}: {} to {to}{arguments}, {was} {}: {count}", kind.from, visible(&by))?;
     for example in examples {
         writeln!(output, "  {}", visible(&format!("{} {}", example.tool, example.arguments)))?;
         if let Some((then, now)) = example.ran_with.as_ref().zip(example.would_run_with.as_ref()) {

@@ -4,8 +4,8 @@ use anyhow::ensure;
 
 use super::{
     Outcome,
-    client::ReviewTarget,
     console::{self, Screen},
+    target::ReviewTarget,
 };
 
 #[derive(clap::Args)]

@@ -15,8 +15,8 @@ use super::{
     validate::accept,
 };
 use crate::{
+    daemon::{Daemon, first_load, settings::Settings},
     policy::STACK_SIZE,
-    server::{Daemon, first_load, settings::Settings},
     telemetry::{Exporters, Telemetry},
 };
 

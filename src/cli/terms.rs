@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
-use crate::{api::proto::GrantTerms, text::counted};
+use crate::{api::proto::GrantTerms, text::counted, time::above_zero};
 
 #[derive(clap::Args)]
 #[group(id = "terms")]
@@ -30,8 +30,7 @@ impl TermsArgs {
 }
 
 pub fn lifetime(text: &str) -> Result<prost_types::Duration, &'static str> {
-    let span = humantime::parse_duration(text).ok().filter(|span| !span.is_zero());
-    span.and_then(|span| span.try_into().ok()).ok_or("expected a time above zero, such as 30m or 2h")
+    above_zero(text).ok().and_then(|span| span.try_into().ok()).ok_or("expected a time above zero, such as 30m or 2h")
 }
 
 pub fn describe(terms: &GrantTerms) -> String {

@@ -5,15 +5,14 @@ use std::{
 
 use anyhow::ensure;
 use serde_json::json;
+use toml_writer::{ToTomlKey, ToTomlValue};
 
 use super::{Outcome, json};
 use crate::{
+    api::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
     policy::TokenHash,
-    server::{
-        new_token,
-        settings::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
-    },
     text::visible,
+    token::new_token,
 };
 
 #[derive(clap::Args)]
@@ -47,12 +46,9 @@ pub fn run(Args { name, groups, agent, json: as_json }: &Args) -> Outcome {
     let hash = TokenHash::of(&token).to_string();
     let (table, variable) =
         if *agent { ("agents", AGENT_TOKEN_VARIABLE) } else { ("reviewers", REVIEW_TOKEN_VARIABLE) };
-    // For visible characters, a JSON string is a TOML string.
-    let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    let key = if is_bare { name.clone() } else { json!(name).to_string() };
-    let mut entry = format!("\n[{table}.{key}]\ntoken_sha256 = \"{hash}\"\n");
+    let mut entry = format!("\n[{table}.{}]\ntoken_sha256 = \"{hash}\"\n", name.to_toml_key());
     if !groups.is_empty() {
-        entry += &format!("groups = {}\n", json!(groups));
+        entry += &format!("groups = {}\n", groups.to_toml_value());
     }
     if *as_json {
         json::write_line(

@@ -9,8 +9,8 @@ use anyhow::Context;
 
 use super::Outcome;
 use crate::{
+    daemon::{Load, settings::ReadingLimits},
     policy::Policy,
-    server::{Load, settings::ReadingLimits},
 };
 
 #[derive(clap::Args)]

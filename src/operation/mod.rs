@@ -1,4 +1,6 @@
-//! What a call does. Rules judge each operation on its own.
+//! Reads a call's typed arguments into operations, which rules judge one by one.
+//!
+//! What cannot be read becomes an `Unreadable` operation, and never an empty list.
 
 mod host;
 pub mod links;
@@ -7,6 +9,7 @@ mod path;
 mod search;
 mod shell;
 mod sql;
+mod summary;
 mod typed;
 pub mod wild;
 
@@ -16,20 +19,20 @@ pub use host::Host;
 pub use path::{Folders, Path, UNKNOWN_CWD};
 pub use shell::{Command, Flag, Word, program_name};
 pub use sql::{SqlKind, Tables};
+pub use summary::Summary;
 pub use typed::{ArgumentKind, TypedArgument, read_call};
-
-use crate::text::quoted;
 
 /// A call that does more than this is unreadable.
 const MOST_OPERATIONS: usize = 20_000;
 
+/// The size and the nesting past which a shell command or a query is unreadable.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// Of one shell command or query.
     pub bytes: usize,
     pub depth: usize,
 }
 
+/// One thing that a call does.
 pub struct Operation {
     pub action: Action,
     pub certainty: Certainty,
@@ -57,7 +60,7 @@ pub enum Action {
     Unreadable(String),
 }
 
-/// Ordered from the most_certain.
+/// How surely a call does an operation, from the most certain to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
     /// It needs an allow rule, or else gets the tier's effect.
@@ -68,7 +71,9 @@ pub enum Certainty {
     Suspected,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What an operation does to a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Access {
     /// A read of names and sizes only.
     List,
@@ -80,7 +85,7 @@ pub enum Access {
 /// Collects operations, up to a bound.
 pub struct Operations {
     all: Vec<Operation>,
-    /// Nothing that is added stands firmer than this.
+    /// No operation that is added is more certain than this.
     most_certain: Certainty,
 }
 
@@ -107,38 +112,6 @@ impl Operations {
     }
 }
 
-impl Action {
-    /// The verb as it follows "it" and "it may", and its object.
-    fn phrase(&self) -> (&'static str, &'static str, String) {
-        match self {
-            Self::Call => ("calls", "call", "the tool".into()),
-            Self::Run(command) => ("runs", "run", quoted(&command.to_string())),
-            Self::File(access, path) => {
-                let (does, may) = match access {
-                    Access::List => ("lists", "list"),
-                    Access::Read => ("reads", "read"),
-                    Access::Write => ("writes", "write"),
-                    Access::Delete => ("deletes", "delete"),
-                };
-                // A word that is a URL loses a slash as a path, and its password could then not be found and masked.
-                let known = (!path.is_unknown()).then(|| quoted(&path.to_string().replace(":/", "://")));
-                (does, may, known.unwrap_or_else(|| "a path that is not known yet".into()))
-            }
-            Self::Search { folder, .. } => {
-                ("reads", "read", format!("the files below {}", quoted(&folder.to_string())))
-            }
-            Self::Contact(Host::Unknown) => ("contacts", "contact", "a host that is not known yet".into()),
-            Self::Contact(host) => ("contacts", "contact", quoted(&host.to_string())),
-            Self::Sql { kind, unbounded, detail, .. } => {
-                let reach = if *unbounded { " of every row" } else { "" };
-                let detail = if detail.is_empty() { String::new() } else { format!(": {}", quoted(detail)) };
-                ("sends", "send", format!("SQL `{kind}`{reach}{detail}"))
-            }
-            Self::Unreadable(why) => ("cannot be read:", "not be readable:", why.clone()),
-        }
-    }
-}
-
 impl Operation {
     /// Whether it is worth showing only when a rule meets it. The folder of a search may be a plain file.
     pub fn is_guess(&self) -> bool {
@@ -148,11 +121,6 @@ impl Operation {
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (does, may, object) = self.action.phrase();
-        if self.certainty == Certainty::Suspected {
-            write!(f, "may {may} {object}")
-        } else {
-            write!(f, "{does} {object}")
-        }
+        Summary::of(&self.action).write(f, self.certainty == Certainty::Suspected)
     }
 }

@@ -3,18 +3,22 @@
 use std::sync::Arc;
 
 use super::{AskReason, Cause, Effect, Judgement, Labels, Overrides, Policy, Situation, judgement::SessionEffects};
-use crate::call::{Call, Plan, PlanStep, Question, Risk, Subject};
+use crate::{
+    call::{Call, Plan, PlanStep, Question, Risk, Subject},
+    operation::Summary,
+};
 
-/// Of a question or a step of prose, which have no tool to take one from.
+/// The risk of a question or a step of prose, which have no tool to take one from.
 const WORDS_RISK: Risk = Risk::Medium;
 
+/// What is in force. A clone is cheap, and no later reload or override changes it.
 #[derive(Clone)]
 pub struct ActivePolicy {
     pub policy: Arc<Policy>,
     pub overrides: Arc<Overrides>,
-    /// Those of the session in question, once they have been looked up.
+    /// The labels of the session in question, once they have been looked up.
     pub labels: Labels,
-    /// False in shadow mode.
+    /// This is false in shadow mode.
     pub enforces: bool,
 }
 
@@ -50,7 +54,7 @@ impl ActivePolicy {
         judgement
     }
 
-    /// For a call whose arguments a reviewer has edited or filled in.
+    /// Judges a call whose arguments a reviewer has edited or filled in.
     pub fn judge_revised(&self, call: &Call) -> Judgement {
         self.policy.judge(call, Situation { is_filled_in: true, is_shown: true, ..self.situation() })
     }
@@ -88,7 +92,7 @@ impl ActivePolicy {
         }
         if judgement.effect == Effect::Ask {
             let lines = (1..).zip(&steps).flat_map(|(number, step)| {
-                step.operations.iter().flatten().map(move |operation| format!("step {number} {operation}"))
+                step.operations.iter().flatten().map(move |operation| Summary::Step(number, operation.clone().into()))
             });
             judgement.operations = Some(lines.collect());
         }

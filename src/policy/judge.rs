@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     call::{Call, Risk},
-    operation::{self, Action, Certainty, Command, Folders, Operation, program_name},
+    operation::{self, Action, Certainty, Command, Folders, Operation, Summary, program_name},
 };
 
 /// Places in one call at which an unknown program may start a restricted command. More make it unreadable.
@@ -25,7 +25,7 @@ const MOST_SUSPECTED_WORDS: usize = 20_000;
 #[derive(Clone, Copy, Default)]
 pub struct Situation<'a> {
     pub overrides: Option<&'a Overrides>,
-    /// Those that the session carries.
+    /// The labels that the session carries.
     pub labels: Option<&'a Labels>,
     /// Top-level arguments whose values are not known yet.
     pub open: &'a [String],
@@ -57,14 +57,14 @@ impl Policy {
             reading.preparation.add_to(&mut judgement);
             judgement.lower_tiers = self.lower_tiers(&reading.context);
             if judgement.effect == Effect::Ask || situation.is_shown {
-                judgement.operations = Some(reading.describe());
+                judgement.operations = Some(reading.summaries());
             }
             judgement.session_effects = self.session_effects(reading);
             judgement
         })
     }
 
-    /// Comes last, when every matcher that may look at the labels has had its turn.
+    /// This comes last, when every matcher that may look at the labels has had its turn.
     fn session_effects(&self, reading: &Reading) -> SessionEffects {
         let limits = self.limits.iter().filter(|limit| limit.selector.picks(reading));
         SessionEffects {
@@ -76,11 +76,11 @@ impl Policy {
     }
 
     /// What the call does, for a reviewer.
-    pub fn operations(&self, call: &Call) -> Vec<String> {
-        self.read(call, Situation::default(), |reading| reading.describe())
+    pub fn operations(&self, call: &Call) -> Vec<Summary> {
+        self.read(call, Situation::default(), |reading| reading.summaries())
     }
 
-    /// Those at which a link would change what the call does.
+    /// The paths at which a link would change what the call does.
     pub fn paths(&self, call: &Call) -> Vec<String> {
         self.read(call, Situation::default(), |it| operation::links::wanted(&it.context.folders, &it.operations))
     }
@@ -222,17 +222,19 @@ impl Reading<'_> {
         }
     }
 
-    fn describe(&self) -> Vec<String> {
+    fn summaries(&self) -> Vec<Summary> {
         const MOST_SHOWN: usize = 200;
         let is_telling = |operation: &&Operation| !operation.is_guess() && !matches!(operation.action, Action::Call);
         let mut telling = self.operations.iter().filter(is_telling);
-        let mut lines = Vec::new();
-        for line in telling.by_ref().take(MOST_SHOWN).map(ToString::to_string) {
-            if !lines.contains(&line) {
-                lines.push(line);
+        let mut summaries = Vec::new();
+        for summary in telling.by_ref().take(MOST_SHOWN).map(|operation| Summary::of(&operation.action)) {
+            if !summaries.contains(&summary) {
+                summaries.push(summary);
             }
         }
-        lines.extend(Some(telling.count()).filter(|more| *more > 0).map(|more| format!("does {more} more things")));
-        lines
+        if let more @ 1.. = telling.count() {
+            summaries.push(Summary::More(more));
+        }
+        summaries
     }
 }

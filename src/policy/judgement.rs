@@ -5,11 +5,14 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use super::{Cause, Charge, Effect, Labels};
-use crate::call::{Field, Risk, Subject, parse_object};
+use crate::{
+    call::{Arguments, Field, Risk, Subject, parse_object},
+    operation::Summary,
+};
 
-pub const WITHHELD: &str = "(withheld, because a guard masked part of the request)";
+const WITHHELD: &str = "(withheld, because a guard masked part of the request)";
 
-/// An approval stores the one that its reviewers are shown.
+/// What the policy says. An approval stores the judgement that its reviewers are shown.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {
     pub effect: Effect,
@@ -23,8 +26,8 @@ pub struct Judgement {
     /// Every reason to ask. A yes answers only those that the reviewer was shown.
     #[serde(rename = "grounds")]
     pub ask_reasons: BTreeSet<AskReason>,
-    /// What the call does. Worked out only for what a person will see.
-    pub operations: Option<Vec<String>>,
+    /// What the call does. This is worked out only for what a person will see.
+    pub operations: Option<Vec<Summary>>,
     /// The canonical arguments that would run, if they are not those that the agent sent.
     pub arguments: Option<Arc<str>>,
     /// What a person has to fill in.
@@ -45,18 +48,19 @@ pub struct Shadow {
     pub rule_ids: Vec<Arc<str>>,
 }
 
-/// What ties a call to what is stored.
+/// What a call would add to its session's totals and labels, and what it needs from the session.
 #[derive(Clone, Debug, Default)]
 pub struct SessionEffects {
     pub charges: Vec<Charge>,
-    /// Those that it earns.
+    /// The labels that the session earns if the call goes ahead.
     pub labels: Labels,
     /// The session's labels could change the judgement.
     pub needs_labels: bool,
-    /// An operator's override concerns it, so shadow mode does not.
+    /// An operator's override concerns the call, so shadow mode does not.
     pub is_overridden: bool,
 }
 
+/// One reason why a person is needed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AskReason {
@@ -72,9 +76,9 @@ pub enum AskReason {
     Input,
     External,
     Operator,
-    /// A step of prose, or `always_ask`.
+    /// The plan has a step of prose, or the policy sets `always_ask`.
     Plan,
-    /// With the route that the agent named.
+    /// The agent asks a question, on the route that it named.
     Question(Arc<str>),
 }
 
@@ -134,28 +138,32 @@ impl Judgement {
         self.ask_reasons.clear();
     }
 
-    /// The subject as it may be logged.
+    /// The subject without what guards found in it, as it may be logged or sent.
     pub fn redact(&self, subject: &Subject) -> Subject {
-        let arguments =
-            |judgement: &Self| judgement.redacted.as_ref().map(|it| parse_object(it, usize::MAX).unwrap_or_default());
         let mut subject = subject.clone();
+        if self.with_steps().all(|judgement| judgement.redacted.is_none()) {
+            return subject;
+        }
+        let redact = |judgement: &Self, arguments: &mut Arguments, words: &mut String| {
+            if let Some(redacted) = &judgement.redacted {
+                *arguments = parse_object(redacted, usize::MAX).unwrap_or_default();
+            }
+            // The agent's own words may repeat what was found.
+            if !words.is_empty() {
+                *words = WITHHELD.into();
+            }
+        };
         match &mut subject {
-            Subject::Call(call) => arguments(self).into_iter().for_each(|it| Arc::make_mut(call).arguments = it),
+            Subject::Call(call) => {
+                let call = Arc::make_mut(call);
+                redact(self, &mut call.arguments, &mut call.note);
+            }
             Subject::Plan(plan) => {
-                for (step, redacted) in Arc::make_mut(plan).steps.iter_mut().zip(self.steps.iter().map(arguments)) {
-                    redacted.into_iter().for_each(|it| step.arguments = it);
+                for (step, judgement) in Arc::make_mut(plan).steps.iter_mut().zip(&self.steps) {
+                    redact(judgement, &mut step.arguments, &mut step.description);
                 }
             }
             Subject::Question(_) => {}
-        }
-        // The agent's own words may repeat what was found.
-        let withhold = |words: &mut String| *words = if words.is_empty() { "" } else { WITHHELD }.into();
-        match Some(&mut subject).filter(|_| self.with_steps().any(|it| it.redacted.is_some())) {
-            Some(Subject::Call(call)) => withhold(&mut Arc::make_mut(call).note),
-            Some(Subject::Plan(plan)) => {
-                Arc::make_mut(plan).steps.iter_mut().for_each(|it| withhold(&mut it.description))
-            }
-            _ => {}
         }
         subject
     }
@@ -233,16 +241,5 @@ impl Judgement {
 
     pub fn is_external(&self) -> bool {
         self.ask_reasons.contains(&AskReason::External)
-    }
-
-    /// Whether people who were shown this saw all that `later` asks about.
-    pub fn shows(&self, later: &Self) -> bool {
-        self.steps.len() == later.steps.len()
-            && self.with_steps().zip(later.with_steps()).all(|(shown, later)| {
-                later.ask_reasons.is_subset(&shown.ask_reasons)
-                    && (later.ask_reasons.is_empty() || later.risk <= shown.risk)
-                    && (later.fields.is_empty() || later.fields == shown.fields)
-                    && later.arguments == shown.arguments
-            })
     }
 }

@@ -40,7 +40,7 @@ pub use description::Duty;
 pub use effect::{Cause, Effect};
 pub use guard::Stage;
 pub use judge::Situation;
-pub use judgement::{AskReason, Judgement, Shadow, WITHHELD};
+pub use judgement::{AskReason, Judgement, Shadow};
 pub use label::Labels;
 pub use limit::{Charge, Limit, Per};
 pub use overrides::{Override, Overrides, Target};

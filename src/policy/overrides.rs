@@ -8,11 +8,12 @@ use crate::{
     time::Timestamp,
 };
 
+/// A requirement or a freeze. This is also its stored form.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Override {
     pub id: String,
     pub target: Target,
-    /// For a requirement.
+    /// The risk to which a requirement raises its tool.
     pub risk: Option<Risk>,
     pub reason: String,
     pub reviewer: String,
@@ -20,7 +21,7 @@ pub struct Override {
     pub expire_time: Option<Timestamp>,
 }
 
-/// No two overrides have the same one.
+/// What an override applies to. No two overrides have the same target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Target {
@@ -74,7 +75,7 @@ impl Overrides {
         self.0.iter().map(|(entry, _)| entry)
     }
 
-    /// Those that may bear on the subject.
+    /// The overrides that may bear on the subject.
     pub fn concerning(&self, subject: &Subject) -> Vec<&Override> {
         if self.0.is_empty() {
             return Vec::new();
@@ -92,7 +93,7 @@ impl Overrides {
     }
 
     /// Why the caller is denied everything, if it is.
-    pub(super) fn freeze(&self, caller: &Caller) -> Option<String> {
+    pub fn freeze(&self, caller: &Caller) -> Option<String> {
         self.freezing(caller).map(|(entry, frozen)| entry.sentence(&format!("An operator has frozen {frozen}")))
     }
 
@@ -110,7 +111,7 @@ impl Overrides {
         })
     }
 
-    /// The one with the highest risk.
+    /// Of the requirements that apply, the one with the highest risk.
     pub(super) fn requirement(&self, name: &ToolName, caller: &Caller) -> Option<&Override> {
         let applies = |(entry, tool): &&(Override, Option<ToolPattern>)| match &entry.target {
             Target::Require { agent, .. } => {

@@ -16,8 +16,8 @@ pub const OWNER: &str = "owner";
 pub const DEFAULT_ROUTE: &str = "default";
 const ADMIN_GROUP: &str = "admin";
 
-/// Approvals store the routes that they were opened with.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Who must approve, and where they are told. An approval stores its routes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Route {
     pub name: Arc<str>,
     /// Names and groups. Empty takes any reviewer.
@@ -29,7 +29,8 @@ pub struct Route {
     pub escalated: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Who else is asked if a route stays silent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Escalation {
     pub after: Duration,
     pub channels: Vec<Arc<str>>,
@@ -60,7 +61,7 @@ pub struct Approvers {
 }
 
 impl Route {
-    /// The names and groups that count now. None stands for any.
+    /// The names and groups that count now. If there are none, any reviewer counts.
     pub fn members(&self) -> impl Iterator<Item = &String> {
         let added = self.escalation.iter().filter(|_| self.escalated && !self.reviewers.is_empty());
         self.reviewers.iter().chain(added.flat_map(|escalation| &escalation.reviewers))
@@ -72,7 +73,7 @@ impl Routes {
         name.is_empty() || name == DEFAULT_ROUTE || self.named.contains_key(name)
     }
 
-    /// Those that must all be satisfied to answer what `judgement` asks. None if it does not ask.
+    /// The routes that must all be satisfied to answer what `judgement` asks. There are none if it does not ask.
     pub fn of(&self, judgement: &Judgement) -> Vec<Route> {
         let mut names = BTreeSet::new();
         // A step that will need an approval of its own meets its routes then.

@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::Stored;
 use crate::{
     call::{Risk, Subject},
-    review::{Approval, State},
+    model::{Approval, State},
     text::fold,
 };
 
-/// Bytes of each name, and of all that is searched.
+/// The bytes that are searched of each name, and in all.
 const LONGEST_NAME: usize = 256;
 const MOST_SEARCHED: usize = 4096;
 /// Checks wait for the store, so a search that finds little stops here and offers to go on.
@@ -21,11 +21,11 @@ const MOST_WORDS: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Search {
-    /// Ended approvals, the latest first. Otherwise pending ones, by risk and then by age.
+    /// Ended approvals come latest first, and pending ones by risk and then by age.
     pub ended: bool,
     pub state: Option<State>,
     pub risk: Option<Risk>,
-    /// Empty for any.
+    /// An empty name stands for any agent.
     pub agent: String,
     /// Each word must occur, in any letter case.
     pub text: String,
@@ -34,7 +34,7 @@ pub struct Search {
 }
 
 /// A row that a database has come to, in the search's order.
-pub(super) struct Place<K> {
+pub(super) struct Row<K> {
     pub cursor: Cursor,
     pub key: K,
     pub fits: bool,
@@ -45,7 +45,7 @@ impl Search {
         self.after.unwrap_or(if self.ended { Cursor(i64::MAX, 0) } else { Cursor(self.rank(), 0) })
     }
 
-    /// -1 for any.
+    /// The rank that is searched for, or -1 for any.
     pub(super) fn rank(&self) -> i64 {
         self.risk.map_or(-1, rank)
     }
@@ -61,12 +61,12 @@ impl Search {
     /// `load` gives an approval and its size.
     pub(super) fn collect<K>(
         &self,
-        places: impl Iterator<Item = Stored<Place<K>>>,
+        rows: impl Iterator<Item = Stored<Row<K>>>,
         mut load: impl FnMut(K) -> Stored<Option<(Approval, usize)>>,
     ) -> Stored<Found> {
         let (mut approvals, mut last, mut bytes) = (Vec::new(), None, 0);
-        for (seen, place) in places.enumerate() {
-            let Place { cursor, key, fits } = place?;
+        for (seen, row) in rows.enumerate() {
+            let Row { cursor, key, fits } = row?;
             if !self.ended && self.risk.is_some() && cursor.0 > self.rank() {
                 break;
             }
@@ -89,7 +89,7 @@ pub struct Found {
     pub next: Option<Cursor>,
 }
 
-/// A place in a search's order.
+/// A position in a search's order.
 #[derive(Clone, Copy)]
 pub struct Cursor(pub i64, pub i64);
 

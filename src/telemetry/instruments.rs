@@ -12,7 +12,7 @@ use prometheus_client::{
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-pub struct Workshop {
+pub struct Instruments {
     pub registry: Option<Registry>,
     pub meter: Option<otlp::Meter>,
 }
@@ -33,7 +33,7 @@ impl MetricConstructor<histogram::Histogram> for Buckets {
     }
 }
 
-impl Workshop {
+impl Instruments {
     pub fn counter<const N: usize>(&mut self, name: &'static str, help: &'static str) -> Counter<N> {
         let sent = self.meter.as_ref().map(|meter| meter.u64_counter(name).with_description(help).build());
         Counter(self.register(name, help, Family::default()), sent)

@@ -6,14 +6,14 @@ use opentelemetry::metrics::Meter;
 use prometheus_client::{encoding::text::encode, registry::Registry};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::instruments::{Counter, Gauge, Seconds, Workshop};
+use super::instruments::{Counter, Gauge, Instruments, Seconds};
 
 const CHECK_BOUNDS: &[f64] = &[0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5];
 const PEOPLE_BOUNDS: &[f64] = &[1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 900.0, 3600.0, 14400.0, 86400.0];
 
 #[derive(Clone, Copy, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum Trouble {
+pub enum ErrorSource {
     Store,
     Audit,
     Channel,
@@ -31,12 +31,12 @@ pub struct Metrics {
     policy_stale: Gauge,
     pub pending: Gauge,
     pub failing_channels: Gauge,
-    workshop: Workshop,
+    instruments: Instruments,
 }
 
 impl Metrics {
     pub(super) fn new(is_scraped: bool, meter: Option<Meter>) -> Self {
-        let mut make = Workshop { registry: is_scraped.then(Registry::default), meter };
+        let mut make = Instruments { registry: is_scraped.then(Registry::default), meter };
         let metrics = Self {
             decisions: make.counter("askfirst.decisions", "Answers to calls, plans and questions"),
             screenings: make.counter("askfirst.screenings", "Answers to texts"),
@@ -47,20 +47,20 @@ impl Metrics {
             policy_stale: make.gauge("askfirst.policy.stale", "1 while the last reload has failed"),
             pending: make.gauge("askfirst.approvals.pending", "Approvals that wait for people"),
             failing_channels: make.gauge("askfirst.channels.failing", "Channels whose last send failed"),
-            workshop: make,
+            instruments: make,
         };
         // An alert cannot see the first rise of a series that did not start at zero.
-        Trouble::VARIANTS.iter().for_each(|source| metrics.errors.add(0, [("source", source.into())]));
+        ErrorSource::VARIANTS.iter().for_each(|source| metrics.errors.add(0, [("source", source.into())]));
         ["loaded", "failed"].into_iter().for_each(|outcome| metrics.reloads.add(0, [("outcome", outcome)]));
         metrics.policy_stale.set(0);
         metrics
     }
 
     pub fn are_read(&self) -> bool {
-        self.workshop.registry.is_some() || self.workshop.meter.is_some()
+        self.instruments.registry.is_some() || self.instruments.meter.is_some()
     }
 
-    pub fn failed(&self, source: Trouble) {
+    pub fn failed(&self, source: ErrorSource) {
         self.errors.add(1, [("source", source.into())]);
     }
 
@@ -76,7 +76,7 @@ impl Metrics {
     /// In the OpenMetrics text format.
     pub fn text(&self) -> String {
         let mut text = String::new();
-        self.workshop.registry.iter().for_each(|registry| _ = encode(&mut text, registry));
+        self.instruments.registry.iter().for_each(|registry| _ = encode(&mut text, registry));
         text
     }
 }

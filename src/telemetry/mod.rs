@@ -12,7 +12,7 @@ use opentelemetry::propagation::Extractor;
 use opentelemetry_sdk::trace::SdkTracer;
 
 pub use self::{
-    metrics::{Metrics, Trouble},
+    metrics::{ErrorSource, Metrics},
     observation::Observation,
     otlp::Exporters,
 };

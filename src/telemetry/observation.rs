@@ -16,7 +16,7 @@ use super::Telemetry;
 use crate::{
     call::{Call, Subject},
     detect::mask_sensitive,
-    gate::{Decision, Verdict},
+    model::{Decision, Verdict},
     policy::Screening,
 };
 
@@ -29,9 +29,9 @@ pub struct Observation<'a> {
     telemetry: &'a Telemetry,
     method: &'static str,
     start: Instant,
-    /// Spent on people.
+    /// The time that was spent on people.
     waited: Duration,
-    /// Nothing unless it is sampled.
+    /// There is a span only if the RPC is sampled.
     span: Option<Box<Span>>,
     wait: Option<(Instant, Option<Box<Span>>)>,
     pub status: &'static str,
@@ -80,13 +80,13 @@ impl<'a> Observation<'a> {
         });
     }
 
-    pub fn decided(&mut self, Decision { id, policy_version, answer }: &Decision) {
+    pub fn decided(&mut self, decision: &Decision) {
         self.end_wait();
-        let (verdict, cause, risk) = (answer.verdict.into(), answer.cause.into(), answer.risk.into());
+        let (verdict, cause, risk) = (decision.verdict.into(), decision.cause.into(), decision.risk.into());
         self.telemetry.metrics.decisions.add(1, [("verdict", verdict), ("cause", cause), ("risk", risk)]);
-        let approval_id = answer.approval_id.as_deref().unwrap_or_default();
+        let approval_id = decision.approval_id.as_deref().unwrap_or_default();
         self.describe([("askfirst.cause", cause), ("askfirst.risk", risk), ("askfirst.approval.id", approval_id)]);
-        self.answered(verdict, id, policy_version, &answer.rule_ids);
+        self.answered(verdict, &decision.id, &decision.policy_version, &decision.rule_ids);
     }
 
     pub fn screened(&mut self, id: &str, policy_version: &str, screening: &Screening) {

@@ -19,7 +19,7 @@ pub enum FromClient {
     /// The line holds no tool call. Each request in it is listed by its id and method.
     Other(Vec<(Value, String)>, Vec<u8>),
     /// The message is invalid. It gets this reply, unless it is a notification.
-    Refused(Option<Value>),
+    Invalid(Option<Value>),
 }
 
 pub struct ToolCall {
@@ -36,7 +36,7 @@ pub fn read_client_line(line: &[u8]) -> Vec<FromClient> {
     match message {
         Err(problem) => {
             let id = serde_json::from_slice::<Value>(line).ok().and_then(|message| message.get("id").cloned());
-            vec![FromClient::Refused(Some(error(&id.unwrap_or_default(), PARSE_ERROR, &problem)))]
+            vec![FromClient::Invalid(Some(error(&id.unwrap_or_default(), PARSE_ERROR, &problem)))]
         }
         Ok(Value::Array(batch)) => {
             let read: Vec<_> = batch.into_iter().map(|it| read_message(canonical(&it).into_bytes(), it)).collect();
@@ -58,9 +58,9 @@ pub fn on_one_line(line: &[u8]) -> Vec<u8> {
 
 fn read_message(bytes: Vec<u8>, message: Value) -> FromClient {
     let id = message.get("id").filter(|id| id.is_string() || id.is_number()).cloned();
-    let reject = |code, problem| FromClient::Refused(id.as_ref().map(|id| error(id, code, problem)));
+    let reject = |code, problem| FromClient::Invalid(id.as_ref().map(|id| error(id, code, problem)));
     let Some(members) = message.as_object() else {
-        return FromClient::Refused(Some(error(&Value::Null, INVALID_REQUEST, "a message is a JSON object")));
+        return FromClient::Invalid(Some(error(&Value::Null, INVALID_REQUEST, "a message is a JSON object")));
     };
     if has_lookalike(members, &["id", "method", "params"]) || members.get("method").is_some_and(|it| !it.is_string()) {
         return reject(INVALID_REQUEST, "servers would not agree on what this message is");

@@ -65,7 +65,7 @@ impl Proxy {
                     requests.iter().for_each(|(id, method)| self.on_request(id, method));
                     self.send_to_server(&bytes);
                 }
-                FromClient::Refused(reply) => reply.iter().for_each(send),
+                FromClient::Invalid(reply) => reply.iter().for_each(send),
                 FromClient::Call(call) => self.start(call.into()),
                 FromClient::Cancel(id, bytes) => {
                     let is_held = self.calls.lock().get(&id).is_some_and(|open| {

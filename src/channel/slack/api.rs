@@ -38,7 +38,7 @@ pub struct ApiError {
 
 enum Fault {
     /// `ok: false`, with Slack's code.
-    Refused(String),
+    Rejected(String),
     Limited(Duration),
     Failed(String),
 }
@@ -71,7 +71,7 @@ impl<'a> Api<'a> {
         match answer.get("error").and_then(Value::as_str) {
             _ if answer.get("ok") == Some(&Value::Bool(true)) => Ok(answer),
             Some("ratelimited" | "rate_limited") => Err(Fault::Limited(pause)),
-            error => Err(Fault::Refused(code(error).to_owned())),
+            error => Err(Fault::Rejected(code(error).to_owned())),
         }
     }
 }
@@ -105,7 +105,7 @@ impl From<reqwest::Error> for Fault {
 
 impl ApiError {
     pub fn is_any_of(&self, codes: &[&str]) -> bool {
-        matches!(&self.fault, Fault::Refused(code) if codes.contains(&code.as_str()))
+        matches!(&self.fault, Fault::Rejected(code) if codes.contains(&code.as_str()))
     }
 
     pub fn is_bad_token(&self) -> bool {
@@ -123,7 +123,7 @@ impl fmt::Display for ApiError {
         match &self.fault {
             Fault::Limited(pause) => write!(f, "Slack limits the rate of {method}; waiting {} s", pause.as_secs()),
             Fault::Failed(why) => write!(f, "Slack's {method} failed: {why}"),
-            Fault::Refused(code) => {
+            Fault::Rejected(code) => {
                 let advice = match code.as_str() {
                     _ if self.is_bad_token() && method.starts_with("apps.") => "; check the token in `app_token_env`",
                     _ if self.is_bad_token() => "; check the token in `bot_token_env`",

@@ -1,28 +1,31 @@
-//! The message that stands for an approval, and the form that asks why it is denied.
+//! The message that stands for an approval, and the form that asks why it is refused.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
     blocks::{Escaped, text},
-    request::{Obstacle, Request},
+    request::Request,
 };
 use crate::{
-    detect::{MASK, has_mask, mask_sensitive},
-    gate::Verdict,
+    detect::{MASK, has_mask},
+    model::{
+        State, Verdict, Vote,
+        view::{Obstacle, View},
+    },
     policy::Route,
-    review::{Approval, State, Vote},
     text::visible,
 };
 
 pub const APPROVE: &str = "approve";
-pub const DENY: &str = "deny";
+/// Cards that are already posted carry this id.
+pub const REFUSE: &str = "deny";
 /// The id of the form's one block, and of its input.
 pub const REASON: &str = "reason";
 
 const MOST_EARLIER_CALLS: usize = 3;
-const LONGEST_ASIDE: usize = 1000;
-/// In characters, of up to four bytes each.
+const LONGEST_EXTRA: usize = 1000;
+/// This counts characters, of up to four bytes each.
 const LONGEST_REASON: usize = 1000;
 
 /// What a button answers: one revision of one approval.
@@ -39,71 +42,70 @@ pub struct Origin {
     pub channel: String,
 }
 
-pub fn full(approval: &Approval, link: Option<&str>) -> Value {
-    let mut request = Request::of(approval);
-    let latest = approval.before.iter().skip(approval.before.len().saturating_sub(MOST_EARLIER_CALLS));
-    let earlier: Vec<_> =
-        latest.map(|call| format!("Just before ({}): {} {}", fate(call.verdict), call.tool, call.summary)).collect();
-    let votes: Vec<_> = approval.votes.iter().map(vote).collect();
-    let mut aside = |lines: &[String]| {
-        let share = LONGEST_ASIDE / lines.len().max(1);
-        let shown = lines.iter().map(|line| Escaped::new(&visible(&mask_sensitive(line)), share).text);
-        let text = shown.take(20).collect::<Vec<_>>().join("\n");
-        request.is_masked |= has_mask(&text);
-        (!lines.is_empty()).then_some(Escaped { text, is_cut: false })
-    };
-    let asides = [aside(&earlier).map(|text| text.small_print()), aside(&votes).map(|text| text.section())];
-    request.sections.extend(asides.into_iter().flatten());
-    framed(approval, request, link)
+pub fn full(view: &View, link: Option<&str>) -> Value {
+    let Request { mut sections, is_cut, .. } = Request::of(view);
+    let latest = view.before.iter().skip(view.before.len().saturating_sub(MOST_EARLIER_CALLS));
+    let earlier: Vec<_> = latest
+        .map(|call| format!("Just before ({}): {} {}", past_tense(call.verdict), call.tool, call.summary))
+        .collect();
+    let edits = view.edits.last().map(|edit| format!("Edited by {}", edit.reviewer));
+    let history: Vec<_> =
+        edits.into_iter().chain(view.votes.iter().map(vote)).chain(view.stop_reason().map(Into::into)).collect();
+    sections.extend(extra(&earlier).map(|text| text.small_print()));
+    sections.extend(extra(&history).map(|text| text.section()));
+    if view.is_masked || earlier.iter().any(|line| has_mask(line)) {
+        let note =
+            format!("Secrets are masked as {MASK} on this card, and so are personal numbers. The call keeps them.");
+        sections.push(text(&note).section());
+    }
+    framed(view, sections, view.obstacle(is_cut), link)
+}
+
+/// Lines that a yes does not stand on, so that they may be cut.
+fn extra(lines: &[String]) -> Option<Escaped> {
+    let share = LONGEST_EXTRA.checked_div(lines.len())?;
+    let shown: Vec<_> = lines.iter().take(20).map(|line| Escaped::new(&visible(line), share).text).collect();
+    Some(Escaped { text: shown.join("\n"), is_cut: false })
 }
 
 /// A card that holds nothing of the request.
-pub fn bare(approval: &Approval, link: Option<&str>) -> Value {
-    let mut request = Request::default();
-    request.obstacle = Some(Obstacle::CutOff);
-    framed(approval, request, link)
+pub fn bare(view: &View, link: Option<&str>) -> Value {
+    framed(view, Vec::new(), Some(Obstacle::CutOff), link)
 }
 
-fn framed(approval: &Approval, request: Request, link: Option<&str>) -> Value {
-    let (heading, is_open) = (heading(approval), approval.state == State::Pending);
+fn framed(view: &View, sections: Vec<Value>, obstacle: Option<Obstacle>, link: Option<&str>) -> Value {
+    let (heading, is_open) = (heading(view), view.state == State::Pending);
     let mut blocks = vec![json!({"type": "header", "text": text(&heading).plain()})];
-    blocks.extend(request.sections);
-    if request.is_masked {
-        blocks.push(
-            text(&format!(
-                "Secrets are masked as {MASK} on this card, and so are personal numbers. The call keeps them."
-            ))
-            .section(),
-        );
-    }
+    blocks.extend(sections);
     if is_open {
-        blocks.push(Escaped::new(&needs(approval), LONGEST_ASIDE).section());
-        blocks.extend(request.obstacle.map(|obstacle| text(&way_round(obstacle, approval, link.is_some())).section()));
-        blocks.push(buttons(approval, request.obstacle.is_none(), link));
+        blocks.push(Escaped::new(&needs(view), LONGEST_EXTRA).section());
+        blocks.extend(obstacle.map(|obstacle| text(&advice(obstacle, &view.id, link.is_some())).section()));
+        blocks.push(buttons(view, obstacle.is_none(), link));
     }
-    let time = match approval.end_time {
+    let time = match view.end_time {
         Some(end) => format!("Ended {}", humantime::format_rfc3339_seconds(end.into())),
-        None => format!("Expires {}", humantime::format_rfc3339_seconds(approval.expire_time().into())),
+        None => format!("Expires {}", humantime::format_rfc3339_seconds(view.expire_time.into())),
     };
-    blocks.push(text(&format!("{time} · {} · revision {}", approval.id, approval.revision)).small_print());
+    blocks.push(text(&format!("{time} · {} · revision {}", view.id, view.revision)).small_print());
     // Slack reads markup in `text`, so it holds nothing that an agent wrote.
     json!({"text": heading, "blocks": blocks})
 }
 
-fn heading(approval: &Approval) -> String {
-    let standing = match approval.state {
-        State::Pending if approval.routes.iter().any(|route| route.escalated) => "Escalated: approval needed",
+fn heading(view: &View) -> String {
+    let status = match view.state {
+        State::Pending if view.routes.iter().any(|route| route.escalated) => "Escalated: approval needed",
         State::Pending => "Approval needed",
+        State::Approved if view.stop_reason().is_some() => "Approved, not run",
         State::Approved => "Approved",
-        State::Refused => "Denied",
+        State::Refused => "Refused",
         State::Expired => "Expired",
         State::Cancelled => "Cancelled",
     };
-    let warning = if approval.judgement.warning().is_some() { "May match a deny rule · " } else { "" };
-    format!("{warning}{standing} · {} risk", approval.judgement.risk)
+    let warning = if !view.warning.is_empty() { "May match a deny rule · " } else { "" };
+    format!("{warning}{status} · {} risk", view.risk)
 }
 
-fn fate(verdict: Verdict) -> &'static str {
+fn past_tense(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Allow | Verdict::AllowChanged => "allowed",
         Verdict::Deny => "denied",
@@ -113,44 +115,50 @@ fn fate(verdict: Verdict) -> &'static str {
 }
 
 fn vote(Vote { reviewer, approved, reason, .. }: &Vote) -> String {
-    let answer = if *approved { "Approved" } else { "Denied" };
+    let answer = if *approved { "Approved" } else { "Refused" };
     format!("{answer} by {reviewer}{}{reason}", if reason.is_empty() { "" } else { ": " })
 }
 
-fn needs(approval: &Approval) -> String {
+fn needs(view: &View) -> String {
     let route = |route: &Route| {
         let members: Vec<_> = route.members().map(|member| visible(member)).collect();
         let who = if members.is_empty() { "any reviewers".into() } else { members.join(", ") };
         format!("{} of {who}", route.quorum)
     };
-    let routes: Vec<_> = approval.routes.iter().map(route).collect();
-    format!("Votes: {} of {}. Needs {}.", approval.votes.len(), approval.votes_needed(), routes.join(" and "))
+    let routes: Vec<_> = view.routes.iter().map(route).collect();
+    format!("Votes: {} of {}. Needs {}.", view.votes.len(), view.votes_needed, routes.join(" and "))
 }
 
-pub fn way_round(obstacle: Obstacle, approval: &Approval, has_link: bool) -> String {
-    let place = if has_link { "Open it in the inbox" } else { "Use the inbox or `askfirst review`" };
-    format!("{} {place} to answer {}.", obstacle.sentence(), approval.id)
+/// Why the request cannot be approved from its card, and where it can.
+pub fn advice(obstacle: Obstacle, id: &str, has_link: bool) -> String {
+    let why = match obstacle {
+        Obstacle::NeedsForm => "This request needs a form, so it",
+        Obstacle::CutOff => "This card is cut off, so the request",
+        Obstacle::MaskHidesMore => "The masked text may hold more than a secret, so the request",
+    };
+    let how = if has_link { "Open it in the inbox" } else { "Use the inbox or `askfirst review`" };
+    format!("{why} cannot be approved from Slack. {how} to answer {id}.")
 }
 
-fn buttons(approval: &Approval, can_approve: bool, link: Option<&str>) -> Value {
-    let value = json!(Target { id: approval.id.clone(), revision: approval.revision }).to_string();
+fn buttons(view: &View, can_approve: bool, link: Option<&str>) -> Value {
+    let value = json!(Target { id: view.id.clone(), revision: view.revision }).to_string();
     let answer = |action, label, style| json!({"type": "button", "action_id": action, "text": text(label).plain(), "style": style, "value": value});
     let open = |url| json!({"type": "button", "action_id": "open", "text": text("Open in inbox").plain(), "url": url});
     let buttons = [
         can_approve.then(|| answer(APPROVE, "Approve", "primary")),
-        Some(answer(DENY, "Deny", "danger")),
+        Some(answer(REFUSE, "Refuse", "danger")),
         link.map(open),
     ];
     json!({"type": "actions", "elements": buttons.into_iter().flatten().collect::<Vec<_>>()})
 }
 
-pub fn denial_form(origin: &Origin) -> Value {
+pub fn refusal_form(origin: &Origin) -> Value {
     json!({
         "type": "modal",
-        "callback_id": DENY,
+        "callback_id": REFUSE,
         "private_metadata": json!(origin).to_string(),
-        "title": text("Deny this request").plain(),
-        "submit": text("Deny").plain(),
+        "title": text("Refuse this request").plain(),
+        "submit": text("Refuse").plain(),
         "close": text("Cancel").plain(),
         "blocks": [{
             "type": "input",

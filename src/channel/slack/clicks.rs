@@ -7,62 +7,63 @@ use serde_json::{Value, json};
 use super::{
     api::Api,
     blocks::text,
-    card::{self, APPROVE, DENY, Origin, REASON},
+    card::{self, APPROVE, Origin, REASON, REFUSE, Target},
     request::Request,
 };
 use crate::{
+    engine::{Engine, Error},
+    model::{NewVote, Principal, view::View},
     policy::SlackSettings,
-    review::{Approval, Ballot, Desk, ReviewError, State},
-    text::{quoted, visible},
+    text::visible,
 };
 
 pub struct Click {
     user: String,
     origin: Origin,
-    wish: Wish,
+    action: Action,
 }
 
-enum Wish {
+enum Action {
     Approve,
     OpenForm { trigger: String },
-    Deny { reason: String },
+    Refuse { reason: String },
 }
 
 impl Click {
-    /// Nothing for a payload that asks for nothing, such as a click on the link.
+    /// There is no click in a payload that asks for nothing, such as a click on the link.
     pub fn read(payload: &Value) -> Option<Self> {
         let at = |pointer: &str| payload.pointer(pointer)?.as_str();
-        let (origin, wish) = match at("/type")? {
+        let (origin, action) = match at("/type")? {
             "block_actions" => {
-                let wish = match at("/actions/0/action_id")? {
-                    APPROVE => Wish::Approve,
-                    DENY => Wish::OpenForm { trigger: at("/trigger_id")?.into() },
+                let action = match at("/actions/0/action_id")? {
+                    APPROVE => Action::Approve,
+                    REFUSE => Action::OpenForm { trigger: at("/trigger_id")?.into() },
                     _ => return None,
                 };
                 let target = serde_json::from_str(at("/actions/0/value")?).ok()?;
-                (Origin { target, channel: at("/container/channel_id")?.into() }, wish)
+                (Origin { target, channel: at("/container/channel_id")?.into() }, action)
             }
-            "view_submission" if at("/view/callback_id")? == DENY => {
+            "view_submission" if at("/view/callback_id")? == REFUSE => {
                 let reason = at(&format!("/view/state/values/{REASON}/{REASON}/value")).unwrap_or_default();
-                (serde_json::from_str(at("/view/private_metadata")?).ok()?, Wish::Deny { reason: reason.into() })
+                (serde_json::from_str(at("/view/private_metadata")?).ok()?, Action::Refuse { reason: reason.into() })
             }
             _ => return None,
         };
-        Some(Self { user: at("/user/id")?.into(), origin, wish })
+        Some(Self { user: at("/user/id")?.into(), origin, action })
     }
 
     pub fn channel(&self) -> &str {
         &self.origin.channel
     }
 
-    pub async fn answer(self, desk: Arc<Desk>, settings: SlackSettings) {
+    pub async fn answer(self, engine: Arc<Engine>, settings: SlackSettings) {
         let api = Api::of_bot(&settings);
-        let Err(error) = self.carry_out(&desk, api).await else { return };
+        let Err(error) = self.carry_out(&engine, api).await else { return };
         let why = match error {
-            ReviewError::NotFound(_) => {
+            Error::NotFound(_) => {
                 "this daemon does not know the request. It is too old, or another daemon shares this Slack app".into()
             }
-            ReviewError::Store(_) | ReviewError::Audit(_) => {
+            Error::Store(_) | Error::Audit(_) | Error::NoRoomInLog(_) => {
                 tracing::error!("a click in Slack was not counted: {error}");
                 "the daemon could not record it; try again".into()
             }
@@ -75,46 +76,27 @@ impl Click {
         }
     }
 
-    async fn carry_out(&self, desk: &Arc<Desk>, api: Api<'_>) -> Result<(), ReviewError> {
-        let Some(reviewer) = desk.policy.load().reviewers.with_slack_user(&self.user).map(str::to_owned) else {
-            let user = quoted(&self.user);
-            return Err(ReviewError::Forbidden(format!(
-                "you are not a reviewer; the policy needs a reviewer whose `slack_user` is {user}"
-            )));
-        };
-        let approval = desk.approval(self.origin.target.id.clone()).await?;
-        self.check(&approval, &reviewer, desk)?;
-        let ballot = Ballot { approval_id: approval.id.clone(), revision: approval.revision, ..Ballot::default() };
-        let ballot = match &self.wish {
-            Wish::Approve => match Request::of(&approval).obstacle {
-                Some(obstacle) => return Err(ReviewError::Invalid(card::way_round(obstacle, &approval, false))),
-                None => Ballot { approve: true, ..ballot },
-            },
-            Wish::Deny { reason } => Ballot { reason: reason.trim().into(), ..ballot },
-            Wish::OpenForm { trigger } => {
-                let form = json!({"trigger_id": trigger, "view": card::denial_form(&self.origin)});
+    async fn carry_out(&self, engine: &Arc<Engine>, api: Api<'_>) -> Result<(), Error> {
+        let (principal, Target { id, revision }) = (Principal::SlackUser(self.user.clone()), &self.origin.target);
+        let approval = engine.approval_to_vote_on(&principal, id, *revision).await?;
+        let mut vote = NewVote { approval_id: id.clone(), revision: *revision, ..NewVote::default() };
+        match &self.action {
+            Action::Approve => {
+                let view = View::masked(&approval);
+                if let Some(obstacle) = view.obstacle(Request::of(&view).is_cut) {
+                    return Err(Error::Invalid(card::advice(obstacle, id, false)));
+                }
+                vote.approve = true;
+            }
+            Action::Refuse { reason } => vote.reason = reason.trim().into(),
+            Action::OpenForm { trigger } => {
+                let form = json!({"trigger_id": trigger, "view": card::refusal_form(&self.origin)});
                 return api.call("views.open", &form).await.map(drop).map_err(|error| {
                     tracing::warn!("{error}");
-                    ReviewError::Invalid(format!("the form did not open ({error}); click Deny again"))
+                    Error::Invalid(format!("the form did not open ({error}); click Refuse again"))
                 });
             }
-        };
-        desk.resolve(reviewer, ballot).await.map(drop)
-    }
-
-    /// The desk checks all this again. Here it saves a person from writing a reason in vain, and makes sure that the
-    /// revision whose card is drawn again is the one that was clicked.
-    fn check(&self, approval: &Approval, reviewer: &str, desk: &Desk) -> Result<(), ReviewError> {
-        if approval.state != State::Pending {
-            Err(ReviewError::Ended(approval.state))
-        } else if !approval.is_for(reviewer, &desk.policy.load().reviewers) {
-            Err(ReviewError::Forbidden(format!("{} is not on this approval's route", quoted(reviewer))))
-        } else if approval.revision != self.origin.target.revision {
-            Err(ReviewError::Stale(approval.revision))
-        } else if approval.has_vote_of(reviewer) {
-            Err(ReviewError::SecondVote)
-        } else {
-            Ok(())
         }
+        engine.vote(&principal, vote).await.map(drop)
     }
 }

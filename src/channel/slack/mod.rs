@@ -12,22 +12,33 @@ use serde_json::{Value, json};
 pub use socket::listen;
 
 use self::api::{Api, ApiError};
-use super::{Failure, Message};
+use super::{Channel, Failure, Message};
 use crate::{
+    model::{NoticeKind, State, view::View},
     policy::SlackSettings,
-    review::{NoticeKind, State},
 };
 
 /// What Slack answers to an update of a card that it no longer has, or no longer lets this app change.
 const CARD_IS_GONE: &[&str] = &["message_not_found", "cant_update_message", "edit_window_closed", "channel_not_found"];
-const CARD_IS_REFUSED: &[&str] = &["invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"];
+const CARD_IS_REJECTED: &[&str] = &["invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long"];
 
-/// Posts the approval's card or brings it up to date. The receipt is the card's channel id and its `ts`.
-pub async fn send(settings: &SlackSettings, message: &Message<'_>) -> Result<Option<String>, Failure> {
-    deliver(settings, message).await.map_err(|error| match error {
-        _ if error.is_any_of(CARD_IS_REFUSED) => Failure::GiveUp(error.to_string()),
-        _ => Failure::Retry { why: error.to_string(), after: error.retry_after() },
-    })
+#[tonic::async_trait]
+impl Channel for SlackSettings {
+    fn most_at_once(&self) -> usize {
+        1
+    }
+
+    fn wants(&self, message: &Message) -> bool {
+        message.approval.state == State::Pending || message.receipt.is_some()
+    }
+
+    /// Posts the approval's card or brings it up to date. The receipt is the card's channel id and its `ts`.
+    async fn send(&self, message: &Message<'_>) -> Result<Option<String>, Failure> {
+        deliver(self, message).await.map_err(|error| match error {
+            _ if error.is_any_of(CARD_IS_REJECTED) => Failure::GiveUp(error.to_string()),
+            _ => Failure::Retry { why: error.to_string(), after: error.retry_after() },
+        })
+    }
 }
 
 async fn deliver(settings: &SlackSettings, message: &Message<'_>) -> Result<Option<String>, ApiError> {
@@ -49,21 +60,21 @@ async fn deliver(settings: &SlackSettings, message: &Message<'_>) -> Result<Opti
     if !is_open {
         return Ok(None);
     }
-    let place = json!({"channel": settings.channel, "unfurl_links": false, "unfurl_media": false});
-    let posted = show(api, "chat.postMessage", place, message).await?;
+    let target = json!({"channel": settings.channel, "unfurl_links": false, "unfurl_media": false});
+    let posted = show(api, "chat.postMessage", target, message).await?;
     let part = |name| posted.get(name).and_then(Value::as_str);
     Ok(part("channel").zip(part("ts")).map(|(channel, ts)| format!("{channel} {ts}")))
 }
 
-/// Slack does not publish all its limits. Where it refuses the card, one without the request still calls a reviewer.
-async fn show(api: Api<'_>, method: &'static str, place: Value, message: &Message<'_>) -> Result<Value, ApiError> {
-    let (approval, link) = (message.approval, message.link.as_deref());
+/// Slack does not publish all its limits. Where it rejects the card, one without the request still calls a reviewer.
+async fn show(api: Api<'_>, method: &'static str, target: Value, message: &Message<'_>) -> Result<Value, ApiError> {
+    let (view, link) = (&View::masked(message.approval), message.link.as_deref());
     let body = |mut card: Value| {
-        json_patch::merge(&mut card, &place);
+        json_patch::merge(&mut card, &target);
         card
     };
-    match api.call(method, &body(card::full(approval, link))).await {
-        Err(error) if error.is_any_of(CARD_IS_REFUSED) => api.call(method, &body(card::bare(approval, link))).await,
+    match api.call(method, &body(card::full(view, link))).await {
+        Err(error) if error.is_any_of(CARD_IS_REJECTED) => api.call(method, &body(card::bare(view, link))).await,
         outcome => outcome,
     }
 }

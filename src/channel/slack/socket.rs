@@ -18,8 +18,9 @@ use super::{
     websocket::{Socket, close, describe, frame, greet, write},
 };
 use crate::{
+    engine::{Announcement, Engine, Role},
+    model::retry_pause,
     policy::{ChannelSettings, SlackSettings},
-    review::{Desk, Role},
 };
 
 /// After this much silence a ping goes out, and after as much again the connection counts as dead.
@@ -27,61 +28,61 @@ const SILENCE: Duration = Duration::from_secs(8);
 const LONGEST_GREETING: Duration = Duration::from_secs(15);
 /// A connection that lasts this long resets the backoff.
 const STEADY: Duration = Duration::from_secs(30);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 const MOST_CLICKS_AT_ONCE: usize = 256;
 
-/// Follows the policy until `stopping`.
-pub async fn listen(desk: Arc<Desk>, stopping: CancellationToken) {
-    let mut changes = desk.changes.watch();
+/// Follows the policy until the daemon stops.
+pub async fn listen(engine: Arc<Engine>) {
+    let mut changes = engine.announcements();
     let mut running: Vec<Running> = Vec::new();
     loop {
-        let channels = if desk.leads(Role::SlackSocket) { slack_channels(&desk) } else { Vec::new() };
-        // A link that has given up gets another try with each reload.
-        running.retain(|it| !it.task.is_finished() && channels.iter().any(|(_, settings)| it.link.serves(settings)));
+        let channels = if engine.leads(Role::SlackSocket) { slack_channels(&engine) } else { Vec::new() };
+        // A connection that has given up gets another try with each reload.
+        running
+            .retain(|it| !it.task.is_finished() && channels.iter().any(|(_, settings)| it.connection.serves(settings)));
         for (_, settings) in channels {
-            if !running.iter().any(|it| it.link.serves(&settings)) {
-                running.push(Running::start(desk.clone(), settings));
+            if !running.iter().any(|it| it.connection.serves(&settings)) {
+                running.push(Running::start(engine.clone(), settings));
             }
         }
-        running.iter().for_each(|it| it.link.publish_health());
-        let reload = async { while let Ok(Some(_)) = changes.recv().await {} };
-        if stopping.run_until_cancelled(reload).await.is_none() {
+        running.iter().for_each(|it| it.connection.publish_health());
+        let reload = async { while let Ok(Announcement::Approval(_)) = changes.recv().await {} };
+        if engine.stopping.run_until_cancelled(reload).await.is_none() {
             return;
         }
     }
 }
 
-fn slack_channels(desk: &Desk) -> Vec<(Arc<str>, SlackSettings)> {
+fn slack_channels(engine: &Engine) -> Vec<(Arc<str>, SlackSettings)> {
     let slack = |(name, channel): (&Arc<str>, &ChannelSettings)| match channel {
         ChannelSettings::Slack(settings) => Some((name.clone(), settings.clone())),
         ChannelSettings::Webhook(_) => None,
     };
-    desk.policy.load().channels.iter().filter_map(slack).collect()
+    engine.active_policy().policy.channels.iter().filter_map(slack).collect()
 }
 
 struct Running {
-    link: Arc<Link>,
+    connection: Arc<Connection>,
     task: JoinHandle<()>,
     _stop: DropGuard,
 }
 
 impl Running {
-    fn start(desk: Arc<Desk>, app: SlackSettings) -> Self {
+    fn start(engine: Arc<Engine>, app: SlackSettings) -> Self {
         let (clicks, stop) = (Arc::new(Semaphore::new(MOST_CLICKS_AT_ONCE)), CancellationToken::new());
-        let link = Arc::new(Link { desk, app, clicks, health: Default::default() });
-        Self { task: tokio::spawn(link.clone().run(stop.clone())), link, _stop: stop.drop_guard() }
+        let connection = Arc::new(Connection { engine, app, clicks, health: Default::default() });
+        Self { task: tokio::spawn(connection.clone().run(stop.clone())), connection, _stop: stop.drop_guard() }
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.link.withdraw_health();
+        self.connection.withdraw_health();
     }
 }
 
 /// One app's connection, through all its replacements.
-struct Link {
-    desk: Arc<Desk>,
+struct Connection {
+    engine: Arc<Engine>,
     /// Only the app token and the API's address count; the rest is read from the policy at each click.
     app: SlackSettings,
     clicks: Arc<Semaphore>,
@@ -102,40 +103,41 @@ enum Ending {
     Stopped,
 }
 
-enum Setback {
+enum ConnectError {
     BadToken(String),
-    Passing { why: String, pause: Option<Duration> },
+    Temporary { why: String, pause: Option<Duration> },
 }
 
-impl From<String> for Setback {
+impl From<String> for ConnectError {
     fn from(why: String) -> Self {
-        Self::Passing { why, pause: None }
+        Self::Temporary { why, pause: None }
     }
 }
 
-impl Link {
+impl Connection {
     fn serves(&self, settings: &SlackSettings) -> bool {
         self.app.app_token == settings.app_token && self.app.api_url == settings.api_url
     }
 
     fn channels(&self) -> Vec<(Arc<str>, SlackSettings)> {
-        slack_channels(&self.desk).into_iter().filter(|(_, settings)| self.serves(settings)).collect()
+        slack_channels(&self.engine).into_iter().filter(|(_, settings)| self.serves(settings)).collect()
     }
 
     async fn run(self: Arc<Self>, stop: CancellationToken) {
-        let (mut attempts, mut pause) = (0, Duration::ZERO);
+        let (mut attempts, mut pause) = (0_u32, Duration::ZERO);
         let mut outgoing: Option<DropGuard> = None;
         loop {
             let attempt = async {
-                sleep(backoff(attempts).max(pause)).await;
+                let backoff = attempts.checked_sub(1).map(|failures| retry_pause(failures, fastrand::f64()));
+                sleep(backoff.unwrap_or_default().max(pause)).await;
                 self.connect().await
             };
             let Some(connected) = stop.run_until_cancelled(attempt).await else { return };
             (attempts, pause) = (attempts.saturating_add(1), Duration::ZERO);
             let mut socket = match connected {
                 Ok(socket) => socket,
-                Err(Setback::BadToken(why)) => return self.report(Some(why)),
-                Err(Setback::Passing { why, pause: asked }) => {
+                Err(ConnectError::BadToken(why)) => return self.report(Some(why)),
+                Err(ConnectError::Temporary { why, pause: asked }) => {
                     pause = asked.unwrap_or_default();
                     self.report(Some(why));
                     continue;
@@ -174,11 +176,11 @@ impl Link {
         guard
     }
 
-    async fn connect(&self) -> Result<Socket, Setback> {
+    async fn connect(&self) -> Result<Socket, ConnectError> {
         let answer = Api::of_app(&self.app).call("apps.connections.open", &json!({})).await;
         let answer = answer.map_err(|error| match error.to_string() {
-            why if error.is_bad_token() => Setback::BadToken(why),
-            why => Setback::Passing { why, pause: error.retry_after() },
+            why if error.is_bad_token() => ConnectError::BadToken(why),
+            why => ConnectError::Temporary { why, pause: error.retry_after() },
         })?;
         // Clicks are not signed, so they are worth only as much as their connection.
         let is_safe = |url: &&str| url.starts_with("wss://") || self.app.api_url.scheme() == "http";
@@ -230,9 +232,9 @@ impl Link {
         let Some(click) = click else { return Ok(()) };
         let channels = self.channels().into_iter().map(|(_, settings)| settings);
         if let Some(settings) = channels.min_by_key(|settings| settings.channel != click.channel()) {
-            let desk = self.desk.clone();
+            let engine = self.engine.clone();
             tokio::spawn(async move {
-                click.answer(desk, settings).await;
+                click.answer(engine, settings).await;
                 drop(permit);
             });
         }
@@ -244,14 +246,14 @@ impl Link {
         self.publish_health();
     }
 
-    /// Under a name of its own, because a card that gets through says nothing about the way back.
+    /// Reports under a name of its own, because a card that gets through says nothing about the way back.
     fn publish_health(&self) {
         let mut health = self.health.lock();
         let channels = if health.is_withdrawn { vec![] } else { self.channels() };
         let names: Vec<_> = channels.iter().map(|(name, _)| format!("{name} (clicks)")).collect();
         let gone = health.reported_as.iter().filter(|name| !names.contains(name));
-        gone.for_each(|name| self.desk.health.report(name, None));
-        names.iter().for_each(|name| self.desk.health.report(name, health.error.clone()));
+        gone.for_each(|name| self.engine.health.report(name, None));
+        names.iter().for_each(|name| self.engine.health.report(name, health.error.clone()));
         health.reported_as = names;
     }
 
@@ -259,10 +261,4 @@ impl Link {
         self.health.lock().is_withdrawn = true;
         self.publish_health();
     }
-}
-
-/// None at first, then up to 1 s, 2 s, 4 s and so on.
-fn backoff(attempts: u32) -> Duration {
-    let Some(doublings) = attempts.checked_sub(1) else { return Duration::ZERO };
-    Duration::from_secs(1 << doublings.min(6)).min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0)
 }

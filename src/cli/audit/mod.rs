@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::Outcome;
-use crate::server::StateDir;
+use crate::daemon::StateDir;
 
 #[derive(clap::Args)]
 pub struct Args {

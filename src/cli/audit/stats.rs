@@ -10,12 +10,10 @@ use serde_json::{Value, json};
 
 use super::{Outcome, Progress, since};
 use crate::{
-    audit::{
-        Advice, Stats, Suggestion, Tally,
-        reader::{Ending, Reader},
-    },
+    analysis::{Advice, Counts, Stats, Suggestion},
+    audit::reader::{Ending, Reader},
     cli::{json::write_line, validate::accept},
-    server::settings::ReadingLimits,
+    daemon::settings::ReadingLimits,
     text::{quoted, visible},
 };
 
@@ -51,7 +49,7 @@ pub fn run(folder: &Path, args: Args) -> Outcome {
         anstream::eprintln!("Lines that cannot be read: {}. Run `askfirst audit verify`.", stats.unreadable_lines);
     }
     if args.json {
-        let rows = |rows| Vec::from_iter(ranked(rows).into_iter().map(|(name, tally)| row_json(name, tally)));
+        let rows = |rows| Vec::from_iter(ranked(rows).into_iter().map(|(name, counts)| row_json(name, counts)));
         let whole = json!({
             "total": row_json("total", &stats.total), "rules": rows(&stats.rules), "tools": rows(&stats.tools),
             "shadow": stats.shadow, "suggestions": suggestions,
@@ -72,26 +70,28 @@ pub fn run(folder: &Path, args: Args) -> Outcome {
 }
 
 fn count(folder: &Path, since: SystemTime) -> anyhow::Result<Stats> {
-    let (mut reader, mut stats, mut progress) = (Reader::folder(folder)?, Stats::default(), Progress::default());
-    let total = reader.total_bytes();
-    while let Some(line) = reader.next_line()? {
-        if line.ending != Ending::Torn {
-            stats.add(line.bytes, since);
+    let (mut stats, mut progress, whole_files) = (Stats::default(), Progress::default(), Reader::folder(folder)?);
+    for mut reader in [Reader::kept(folder)?, whole_files] {
+        let total = reader.total_bytes();
+        while let Some(line) = reader.next_line()? {
+            if line.ending != Ending::Torn {
+                stats.add(line.bytes, since);
+            }
+            progress.show(reader.bytes_read(), total);
         }
-        progress.show(reader.bytes_read(), total);
     }
     Ok(stats)
 }
 
-fn ranked(rows: &BTreeMap<String, Tally>) -> Vec<(&str, &Tally)> {
-    let mut rows: Vec<_> = rows.iter().map(|(name, tally)| (name.as_str(), tally)).collect();
-    rows.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.asks));
+fn ranked(rows: &BTreeMap<String, Counts>) -> Vec<(&str, &Counts)> {
+    let mut rows: Vec<_> = rows.iter().map(|(name, counts)| (name.as_str(), counts)).collect();
+    rows.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.asks));
     rows
 }
 
-fn row_json(name: &str, tally: &Tally) -> Value {
-    let mut row = json!(tally);
-    let more = [("name", json!(name)), ("median_ms", json!(tally.wait(50))), ("p90_ms", json!(tally.wait(90)))];
+fn row_json(name: &str, counts: &Counts) -> Value {
+    let mut row = json!(counts);
+    let more = [("name", json!(name)), ("median_ms", json!(counts.wait(50))), ("p90_ms", json!(counts.wait(90)))];
     if let Some(row) = row.as_object_mut() {
         row.extend(more.map(|(name, value)| (name.to_owned(), value)));
     }
@@ -102,9 +102,9 @@ fn report(output: &mut impl Write, stats: &Stats, suggestions: &[Suggestion]) ->
     let tables = [("", vec![("all", &stats.total)]), ("rule", ranked(&stats.rules)), ("tool", ranked(&stats.tools))];
     for (title, rows) in tables.iter().filter(|(_, rows)| !rows.is_empty()) {
         writeln!(output, "   asks   yes  edited refused expired   median      90%  {title}")?;
-        for (name, tally @ Tally { asks, approved, edited, refused, expired, .. }) in rows.iter().take(ROWS_SHOWN) {
+        for (name, counts @ Counts { asks, approved, edited, refused, expired, .. }) in rows.iter().take(ROWS_SHOWN) {
             let yes = (approved * 100).checked_div(approved + refused).map_or("-".into(), |share| format!("{share}%"));
-            let [median, slow] = [50, 90].map(|percentile| tally.wait(percentile).map_or("-".into(), span));
+            let [median, slow] = [50, 90].map(|percentile| counts.wait(percentile).map_or("-".into(), span));
             let name = visible(name);
             writeln!(output, "{asks:>7} {yes:>5} {edited:>7} {refused:>7} {expired:>7} {median:>8} {slow:>8}  {name}")?;
         }

@@ -108,7 +108,7 @@ fn text<'a>(entry: &'a Value, name: &str) -> &'a str {
 
 fn summary(entry: &Value) -> String {
     const SHOWN: &str = "tool arguments title prompt stage detected cause rule_ids shadow kind agent session reviewer \
-                         approved approval_id grant_id loaded error";
+                         approved outcome approval_id grant_id loaded error";
     let outcome = ["verdict", "state", "action"].map(|name| text(entry, name)).concat();
     let mut line = format!("{} {:<8} {outcome:<9}", text(entry, "time"), text(entry, "event"));
     let extra = match text(entry, "event") {

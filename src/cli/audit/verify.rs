@@ -29,8 +29,11 @@ pub fn run(folder: &Path, args: &Args) -> Outcome {
     if first_seq > 1 {
         writeln!(output, "The start has been rotated away or deleted: nothing before seq {first_seq} is checked.")?;
     }
-    if let Some(place) = torn {
-        writeln!(output, "{place} is unfinished, and is not checked: it is being written, or a crash cut it short.")?;
+    if let Some(position) = torn {
+        writeln!(
+            output,
+            "{position} is unfinished, and is not checked: it is being written, or a crash cut it short."
+        )?;
     }
     if let Some(seq) = kept_seq {
         writeln!(output, "The hash given as --head is that of seq {seq}.")?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 
 use super::{
     frame::{BOLD, DIM, Detail},
@@ -10,8 +10,9 @@ use super::{
     prompt::{Prompt, Stop, complain, say},
 };
 use crate::{
-    api::proto::{self, ResolveApprovalRequest as Ballot},
-    cli::{client::Client, fields},
+    api::proto::{self, ResolveApprovalRequest},
+    api::{client::Client, read_view},
+    model::view::{Obstacle, View},
     text::visible,
 };
 
@@ -20,30 +21,34 @@ const MOST_SHOWN: usize = 20;
 const KEYS: &str = "y 1 3 or y all approve · n 2 or n all refuse · v view whole · Enter go back";
 
 pub fn answer(prompt: &mut Prompt, client: &Client) -> Result<(), Stop> {
-    let waiting: Vec<_> = prompt.queue.answerable().map(|ticket| ticket.id.clone()).collect();
+    let waiting: Vec<_> = prompt.queue.answerable().map(|entry| entry.id.clone()).collect();
     let fetched = waiting.iter().take(MOST_SHOWN).map_while(|id| client.approval(id).ok());
-    let shown: Vec<_> = fetched.filter(|approval| approval.can_answer).collect();
+    let shown: Vec<View> = fetched.filter(|approval| approval.can_answer).map(read_view).collect::<Result<_, _>>()?;
     let mut detail = Detail::Folded;
     let (approve, picked) = loop {
-        let panels = shown.iter().enumerate().map(|(index, approval)| {
-            format!("{BOLD}Request {} of {}{BOLD:#}\n{}", index + 1, shown.len(), panel::draw(approval, detail))
-        });
-        prompt.present(&format!("{}{DIM}{KEYS}{DIM:#}\n", panels.collect::<String>()))?;
-        match prompt.value("Which?", |line| read(line, &shown))? {
+        let (mut text, mut obstacles) = (String::new(), Vec::new());
+        for (number, view) in (1..).zip(&shown) {
+            let panel = panel::draw(view, detail);
+            text += &format!("{BOLD}Request {number} of {}{BOLD:#}\n{}", shown.len(), panel.text);
+            obstacles.push(view.obstacle(panel.is_cut));
+        }
+        prompt.present(&format!("{text}{DIM}{KEYS}{DIM:#}\n"))?;
+        match prompt.value("Which?", |line| read(line, &obstacles))? {
             Pick::Back => return Err(Stop::Back),
             Pick::View => detail = Detail::Whole,
             Pick::Answer { approve, numbers } => break (approve, numbers),
         }
     };
     let reason = if approve { String::new() } else { prompt.line("Reason, if any:")? };
-    let ballots = (1..).zip(&shown).filter(|(number, _)| picked.contains(number)).map(|(_, approval)| Ballot {
-        id: approval.id.clone(),
-        revision: approval.revision,
-        approve,
-        reason: reason.clone(),
-        ..Default::default()
-    });
-    let request = proto::ResolveApprovalsRequest { answers: ballots.collect() };
+    let votes =
+        (1..).zip(&shown).filter(|(number, _)| picked.contains(number)).map(|(_, approval)| ResolveApprovalRequest {
+            id: approval.id.clone(),
+            revision: approval.revision,
+            approve,
+            reason: reason.clone(),
+            ..Default::default()
+        });
+    let request = proto::ResolveApprovalsRequest { answers: votes.collect() };
     match client.ask(client.reviews().resolve_approvals(request)) {
         Ok(reply) => {
             for (number, resolution) in picked.iter().zip(reply.resolutions) {
@@ -65,7 +70,8 @@ enum Pick {
     Answer { approve: bool, numbers: BTreeSet<usize> },
 }
 
-fn read(line: &str, shown: &[proto::Approval]) -> anyhow::Result<Pick> {
+/// `shown` has, for each request, what keeps it from being approved as it is shown.
+fn read(line: &str, shown: &[Option<Obstacle>]) -> anyhow::Result<Pick> {
     let line = line.to_ascii_lowercase();
     let words: Vec<_> = line.split([' ', ',']).filter(|word| !word.is_empty()).collect();
     let number = |word: &&str| {
@@ -81,8 +87,12 @@ fn read(line: &str, shown: &[proto::Approval]) -> anyhow::Result<Pick> {
         }
         _ => bail!("That is not an answer. {KEYS}"),
     };
-    for (number, approval) in (1..).zip(shown).filter(|(number, _)| approve && numbers.contains(number)) {
-        ensure!(!fields::are_missing(approval), "Request {number} needs values, so answer it on its own.");
+    for (number, obstacle) in (1..).zip(shown).filter(|(number, _)| approve && numbers.contains(number)) {
+        match obstacle {
+            None => {}
+            Some(Obstacle::NeedsForm) => bail!("Request {number} needs values, so answer it on its own."),
+            Some(_) => bail!("Request {number} is folded, so type v to see all of it before you approve it."),
+        }
     }
     Ok(Pick::Answer { approve, numbers })
 }

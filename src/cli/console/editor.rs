@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
-use crate::{server::settings::REVIEW_TOKEN_VARIABLE, text::visible_json};
+use crate::{api::REVIEW_TOKEN_VARIABLE, text::visible_json};
 
 const MOST_BYTES: u64 = 64 << 20;
 

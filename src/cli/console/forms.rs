@@ -11,41 +11,41 @@ use super::{
     prompt::{Prompt, Stop, complain, say},
 };
 use crate::{
-    api::proto::{self, FieldType, ResolveApprovalRequest as Ballot},
+    api::proto::{self, FieldType, ResolveApprovalRequest},
     call::{parse_object, parse_value, patch},
     cli::{fields, json::object, terms},
 };
 
 const WAY_BACK: &str = "Ctrl-D goes back";
 
-pub fn yes() -> Ballot {
-    Ballot { approve: true, ..Default::default() }
+pub fn yes() -> ResolveApprovalRequest {
+    ResolveApprovalRequest { approve: true, ..Default::default() }
 }
 
 /// Asks for the approval's fields, and for its result if it is external.
-pub fn fill_in(prompt: &mut Prompt, approval: &proto::Approval) -> Result<Ballot, Stop> {
-    let (mut ballot, mut summary) = (yes(), Frame::aside("To send"));
+pub fn fill_in(prompt: &mut Prompt, approval: &proto::Approval) -> Result<ResolveApprovalRequest, Stop> {
+    let (mut vote, mut summary) = (yes(), Frame::dialogue("To send"));
     if !approval.fields.is_empty() {
         let mut values = Map::new();
         for field in &approval.fields {
             values.extend(ask_field(prompt, field)?.map(|value| (field.name.clone(), value)));
         }
-        ballot.values_json = Value::Object(values).to_string();
-        summary.members("Values", &ballot.values_json);
+        summary.members("Values", &values);
+        vote.values_json = Value::Object(values).to_string();
     }
     if approval.external {
-        ballot.result_json = ask_result(prompt)?.to_string();
-        summary.row("Result", &ballot.result_json);
+        vote.result_json = ask_result(prompt)?.to_string();
+        summary.row("Result", &vote.result_json);
     }
-    prompt.present(&summary.close(""))?;
+    prompt.present(&summary.close("").text)?;
     prompt.confirm("Send this?")?;
-    Ok(ballot)
+    Ok(vote)
 }
 
 fn ask_field(prompt: &mut Prompt, field: &proto::Field) -> Result<Option<Value>, Stop> {
     // Where a label is a number itself, a number beside it would be taken for another label.
     let is_numbered = field.choices.iter().all(|choice| choice.label.trim().parse::<usize>().is_err());
-    let mut frame = Frame::aside(&fields::kind(field));
+    let mut frame = Frame::dialogue(&fields::kind(field));
     frame.styled_row("Field", &field.name, BOLD);
     frame.row("About", &field.description);
     for (index, choice) in field.choices.iter().enumerate() {
@@ -56,7 +56,7 @@ fn ask_field(prompt: &mut Prompt, field: &proto::Field) -> Result<Option<Value>,
     let is_list = field.r#type() == FieldType::List;
     let hints = [(is_list, "commas separate items"), (field.optional, "Enter leaves it out"), (true, WAY_BACK)];
     let hints: Vec<_> = hints.into_iter().filter_map(|(applies, hint)| applies.then_some(hint)).collect();
-    say(format_args!("\n{}", frame.close(&hints.join(" · "))))?;
+    say(format_args!("\n{}", frame.close(&hints.join(" · ")).text))?;
 
     let label = |item: &str| {
         let index = item.parse::<usize>().ok().filter(|_| is_numbered).and_then(|number| number.checked_sub(1));
@@ -104,7 +104,7 @@ fn result(text: &str) -> anyhow::Result<Value> {
 pub fn edit(
     prompt: &mut Prompt,
     approval: &proto::Approval,
-    send: impl Fn(Ballot) -> anyhow::Result<bool>,
+    send: impl Fn(ResolveApprovalRequest) -> anyhow::Result<bool>,
 ) -> Result<(), Stop> {
     let before = object(&approval.effective_arguments_json);
     let mut draft = editor::draft(&before);
@@ -116,10 +116,12 @@ pub fn edit(
         match read_edit(&before, &draft) {
             Ok(None) => return complain("Nothing was changed.").map_err(Stop::Failed).and(Err(Stop::Back)),
             Ok(Some((after, patch))) => {
-                let mut frame = Frame::aside("Your edit");
+                let mut frame = Frame::dialogue("Your edit");
                 frame.list("Changed", patch::changes(&before, &after).into_iter());
-                prompt.present(&frame.close("the policy judges the call again"))?;
-                if prompt.agrees("Approve with this change?")? && send(Ballot { values_json: patch, ..yes() })? {
+                prompt.present(&frame.close("the policy judges the call again").text)?;
+                if prompt.agrees("Approve with this change?")?
+                    && send(ResolveApprovalRequest { values_json: patch, ..yes() })?
+                {
                     return Ok(());
                 }
             }
@@ -142,7 +144,7 @@ fn read_edit(before: &Value, draft: &str) -> anyhow::Result<Option<(Value, Strin
     Ok((after != *before).then_some((after, patch)))
 }
 
-pub fn remember(prompt: &mut Prompt, approval: &proto::Approval) -> Result<Ballot, Stop> {
+pub fn remember(prompt: &mut Prompt, approval: &proto::Approval) -> Result<ResolveApprovalRequest, Stop> {
     say(format_args!("\n{DIM}Enter takes the first choice · {WAY_BACK}{DIM:#}\n"))?;
     let any_arguments =
         prompt.value("This exact call, or any call of the tool? [call/tool]", either("call", "tool"))?;
@@ -155,12 +157,12 @@ pub fn remember(prompt: &mut Prompt, approval: &proto::Approval) -> Result<Ballo
         _ => line.parse().map(NonZeroU32::get).ok().context("Type a number from 1, or nothing for no limit."),
     })?;
     let terms = proto::GrantTerms { any_arguments, any_session, lifetime: Some(lifetime), max_uses };
-    let mut frame = Frame::aside("To remember");
+    let mut frame = Frame::dialogue("To remember");
     frame.row("Grant", &terms::describe(&terms));
     let footer = if approval.votes_needed > 1 { "only if the other voters choose to remember it too" } else { "" };
-    prompt.present(&frame.close(footer))?;
+    prompt.present(&frame.close(footer).text)?;
     prompt.confirm("Approve and remember?")?;
-    Ok(Ballot { remember: Some(terms), ..yes() })
+    Ok(ResolveApprovalRequest { remember: Some(terms), ..yes() })
 }
 
 /// Whether the line chooses the wider of two words. Only the whole word does.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::terminal;
-use crate::{cli::json::object, text::visible};
+use crate::{call::Arguments, text::visible};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -28,16 +28,24 @@ pub struct Frame {
     colour: Style,
     width: usize,
     detail: Detail,
+    is_cut: bool,
+}
+
+/// A frame that is ready to print.
+pub struct Panel {
+    pub text: String,
+    /// Some of it is folded away.
+    pub is_cut: bool,
 }
 
 impl Frame {
     pub fn open(heading: &str, colour: Style, detail: Detail) -> Self {
         let text = format!("{colour}╭─{colour:#} {0}{heading}{0:#}\n", colour.bold());
-        Self { text, colour, width: terminal::width().clamp(40, 140), detail }
+        Self { text, colour, width: terminal::width().clamp(40, 140), detail, is_cut: false }
     }
 
-    /// For a part of a dialogue, where nothing is folded.
-    pub fn aside(heading: &str) -> Self {
+    /// A frame for a part of a dialogue, where nothing is folded.
+    pub fn dialogue(heading: &str) -> Self {
         Self::open(heading, Style::new(), Detail::Whole)
     }
 
@@ -45,8 +53,9 @@ impl Frame {
         let _ = writeln!(self.text, "{0}├─{0:#} {BOLD}{heading}{BOLD:#}", self.colour);
     }
 
-    pub fn close(self, footer: &str) -> String {
-        format!("{}{1}╰─{1:#} {DIM}{2}{DIM:#}\n", self.text, self.colour, visible(footer))
+    pub fn close(self, footer: &str) -> Panel {
+        let text = format!("{}{1}╰─{1:#} {DIM}{2}{DIM:#}\n", self.text, self.colour, visible(footer));
+        Panel { text, is_cut: self.is_cut }
     }
 
     fn line(&mut self, content: std::fmt::Arguments) {
@@ -74,8 +83,7 @@ impl Frame {
         });
     }
 
-    pub fn members(&mut self, label: &str, json: &str) {
-        let Value::Object(arguments) = object(json) else { return self.row(label, json) };
+    pub fn members(&mut self, label: &str, arguments: &Arguments) {
         if arguments.is_empty() {
             return self.row(label, "(none)");
         }
@@ -120,6 +128,7 @@ impl Frame {
         let shown = items.len() - hidden;
         items.into_iter().take(shown).enumerate().for_each(|(index, item)| draw(self, index, item));
         if hidden > 0 {
+            self.is_cut = true;
             self.line(format_args!("{indent}{NOTICE}… {hidden} more {unit}; v shows all{NOTICE:#}"));
         }
     }

@@ -16,12 +16,14 @@ pub use terminal::has_terminal;
 use self::{
     frame::{DIM, Detail},
     prompt::{Prompt, Stop, TICK, complain, say},
-    queue::{Queue, Ticket},
+    queue::{Entry, Queue},
     terminal::Typed,
 };
-use super::{client::Client, fields, json::word};
+use super::{client::Client, json::word};
 use crate::{
-    api::proto::{self, ApprovalState, ResolveApprovalRequest as Ballot, approval::Subject},
+    api::proto::{self, ApprovalState, ResolveApprovalRequest},
+    api::read_view,
+    model::view::{self, Obstacle, View},
     text::visible,
 };
 
@@ -38,7 +40,7 @@ pub fn run(client: &Client, screen: &Screen) -> anyhow::Result<()> {
         };
         screen.release();
         match next? {
-            Next::Pass => console.passed.push(Ticket::of(&approval)),
+            Next::Pass => console.passed.push(Entry::of(&approval)),
             Next::Look => {}
             Next::Leave => break,
         }
@@ -50,7 +52,7 @@ struct Console<'a> {
     client: &'a Client,
     queue: Queue,
     /// Skipped or answered, and still pending as far as the queue knows.
-    passed: Vec<Ticket>,
+    passed: Vec<Entry>,
 }
 
 enum Next {
@@ -72,11 +74,11 @@ enum Kind {
 }
 
 impl Kind {
-    fn of(approval: &proto::Approval) -> Self {
-        match approval.subject {
-            _ if fields::are_missing(approval) => Self::Blank,
-            _ if approval.external || !approval.fields.is_empty() => Self::Filled,
-            Some(Subject::Call(_)) => Self::Call,
+    fn of(view: &View) -> Self {
+        match view.kind {
+            _ if view.obstacle(false) == Some(Obstacle::NeedsForm) => Self::Blank,
+            _ if view.is_external || !view.fields.is_empty() => Self::Filled,
+            view::Kind::Call => Self::Call,
             _ => Self::Plan,
         }
     }
@@ -103,11 +105,11 @@ impl Console<'_> {
                 _ => {}
             }
             self.queue.refresh()?;
-            self.passed.retain(|ticket| self.queue.tickets().contains(ticket));
-            if let Some(ticket) = self.queue.answerable().find(|ticket| !self.passed.contains(ticket)) {
-                match self.client.approval(&ticket.id) {
+            self.passed.retain(|entry| self.queue.entries().contains(entry));
+            if let Some(entry) = self.queue.answerable().find(|entry| !self.passed.contains(entry)) {
+                match self.client.approval(&entry.id) {
                     Ok(approval) if approval.can_answer => return Ok(Some(approval)),
-                    _ => self.passed.push(ticket.clone()),
+                    _ => self.passed.push(entry.clone()),
                 }
             }
             if std::mem::replace(&mut notice, self.idle_notice()) != notice {
@@ -124,17 +126,18 @@ impl Console<'_> {
         if !self.passed.is_empty() {
             notice += &format!(" Enter shows the {} still open.", self.passed.len());
         }
-        if let others @ 1.. = self.queue.tickets().len() - self.queue.answerable().count() {
+        if let others @ 1.. = self.queue.entries().len() - self.queue.answerable().count() {
             notice += &format!(" Other reviewers have {others} to answer.");
         }
         notice
     }
 
     fn review(&mut self, approval: &proto::Approval) -> Result<Next, Stop> {
-        let (client, kind) = (self.client, Kind::of(approval));
-        let send = |ballot| vote(client, approval, ballot);
+        let view = &read_view(approval.clone())?;
+        let (client, kind) = (self.client, Kind::of(view));
+        let send = |vote| send_vote(client, approval, vote);
         let mut prompt = Prompt::new(&mut self.queue, Some(approval));
-        prompt.present(&panel::draw(approval, Detail::Folded))?;
+        prompt.present(&panel::draw(view, Detail::Folded).text)?;
         loop {
             let others = match prompt.queue.answerable().count() {
                 waiting @ 2.. => format!("\n{} more waiting · a answer several", waiting - 1),
@@ -145,12 +148,14 @@ impl Console<'_> {
             let (key, rest) = line.split_once(' ').unwrap_or((&line, ""));
             let sent = match (key.to_ascii_lowercase().as_str(), rest, kind) {
                 ("y" | "yes", "", Kind::Blank) | ("e", "", Kind::Filled) => {
-                    forms::fill_in(&mut prompt, approval).and_then(|ballot| Ok(send(ballot)?))
+                    forms::fill_in(&mut prompt, approval).and_then(|vote| Ok(send(vote)?))
                 }
                 ("y" | "yes", "", _) => Ok(send(forms::yes())?),
-                ("" | "n" | "no", ..) => Ok(send(Ballot { reason: rest.trim().to_owned(), ..Default::default() })?),
+                ("" | "n" | "no", ..) => {
+                    Ok(send(ResolveApprovalRequest { reason: rest.trim().to_owned(), ..Default::default() })?)
+                }
                 ("e", "", Kind::Call) => forms::edit(&mut prompt, approval, send).map(|()| true),
-                ("r", "", Kind::Call) => forms::remember(&mut prompt, approval).and_then(|ballot| Ok(send(ballot)?)),
+                ("r", "", Kind::Call) => forms::remember(&mut prompt, approval).and_then(|vote| Ok(send(vote)?)),
                 ("a", "", _) => {
                     return match batch::answer(&mut Prompt::new(prompt.queue, None), client) {
                         Ok(()) | Err(Stop::Back) => Ok(Next::Look),
@@ -158,7 +163,7 @@ impl Console<'_> {
                     };
                 }
                 ("v", "", _) => {
-                    say(format_args!("\n{}", panel::draw(approval, Detail::Whole)))?;
+                    say(format_args!("\n{}", panel::draw(view, Detail::Whole).text))?;
                     continue;
                 }
                 ("s", "", _) => return Ok(Next::Pass),
@@ -171,7 +176,7 @@ impl Console<'_> {
             match sent {
                 Ok(true) => return Ok(Next::Pass),
                 // Drawn again, so that a yes is never taken for a yes to the edit that was given up.
-                Ok(false) | Err(Stop::Back) => prompt.present(&panel::draw(approval, Detail::Folded))?,
+                Ok(false) | Err(Stop::Back) => prompt.present(&panel::draw(view, Detail::Folded).text)?,
                 Err(stop) => return Err(stop),
             }
         }
@@ -197,10 +202,10 @@ impl Console<'_> {
     }
 }
 
-/// Answers the revision that was shown, and says whether the daemon took the answer.
-fn vote(client: &Client, approval: &proto::Approval, ballot: Ballot) -> anyhow::Result<bool> {
-    let ballot = Ballot { id: approval.id.clone(), revision: approval.revision, ..ballot };
-    let reply = client.ask(client.reviews().resolve_approval(ballot));
+/// Answers the revision that was shown, and returns whether the daemon took the answer.
+fn send_vote(client: &Client, approval: &proto::Approval, vote: ResolveApprovalRequest) -> anyhow::Result<bool> {
+    let vote = ResolveApprovalRequest { id: approval.id.clone(), revision: approval.revision, ..vote };
+    let reply = client.ask(client.reviews().resolve_approval(vote));
     match &reply {
         Ok(reply) => {
             let now = reply.approval.clone().unwrap_or_default();

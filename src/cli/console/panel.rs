@@ -1,150 +1,120 @@
 //! Draws a call, a plan or a question for a person.
 
-use std::{
-    collections::BTreeMap,
-    time::{Duration, SystemTime},
-};
+use std::time::{Duration, SystemTime};
 
 use anstyle::{AnsiColor, Style};
+use serde_json::Value;
 
-use super::frame::{BOLD, Detail, Frame, NOTICE};
+use super::frame::{BOLD, Detail, Frame, NOTICE, Panel};
 use crate::{
-    api::proto::{self, ApprovalState, Effect, Risk, approval::Subject},
-    call::{patch, tool_name},
-    cli::{
-        fields,
-        json::{object, word},
+    api::proto::{self, ApprovalState},
+    call::{Field, Risk, canonical, patch},
+    cli::fields,
+    model::{
+        State, Vote,
+        view::{CallView, Change, Kind, View},
     },
+    policy::{Effect, Route},
     text::{counted, quoted, visible},
 };
 
-pub fn draw(approval: &proto::Approval, detail: Detail) -> String {
-    let heading = format!("{} RISK", word(approval.risk().as_str_name()).to_uppercase());
-    let mut frame = Frame::open(&heading, risk_colour(approval.risk()), detail);
-    frame.styled_row("Warning", &approval.warning, AnsiColor::Red.on_default().bold());
-    match &approval.subject {
-        Some(Subject::Call(call)) => {
-            frame.styled_row("Tool", &tool_name(&call.server, &call.tool), BOLD);
-            caller(&mut frame, [&call.agent, &call.session, &call.user]);
-            place(&mut frame, [&call.cwd, &call.workspace, &call.home], &call.context);
-            frame.row("Agent says", &call.note);
-            ask_reasons(&mut frame, approval);
-            let changes = patch::changes(&object(&call.arguments_json), &object(&approval.effective_arguments_json));
-            frame.list("Changed", changes.into_iter());
-            frame.members("Arguments", &approval.effective_arguments_json);
-            frame.list("Fill in", approval.fields.iter().map(field));
-            if approval.external {
-                frame.styled_row("External", "The agent will not run this. A reviewer supplies its result.", NOTICE);
-                frame.row("Result", &approval.result_json);
-            }
-        }
-        Some(Subject::Plan(plan)) => {
-            frame.styled_row("Plan", if plan.title.is_empty() { "(untitled)" } else { &plan.title }, BOLD);
-            caller(&mut frame, [&plan.agent, &plan.session, &plan.user]);
-            place(&mut frame, [&plan.cwd, &plan.workspace, &plan.home], &plan.context);
-            ask_reasons(&mut frame, approval);
-            // Steps are never folded away: each is a call that a yes lets through.
-            for (index, planned) in plan.steps.iter().enumerate() {
-                frame.divide(&format!("Step {} of {}", index + 1, plan.steps.len()));
-                step(&mut frame, planned, approval.steps.get(index));
-            }
-        }
-        Some(Subject::Question(question)) => {
-            frame.styled_row("Question", &question.prompt, BOLD);
-            caller(&mut frame, [&question.agent, &question.session, &question.user]);
-            ask_reasons(&mut frame, approval);
-            frame.list("Fill in", approval.fields.iter().map(field));
-            if !approval.result_json.is_empty() {
-                frame.members("Answers", &approval.result_json);
-            }
-        }
-        None => ask_reasons(&mut frame, approval),
+pub fn draw(view: &View, detail: Detail) -> Panel {
+    let mut frame =
+        Frame::open(&format!("{} RISK", view.risk.to_string().to_uppercase()), risk_colour(view.risk), detail);
+    frame.styled_row("Warning", &view.warning, AnsiColor::Red.on_default().bold());
+    frame.styled_row(view.kind.label(), &view.title, BOLD);
+    frame.row("Agent", if view.caller.agent.is_empty() { "(unnamed)" } else { &view.caller.agent });
+    for (label, value) in view.facts() {
+        frame.row(label, value);
     }
-    let revision = if approval.revision > 0 { format!(" · revision {}", approval.revision) } else { String::new() };
-    frame.close(&format!("{} · {}{revision}", standing(approval), approval.id))
-}
-
-fn caller(frame: &mut Frame, [agent, session, user]: [&str; 3]) {
-    frame.row("Agent", if agent.is_empty() { "(unnamed)" } else { agent });
-    frame.row("Session", session);
-    frame.row("User", user);
-}
-
-fn place(frame: &mut Frame, [cwd, workspace, home]: [&str; 3], context: &BTreeMap<String, String>) {
-    frame.row("Folder", cwd);
-    frame.row("Workspace", workspace);
-    frame.row("Home", home);
-    frame.list("Context", context.iter().map(|(key, value)| format!("{key} = {value}")));
-}
-
-/// Why a person is needed, and who.
-fn ask_reasons(frame: &mut Frame, approval: &proto::Approval) {
-    frame.row("Why", approval.reason.trim_start_matches(&approval.warning).trim_start());
-    frame.list("It", approval.operations.iter().cloned());
-    if approval.routes.iter().any(|route| route.quorum > 1 || !route.reviewers.is_empty()) || approval.votes_needed > 1
-    {
-        frame.list("Routes", approval.routes.iter().map(route));
+    frame.list("Context", view.caller.context.iter().map(|(key, value)| format!("{key} = {value}")));
+    frame.row("Agent says", view.call().map_or("", |call| &call.note));
+    frame.row("Why", &view.reason);
+    frame.list("It", view.operations.iter().map(ToString::to_string));
+    if view.votes_needed > 1 || view.routes.iter().any(|route| !route.reviewers.is_empty()) {
+        frame.list("Routes", view.routes.iter().map(route));
     }
-    frame.list("Votes", approval.votes.iter().map(vote));
+    frame.list("Edits", view.edits.iter().map(|edit| format!("{} made revision {}", edit.reviewer, edit.revision)));
+    frame.list("Votes", view.votes.iter().map(vote));
+    frame.styled_row("Not run", view.stop_reason().unwrap_or_default(), NOTICE);
+    if let Some(call) = view.call() {
+        arguments(&mut frame, call);
+    }
+    // Steps are never folded away: each is a call that a yes lets through.
+    for (number, planned) in (1..).zip(view.steps()) {
+        frame.divide(&format!("Step {number} of {}", view.steps().len()));
+        step(&mut frame, planned);
+    }
+    frame.list("Fill in", view.fields.iter().map(field));
+    if view.is_external {
+        frame.styled_row("External", "The agent will not run this. A reviewer supplies its result.", NOTICE);
+    }
+    match &view.result {
+        Some(Value::Object(answers)) if view.kind == Kind::Question => frame.members("Answers", answers),
+        Some(result) => frame.row("Result", &result.to_string()),
+        None => {}
+    }
+    let revision = if view.revision > 0 { format!(" · revision {}", view.revision) } else { String::new() };
+    frame.close(&format!("{} · {}{revision}", status(view), view.id))
 }
 
-fn step(frame: &mut Frame, step: &proto::PlanStep, judgement: Option<&proto::StepJudgement>) {
-    frame.row("Agent says", &step.description);
+fn arguments(frame: &mut Frame, call: &CallView) {
+    let lines = |Change { name, old, new }: &Change| {
+        let [old, new] =
+            [old, new].map(|side| Value::Object(side.iter().map(|it| (name.clone(), it.clone())).collect()));
+        patch::changes(&old, &new)
+    };
+    frame.list("Changed", call.changes.iter().flat_map(lines));
+    frame.members("Arguments", &call.arguments);
+}
+
+fn step(frame: &mut Frame, step: &CallView) {
+    frame.row("Agent says", &step.note);
     if step.tool.is_empty() {
         return frame.row("Tool", "(none: this step lets no call through)");
     }
-    frame.styled_row("Tool", &tool_name(&step.server, &step.tool), BOLD);
-    if let Some(judged) = judgement {
-        let (effect, risk) = (word(judged.effect().as_str_name()), word(judged.risk().as_str_name()));
-        let style = if judged.effect() == Effect::Allow { Style::new() } else { risk_colour(judged.risk()) };
-        frame.styled_row("Policy", &format!("{effect}, {risk} risk. {}", judged.reason), style);
-    }
-    let running = judgement.map(|it| &it.arguments_json).filter(|it| !it.is_empty()).unwrap_or(&step.arguments_json);
-    frame.list("Changed", patch::changes(&object(&step.arguments_json), &object(running)).into_iter());
-    frame.members("Arguments", running);
-    frame.list("Open", step.open_arguments.iter().map(|name| format!("any value for `{name}`")));
+    frame.styled_row("Tool", &step.tool, BOLD);
+    let style = if step.effect == Effect::Allow { Style::new() } else { risk_colour(step.risk) };
+    frame.styled_row("Policy", &format!("{}, {} risk. {}", step.effect, step.risk, step.reason), style);
+    arguments(frame, step);
+    frame.list("Open", step.open.iter().map(|name| format!("any value for `{name}`")));
 }
 
-fn field(field: &proto::Field) -> String {
+fn field(field: &Field) -> String {
     let labels: Vec<_> = field.choices.iter().map(|choice| choice.label.as_str()).collect();
     let choices = if labels.is_empty() { String::new() } else { format!(": {}", labels.join(", ")) };
-    format!("{} ({}{choices}) {}", field.name, fields::kind(field), field.description)
+    format!("{} ({}{choices}) {}", field.name, fields::kind(&field.into()), field.description)
 }
 
-fn route(route: &proto::Route) -> String {
+fn route(route: &Route) -> String {
     let reviewers = if route.reviewers.is_empty() { "any reviewers".to_owned() } else { route.reviewers.join(", ") };
     format!("{}: {} of {reviewers}{}", route.name, route.quorum, if route.escalated { " (escalated)" } else { "" })
 }
 
-fn vote(vote: &proto::Vote) -> String {
+fn vote(vote: &Vote) -> String {
     let answer = if vote.approved { "approved" } else { "refused" };
     format!("{} {answer}{}{}", vote.reviewer, if vote.reason.is_empty() { "" } else { ": " }, vote.reason)
 }
 
-/// One line, for a list.
-pub fn summary(approval: &proto::Approval) -> String {
-    let (colour, risk) = (risk_colour(approval.risk()), word(approval.risk().as_str_name()));
-    let from = |agent: &str| if agent.is_empty() { String::new() } else { format!(" from {}", quoted(agent)) };
-    let subject = match &approval.subject {
-        Some(Subject::Call(call)) => {
-            let tool = quoted(&tool_name(&call.server, &call.tool));
-            format!("{tool}{} {}", from(&call.agent), quoted(&approval.effective_arguments_json))
+/// The request in one line, for a list.
+pub fn summary(view: &View) -> String {
+    let (colour, risk, title) = (risk_colour(view.risk), view.risk.to_string(), quoted(&view.title));
+    let from =
+        if view.caller.agent.is_empty() { String::new() } else { format!(" from {}", quoted(&view.caller.agent)) };
+    let subject = match view.call() {
+        Some(call) => format!("{title}{from} {}", quoted(&canonical(&call.arguments))),
+        None if view.kind == Kind::Plan => format!("plan {title}{from}, {}", counted(view.steps().len(), "step")),
+        None => format!("question {title}{from}"),
+    };
+    let note = match view.stop_reason() {
+        Some(reason) => format!(" ({})", visible(reason)),
+        None if view.state == State::Pending && view.votes_needed > 1 => {
+            format!(" ({})", shortfall(view.votes_needed, view.votes.len()))
         }
-        Some(Subject::Plan(plan)) => {
-            format!("plan {}{}, {}", quoted(&plan.title), from(&plan.agent), counted(plan.steps.len(), "step"))
-        }
-        Some(Subject::Question(question)) => format!("question {}{}", quoted(&question.prompt), from(&question.agent)),
         None => String::new(),
     };
-    let is_open = approval.state() == ApprovalState::Pending;
-    let votes =
-        if is_open && approval.votes_needed > 1 { format!(" ({})", shortfall(approval)) } else { String::new() };
-    let warning = if approval.warning.is_empty() { "" } else { "may match a deny rule: " };
-    format!(
-        "{}  {colour}{risk:<8}{colour:#}  {:<13}  {warning}{subject}{votes}",
-        visible(&approval.id),
-        standing(approval)
-    )
+    let warning = if view.warning.is_empty() { "" } else { "may match a deny rule: " };
+    format!("{}  {colour}{risk:<8}{colour:#}  {:<13}  {warning}{subject}{note}", visible(&view.id), status(view))
 }
 
 /// What an answer has led to.
@@ -157,16 +127,16 @@ pub fn outcome(state: ApprovalState) -> String {
     format!("{colour}{text}{colour:#}")
 }
 
-/// A lower bound, because a vote that has been given may be of no use to the route that is still short.
-pub fn shortfall(approval: &proto::Approval) -> String {
-    let missing = (approval.votes_needed as usize).saturating_sub(approval.votes.len()).max(1);
-    format!("needs at least {}", counted(missing, "more vote"))
+/// This is a lower bound, because a vote that has been given may be of no use to the route that is still short.
+pub fn shortfall(needed: usize, given: usize) -> String {
+    format!("needs at least {}", counted(needed.saturating_sub(given).max(1), "more vote"))
 }
 
-fn standing(approval: &proto::Approval) -> String {
-    match approval.state() {
-        ApprovalState::Pending => time_left(approval.expire_time),
-        state => word(state.as_str_name()),
+fn status(view: &View) -> String {
+    if view.state == State::Pending {
+        time_left(Some(SystemTime::from(view.expire_time).into()))
+    } else {
+        view.status().into()
     }
 }
 
@@ -181,7 +151,7 @@ fn risk_colour(risk: Risk) -> Style {
         Risk::Low => AnsiColor::Green.on_default(),
         Risk::Medium => AnsiColor::Yellow.on_default(),
         Risk::High => AnsiColor::Red.on_default(),
-        Risk::Critical | Risk::Unspecified => AnsiColor::Magenta.on_default(),
+        Risk::Critical => AnsiColor::Magenta.on_default(),
     }
 }
 

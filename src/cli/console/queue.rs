@@ -13,14 +13,14 @@ use crate::{
 const RETRY: Duration = Duration::from_secs(1);
 
 enum Update {
-    Changed(Ticket),
+    Changed(Entry),
     Lost(Status),
     Back,
 }
 
 /// Enough to know that a request is waiting, and whether it is still what was shown.
 #[derive(Clone, PartialEq)]
-pub struct Ticket {
+pub struct Entry {
     pub id: String,
     pub state: ApprovalState,
     pub revision: u32,
@@ -28,8 +28,8 @@ pub struct Ticket {
 }
 
 pub struct Queue {
-    /// Oldest first. The daemon bounds their number.
-    tickets: Vec<Ticket>,
+    /// The oldest comes first. The daemon bounds their number.
+    entries: Vec<Entry>,
     updates: mpsc::Receiver<Update>,
     /// Why the daemon cannot be heard.
     pub outage: Option<Status>,
@@ -43,7 +43,7 @@ impl Queue {
         client.runtime.spawn(async move {
             loop {
                 let update = match stream.message().await {
-                    Ok(Some(message)) => Update::Changed(Ticket::of(&message.approval.unwrap_or_default())),
+                    Ok(Some(message)) => Update::Changed(Entry::of(&message.approval.unwrap_or_default())),
                     ended => Update::Lost(ended.err().unwrap_or_else(|| Status::unavailable("the daemon hung up"))),
                 };
                 let mut is_lost = matches!(update, Update::Lost(_));
@@ -60,42 +60,42 @@ impl Queue {
                 }
             }
         });
-        Ok(Self { tickets: vec![], updates, outage: None })
+        Ok(Self { entries: vec![], updates, outage: None })
     }
 
     /// Fails if the reviewer's token is no longer accepted.
     pub fn refresh(&mut self) -> anyhow::Result<()> {
         while let Ok(update) = self.updates.try_recv() {
             match update {
-                Update::Changed(ticket) => match self.tickets.iter_mut().find(|known| known.id == ticket.id) {
-                    Some(known) => *known = ticket,
-                    None => self.tickets.push(ticket),
+                Update::Changed(entry) => match self.entries.iter_mut().find(|known| known.id == entry.id) {
+                    Some(known) => *known = entry,
+                    None => self.entries.push(entry),
                 },
                 Update::Lost(status) if status.code() == Code::Unauthenticated => anyhow::bail!("{}", status.message()),
-                Update::Lost(status) => (self.outage, self.tickets) = (Some(status), vec![]),
+                Update::Lost(status) => (self.outage, self.entries) = (Some(status), vec![]),
                 Update::Back => self.outage = None,
             }
         }
-        self.tickets.retain(|ticket| ticket.state == ApprovalState::Pending);
+        self.entries.retain(|entry| entry.state == ApprovalState::Pending);
         Ok(())
     }
 
-    pub fn tickets(&self) -> &[Ticket] {
-        &self.tickets
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
     }
 
-    /// Those that wait for this reviewer.
-    pub fn answerable(&self) -> impl Iterator<Item = &Ticket> {
-        self.tickets.iter().filter(|ticket| ticket.can_answer)
+    /// The requests that wait for this reviewer.
+    pub fn answerable(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| entry.can_answer)
     }
 
     /// The queue may lag behind what was fetched, so an older revision is no news.
     pub fn still_holds(&self, shown: &proto::Approval) -> bool {
-        self.answerable().any(|ticket| ticket.id == shown.id && ticket.revision <= shown.revision)
+        self.answerable().any(|entry| entry.id == shown.id && entry.revision <= shown.revision)
     }
 }
 
-impl Ticket {
+impl Entry {
     pub fn of(approval: &proto::Approval) -> Self {
         Self {
             id: approval.id.clone(),

@@ -7,12 +7,12 @@ use std::time::Duration;
 use super::tx::{PostgresTx, with};
 use crate::{
     call::Digest,
-    store::{News, Shared, Stored, Tx},
+    store::{Fleet, News, Stored, Tx},
 };
 
 const MOST_NEWS: usize = 1000;
 
-impl Shared for PostgresTx<'_> {
+impl Fleet for PostgresTx<'_> {
     /// The bookmark is a snapshot. News is what has been committed since, whatever the order in which it began.
     fn news(&mut self, bookmark: Option<&str>) -> Stored<News> {
         let sql = "SELECT present::text, id, digest FROM pg_current_snapshot() AS present LEFT JOIN askfirst_approvals

@@ -34,18 +34,26 @@ pub struct Postgres {
     namespace: String,
     /// Tells this daemon's writes and leases from those of others.
     daemon: String,
-    /// Workers that take jobs. With none, the database is down.
+    /// The number of workers that take jobs. With none, the database is down.
     connected: AtomicUsize,
     /// The last count of a long queue, and until when it will do.
     backlog: Mutex<Option<(Backlog, Timestamp)>>,
+    next_size_check: Mutex<Timestamp>,
 }
 
 impl Postgres {
-    /// It blocks. The threads end when the last handle is dropped.
+    /// This blocks until the database is migrated. The threads end when the last handle is dropped.
     pub fn spawn(target: Target, namespace: String, connections: usize) -> Stored<Store> {
         let mut first = Some(migrated(Connection::open(&target)?)?);
         let daemon = uuid::Uuid::new_v4().to_string();
-        let database = Arc::new(Self { target, namespace, daemon, connected: 1.into(), backlog: Mutex::default() });
+        let database = Arc::new(Self {
+            target,
+            namespace,
+            daemon,
+            connected: 1.into(),
+            backlog: Mutex::default(),
+            next_size_check: Mutex::default(),
+        });
         let (store, queue) = Store::new(true);
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..connections {
@@ -88,7 +96,7 @@ struct Worker {
 impl Worker {
     fn serve(&mut self, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
         if self.connection.is_none() {
-            self.sit_out(None, queue);
+            self.reconnect(None, queue);
         }
         while let Some(mut job) = { Some(queue.lock()).and_then(|mut queue| queue.blocking_recv()) } {
             match self.begin() {
@@ -99,7 +107,7 @@ impl Worker {
                 Err(error) => {
                     job.finish(Err(error.clone()));
                     self.database.connected.fetch_sub(1, SeqCst);
-                    self.sit_out(Some(error), queue);
+                    self.reconnect(Some(error), queue);
                 }
             }
         }
@@ -137,7 +145,7 @@ impl Worker {
     }
 
     /// Takes no job until it has a connection. While no worker has one, callers get the error at once.
-    fn sit_out(&mut self, mut error: Option<StoreError>, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
+    fn reconnect(&mut self, mut error: Option<StoreError>, queue: &Mutex<mpsc::Receiver<Box<dyn Job>>>) {
         loop {
             if let Some(error) = &error {
                 self.turn_callers_away(error, queue);

@@ -3,7 +3,7 @@
 use super::tx::{PostgresTx, with};
 use crate::store::{
     Stored, decode,
-    search::{Cursor, Found, MOST_ROWS, Place, Search},
+    search::{Cursor, Found, MOST_ROWS, Row, Search},
 };
 
 pub fn find(tx: &mut PostgresTx, search: &Search) -> Stored<Found> {
@@ -21,14 +21,14 @@ pub fn find(tx: &mut PostgresTx, search: &Search) -> Stored<Found> {
     let (Cursor(key, position), most) = (search.start(), if is_plain { search.size } else { MOST_ROWS } + 1);
     let values = with![key, position, &search.state_name(), search.rank(), &search.agent, search.words(), most];
     let rows = tx.rows(&sql, values)?;
-    let places = rows.iter().map(|row| {
-        Ok(Place {
+    let rows = rows.iter().map(|row| {
+        Ok(Row {
             cursor: Cursor(row.try_get(0)?, row.try_get(1)?),
             key: row.try_get::<_, &str>(2)?,
             fits: row.try_get(3)?,
         })
     });
-    search.collect(places, |id| {
+    search.collect(rows, |id| {
         let body = tx
             .column::<String>("SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = $3", with![id])?
             .pop();

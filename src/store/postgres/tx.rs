@@ -1,7 +1,7 @@
 //! The store's operations in PostgreSQL's SQL. In every statement, `$1` is the namespace and `$2` the time.
 //!
 //! A transaction locks what it reads before it reads it, and keeps the locks to its end. A session's lock covers its
-//! approvals, plan steps and counts, and is taken first. Tallies, grants and deliveries have their own.
+//! approvals, plan steps and counts, and is taken first. Totals, grants and deliveries have their own.
 
 use std::time::Duration;
 
@@ -13,12 +13,12 @@ use super::{
     connection::{CLOCK, Connection, Value},
 };
 use crate::{
-    call::{Caller, Digest},
-    history::{Session, Tally},
+    call::Digest,
+    model::{Approval, ApprovedStep, Delivery, Grant, Session, Total, line::StoredLine},
     policy::{Limit, Override},
-    review::{Approval, Delivery, Grant, PlannedCall},
     store::{
-        Backlog, PAGE_BYTES, Page, Query, Retention, Shared, StoreError, Stored, Tx, decode, encode,
+        Approvals, AuditLines, Backlog, Fleet, Grants, Outbox, Overrides, PAGE_BYTES, Page, Query, Retention, Sessions,
+        Steps, StoreError, Stored, Totals, Tx, decode, encode,
         search::{self, Found, Search},
     },
     time::Timestamp,
@@ -34,7 +34,7 @@ pub struct PostgresTx<'a> {
     connection: &'a mut Connection,
     now: Timestamp,
     held: Vec<Digest>,
-    /// Of the approval that was written last.
+    /// The size of the approval that was written last.
     last_size: u64,
     pub failure: Option<StoreError>,
 }
@@ -74,6 +74,22 @@ impl<'a> PostgresTx<'a> {
         self.column::<String>(sql, values)?.iter().map(|body| decode(body)).collect()
     }
 
+    /// Returns a value for each row that it drops: a session's digest, or else no bytes.
+    fn drop_some(
+        &mut self,
+        table: &str,
+        filter: &str,
+        values: impl IntoIterator<Item = Value>,
+    ) -> Stored<Vec<Vec<u8>>> {
+        let sql = format!(
+            "DELETE FROM askfirst_{table} WHERE ctid = ANY(ARRAY(
+                 SELECT ctid FROM askfirst_{table} WHERE namespace = $1 AND {filter} LIMIT 256 FOR UPDATE SKIP LOCKED))
+             RETURNING {}",
+            if table == "sessions" { "session" } else { "''::bytea" }
+        );
+        self.column(&sql, values)
+    }
+
     /// The first of a table's rows that pass `filter`, after the query's position. `$4` and `$5` are its names.
     fn page<T: DeserializeOwned>(&mut self, table: &str, filter: &str, query: &Query) -> Stored<Page<T>> {
         let sql = format!(
@@ -99,11 +115,11 @@ impl Tx for PostgresTx<'_> {
         self.now
     }
 
-    fn shared(&mut self) -> Option<&mut dyn Shared> {
+    fn fleet(&mut self) -> Option<&mut dyn Fleet> {
         Some(self)
     }
 
-    fn hold(&mut self, key: Digest) -> Stored<()> {
+    fn lock(&mut self, key: Digest) -> Stored<()> {
         if !self.held.contains(&key) {
             let sql = format!("SELECT {CLOCK} FROM pg_advisory_xact_lock({})", lock_of("$3"));
             self.now = self.column(&sql, with![key])?.pop().map_or(self.now, Timestamp);
@@ -112,10 +128,45 @@ impl Tx for PostgresTx<'_> {
         Ok(())
     }
 
+    fn purge(&mut self, retention: Retention) -> Stored<usize> {
+        let mut count = 0;
+        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
+            count += self.drop_some(table, "expire_time <= $2", [])?.len();
+        }
+        // An answer that may still be collected stays, however short the retention.
+        let has_lapsed = "(call IS NULL OR (due_time IS NULL AND lapse_time < $2))";
+        let old = format!("end_time < $3 AND {has_lapsed}");
+        count += self.drop_some("approvals", &old, with![self.now - retention.ended_approvals])?.len();
+        // Adding up the sizes reads a whole index, so it is done seldom unless there is an excess.
+        if *self.database.next_size_check.lock() <= self.now {
+            let excess = format!(
+                "id IN (SELECT id FROM (
+                     SELECT id, sum(size) OVER (ORDER BY state IN ('approved', 'refused') DESC, end_time DESC) AS newer
+                     FROM askfirst_approvals WHERE namespace = $1 AND end_time IS NOT NULL) AS ended WHERE newer > $3)
+                 AND (state IN ('expired', 'cancelled') OR {has_lapsed})"
+            );
+            let sql = "SELECT coalesce(sum(size), 0)::bigint FROM askfirst_approvals WHERE namespace = $1 AND end_time IS NOT NULL";
+            if self.count(sql, [])? > retention.ended_bytes {
+                count += self.drop_some("approvals", &excess, with![retention.ended_bytes as i64])?.len();
+            } else {
+                *self.database.next_size_check.lock() = self.now + Duration::from_secs(10);
+            }
+        }
+        let idle = self.drop_some("sessions", "last_time < $3", with![self.now - retention.idle_sessions])?;
+        let idle: Vec<_> = idle.into_iter().filter_map(|bytes| bytes.try_into().ok().map(Digest)).collect();
+        if !idle.is_empty() {
+            let sql = "DELETE FROM askfirst_tallies WHERE namespace = $1 AND session = ANY($3) AND expire_time IS NULL";
+            self.write(sql, with![idle.as_slice()])?;
+        }
+        Ok(count + idle.len())
+    }
+}
+
+impl Approvals for PostgresTx<'_> {
     fn approval(&mut self, id: &str) -> Stored<Option<Approval>> {
         let sql = "SELECT session FROM askfirst_approvals WHERE namespace = $1 AND id = $3";
         let Some(session) = self.column::<Vec<u8>>(sql, with![id])?.pop() else { return Ok(None) };
-        self.hold(Digest(session.try_into().unwrap_or_default()))?;
+        self.lock(Digest(session.try_into().unwrap_or_default()))?;
         Ok(self.records("SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = $3", with![id])?.pop())
     }
 
@@ -123,7 +174,7 @@ impl Tx for PostgresTx<'_> {
         Ok(self.records("SELECT body FROM askfirst_approvals WHERE namespace = $1 AND call = $3", with![call])?.pop())
     }
 
-    fn write_approval(&mut self, approval: &Approval) -> Stored<()> {
+    fn save_approval(&mut self, approval: &Approval) -> Stored<()> {
         let (body, caller) = (encode(approval)?, approval.subject.caller());
         let sql = "INSERT INTO askfirst_approvals
                        (namespace, id, digest, session, agent_name, session_name, call, state, due_time, end_time,
@@ -142,7 +193,7 @@ impl Tx for PostgresTx<'_> {
             &approval.state.to_string(),
             approval.due_time(),
             approval.end_time,
-            approval.end_time.map(|end| end + approval.timeout()),
+            approval.lapse_time(),
             search::rank(approval.judgement.risk),
             &search::words(approval),
             body.len(),
@@ -155,6 +206,10 @@ impl Tx for PostgresTx<'_> {
 
     fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
         self.page("approvals", &format!("state = '{}'", query.state), query)
+    }
+
+    fn list_bound_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
+        self.page("approvals", "call IS NOT NULL", query)
     }
 
     fn search_approvals(&mut self, search: &Search) -> Stored<Found> {
@@ -195,17 +250,19 @@ impl Tx for PostgresTx<'_> {
         Ok(backlog)
     }
 
-    fn pending_in_session(&mut self, caller: &Caller) -> Stored<u64> {
+    fn pending_in_session(&mut self, session: Digest) -> Stored<u64> {
         let sql = "SELECT count(*) FROM askfirst_approvals
                    WHERE namespace = $1 AND session = $3 AND call IS NOT NULL AND end_time IS NULL";
-        self.count(sql, with![caller.session_digest()])
+        self.count(sql, with![session])
     }
 
-    fn bound_approvals(&mut self, session: Digest) -> Stored<Vec<Approval>> {
+    fn bound_approvals_of(&mut self, session: Digest) -> Stored<Vec<Approval>> {
         let sql = "SELECT body FROM askfirst_approvals WHERE namespace = $1 AND session = $3 AND call IS NOT NULL";
         self.records(sql, with![session])
     }
+}
 
+impl Grants for PostgresTx<'_> {
     fn grants_with_key(&mut self, key: Digest) -> Stored<Vec<Grant>> {
         let sql = "SELECT body FROM askfirst_grants WHERE namespace = $1 AND key = $3 AND expire_time > $2
                    ORDER BY expire_time, position LIMIT 256 FOR UPDATE";
@@ -237,30 +294,34 @@ impl Tx for PostgresTx<'_> {
         let sql = "DELETE FROM askfirst_grants WHERE namespace = $1 AND session = $3 AND expire_time > $2 RETURNING 1";
         Ok(self.rows(sql, with![session])?.len())
     }
+}
 
-    fn planned_calls(&mut self, key: Digest) -> Stored<Vec<PlannedCall>> {
+impl Steps for PostgresTx<'_> {
+    fn steps_with_key(&mut self, key: Digest) -> Stored<Vec<ApprovedStep>> {
         let sql = "SELECT body FROM askfirst_planned_calls WHERE namespace = $1 AND key = $3 AND expire_time > $2
                    ORDER BY expire_time, step LIMIT 1024";
         self.records(sql, with![key])
     }
 
-    fn save_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
-        let PlannedCall { approval_id, step, key, session, expire_time, .. } = planned;
+    fn save_step(&mut self, approved: &ApprovedStep) -> Stored<()> {
+        let ApprovedStep { approval_id, step, key, session, expire_time, .. } = approved;
         let sql = "INSERT INTO askfirst_planned_calls VALUES ($1, $3, $4, $5, $6, $7, $8)";
-        self.write(sql, with![approval_id, *step, *key, *session, *expire_time, &encode(planned)?])
+        self.write(sql, with![approval_id, *step, *key, *session, *expire_time, &encode(approved)?])
     }
 
-    fn drop_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
+    fn drop_step(&mut self, approved: &ApprovedStep) -> Stored<()> {
         let sql = "DELETE FROM askfirst_planned_calls WHERE namespace = $1 AND approval_id = $3 AND step = $4";
-        self.write(sql, with![&planned.approval_id, planned.step])
+        self.write(sql, with![&approved.approval_id, approved.step])
     }
 
-    fn drop_planned_calls(&mut self, session: Digest, approval_id: Option<&str>) -> Stored<()> {
+    fn drop_steps(&mut self, session: Digest, approval_id: Option<&str>) -> Stored<()> {
         let sql =
             "DELETE FROM askfirst_planned_calls WHERE namespace = $1 AND session = $3 AND $4 IN ('', approval_id)";
         self.write(sql, with![session, approval_id.unwrap_or_default()])
     }
+}
 
+impl Overrides for PostgresTx<'_> {
     fn overrides(&mut self) -> Stored<Vec<Override>> {
         let sql = "SELECT body FROM askfirst_overrides
                    WHERE namespace = $1 AND (expire_time IS NULL OR expire_time > $2) ORDER BY position";
@@ -275,7 +336,9 @@ impl Tx for PostgresTx<'_> {
     fn drop_override(&mut self, id: &str) -> Stored<()> {
         self.write("DELETE FROM askfirst_overrides WHERE namespace = $1 AND id = $3", with![id])
     }
+}
 
+impl Outbox for PostgresTx<'_> {
     fn deliveries_of(&mut self, approval_id: &str) -> Stored<Vec<Delivery>> {
         let sql =
             "SELECT body FROM askfirst_outbox WHERE namespace = $1 AND approval_id = $3 ORDER BY channel FOR UPDATE";
@@ -299,7 +362,9 @@ impl Tx for PostgresTx<'_> {
         let sql = "DELETE FROM askfirst_outbox WHERE namespace = $1 AND approval_id = $3 AND channel = $4";
         self.write(sql, with![approval_id, &**channel])
     }
+}
 
+impl Sessions for PostgresTx<'_> {
     fn session(&mut self, digest: Digest) -> Stored<Session> {
         let sql = "SELECT body FROM askfirst_sessions WHERE namespace = $1 AND session = $3";
         Ok(self.records(sql, with![digest])?.pop().unwrap_or_default())
@@ -317,61 +382,54 @@ impl Tx for PostgresTx<'_> {
         self.write(sql, with![digests])
     }
 
-    fn tally(&mut self, key: Digest) -> Stored<Tally> {
-        self.hold(key)?;
+    fn forget_session(&mut self, session: Digest) -> Stored<()> {
+        self.write("DELETE FROM askfirst_tallies WHERE namespace = $1 AND session = $3", with![session])?;
+        self.write("DELETE FROM askfirst_sessions WHERE namespace = $1 AND session = $3", with![session])
+    }
+}
+
+impl Totals for PostgresTx<'_> {
+    fn total(&mut self, key: Digest) -> Stored<Total> {
+        self.lock(key)?;
         let sql = "SELECT body FROM askfirst_tallies WHERE namespace = $1 AND key = $3";
         Ok(self.records(sql, with![key])?.pop().unwrap_or_default())
     }
 
-    fn save_tally(&mut self, key: Digest, tally: &Tally, session: Option<Digest>, limit: &Limit) -> Stored<()> {
+    fn save_total(&mut self, key: Digest, total: &Total, session: Option<Digest>, limit: &Limit) -> Stored<()> {
         let sql = "INSERT INTO askfirst_tallies VALUES ($1, $3, $4, $5, $6, $7, $8)
                    ON CONFLICT (key, namespace) DO UPDATE SET expire_time = $5, body = $6, limit_id = $7, last_time = $8";
         self.write(
             sql,
-            with![key, session, tally.expire_time(limit.window), &encode(tally)?, &*limit.id, tally.last_time()],
+            with![key, session, total.expire_time(limit.window), &encode(total)?, &*limit.id, total.last_time()],
         )
     }
 
-    fn extend_tallies(&mut self, limit_id: &str, window: Option<Duration>) -> Stored<()> {
+    fn extend_totals(&mut self, limit_id: &str, window: Option<Duration>) -> Stored<()> {
         let sql = "UPDATE askfirst_tallies SET expire_time = last_time + $4
                    WHERE namespace = $1 AND expire_time <= $2 AND limit_id = $3 AND coalesce(last_time + $4 > $2, true)";
         self.write(sql, with![limit_id, window.map(|window| Timestamp(0) + window)])
     }
 
-    fn limits_with_expired_tallies(&mut self) -> Stored<Vec<String>> {
+    fn limits_with_expired_totals(&mut self) -> Stored<Vec<String>> {
         let sql = "SELECT DISTINCT limit_id FROM askfirst_tallies WHERE namespace = $1 AND expire_time <= $2 AND limit_id IS NOT NULL";
         self.column(sql, [])
     }
+}
 
-    fn forget_session(&mut self, session: Digest) -> Stored<()> {
-        self.write("DELETE FROM askfirst_tallies WHERE namespace = $1 AND session = $3", with![session])?;
-        self.write("DELETE FROM askfirst_sessions WHERE namespace = $1 AND session = $3", with![session])
+impl AuditLines for PostgresTx<'_> {
+    fn save_line(&mut self, line: &StoredLine) -> Stored<()> {
+        let sql =
+            "INSERT INTO askfirst_audit_lines (namespace, create_time, id, log_id, body) VALUES ($1, $2, $3, $4, $5)";
+        self.write(sql, with![&line.id, &line.log_id, &encode(line)?])
     }
 
-    fn purge(&mut self, retention: Retention) -> Stored<usize> {
-        let mut drop_some = |table: &str, filter: &str, age| {
-            let sql = format!(
-                "DELETE FROM askfirst_{table} WHERE ctid = ANY(ARRAY(
-                     SELECT ctid FROM askfirst_{table} WHERE namespace = $1 AND {filter} LIMIT 256 FOR UPDATE SKIP LOCKED))
-                 RETURNING {}",
-                if table == "sessions" { "session" } else { "''::bytea" }
-            );
-            self.column::<Vec<u8>>(&sql, with![self.now - age])
-        };
-        let mut count = 0;
-        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
-            count += drop_some(table, "expire_time <= $3", Default::default())?.len();
-        }
-        // An outcome that may still be collected stays, however short the retention time.
-        count +=
-            drop_some("approvals", "end_time < $3 AND (call IS NULL OR lapse_time < $2)", retention.ended_approvals)?
-                .len();
-        let idle = drop_some("sessions", "last_time < $3", retention.idle_sessions)?;
-        let idle: Vec<_> = idle.into_iter().filter_map(|bytes| bytes.try_into().ok().map(Digest)).collect();
-        if !idle.is_empty() {
-            let sql = "DELETE FROM askfirst_tallies WHERE namespace = $1 AND session = ANY($3) AND expire_time IS NULL";
-            self.write(sql, with![idle.as_slice()])?;
-        }
-        Ok(count + idle.len())
+    fn stored_lines(&mut self, log_id: &str, before: Timestamp) -> Stored<Vec<StoredLine>> {
+        let sql = "SELECT body FROM askfirst_audit_lines WHERE namespace = $1 AND (log_id = $3 OR create_time < $4)
+                   ORDER BY position LIMIT 256";
+        self.records(sql, with![log_id, before])
+    }
+
+    fn drop_lines(&mut self, ids: &[String]) -> Stored<()> {
+        self.write("DELETE FROM askfirst_audit_lines WHERE namespace = $1 AND id = ANY($3)", with![ids.to_vec()])
     }
 }

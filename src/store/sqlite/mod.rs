@@ -11,12 +11,13 @@ use std::{
     thread,
 };
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::mpsc;
 
 pub use self::scratch::Scratch;
 use self::tx::SqliteTx;
-use super::{Job, Store, StoreError, Stored, Tx};
+use super::{Job, Store, StoreError, Stored};
+use crate::{policy::STACK_SIZE, time::Timestamp};
 
 /// `PRAGMA user_version` counts those that have been applied. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
@@ -30,8 +31,18 @@ pub enum OpenError {
         max = MIGRATIONS.len()
     )]
     Newer(u32),
-    #[error("{0}; restore it from a backup, or choose another --state-dir")]
+    #[error("{0}; {advice}", advice = advice(.0))]
     Database(#[from] rusqlite::Error),
+}
+
+fn advice(error: &rusqlite::Error) -> &'static str {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure | ErrorCode::CannotOpen) => {
+            "the disk may be full, so free some space on it and start again"
+        }
+        Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => "make it writable, or choose another --state-dir",
+        _ => "restore it from a backup, or choose another --state-dir",
+    }
 }
 
 impl From<rusqlite::Error> for StoreError {
@@ -44,11 +55,22 @@ pub struct Sqlite(Connection);
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
-        Self::migrate(Connection::open(path)?)
+        let database = Self::migrate(Connection::open(path)?)?;
+        if let Err(error) = database.let_it_shrink(path) {
+            tracing::warn!("the database cannot be made to shrink, which is tried again at the next start: {error}");
+        }
+        Ok(database)
     }
 
-    pub fn in_memory() -> Result<Self, OpenError> {
-        Self::migrate(Connection::open_in_memory()?)
+    /// A database of format 1 has to be rewritten once before it can give room back.
+    fn let_it_shrink(&self, path: &Path) -> rusqlite::Result<()> {
+        if self.0.pragma_query_value(None, "auto_vacuum", |row| row.get::<_, u32>(0))? != 0 {
+            return Ok(());
+        }
+        // The copy may be larger than the memory.
+        self.0.pragma_update(None, "temp_store_directory", path.parent().and_then(Path::to_str))?;
+        let rewritten = self.0.execute_batch("PRAGMA temp_store = FILE; VACUUM");
+        self.0.execute_batch("PRAGMA temp_store = MEMORY").and(rewritten)
     }
 
     fn migrate(mut connection: Connection) -> Result<Self, OpenError> {
@@ -56,7 +78,8 @@ impl Sqlite {
         let missing = MIGRATIONS.get(version as usize..).ok_or(OpenError::Newer(version))?;
         // The image has no folder for temporary files.
         connection.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 16777216",
+            "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA temp_store = MEMORY;
+             PRAGMA journal_size_limit = 16777216",
         )?;
         connection.set_prepared_statement_cache_capacity(64);
         let transaction = connection.transaction()?;
@@ -68,39 +91,31 @@ impl Sqlite {
         Ok(Self(connection))
     }
 
-    /// For a store that only one thread uses and that need not last.
-    pub fn tx(&mut self) -> impl Tx {
-        SqliteTx::new(&self.0, true)
-    }
-
-    /// The thread ends when the last handle is dropped.
-    pub fn spawn(self) -> std::io::Result<Store> {
+    /// Each transaction takes its time from `clock`. The thread ends when the store is dropped.
+    pub fn spawn(self, clock: impl Fn() -> Timestamp + Send + 'static) -> std::io::Result<Store> {
         let (store, queue) = Store::new(false);
-        thread::Builder::new()
-            .name("store".into())
-            .stack_size(crate::policy::STACK_SIZE)
-            .spawn(move || self.serve(queue))?;
+        thread::Builder::new().name("store".into()).stack_size(STACK_SIZE).spawn(move || self.serve(queue, &clock))?;
         Ok(store)
     }
 
-    fn serve(self, mut queue: mpsc::Receiver<Box<dyn Job>>) {
+    fn serve(self, mut queue: mpsc::Receiver<Box<dyn Job>>, clock: &dyn Fn() -> Timestamp) {
         let mut jobs = Vec::new();
         while queue.blocking_recv_many(&mut jobs, MOST_IN_A_COMMIT) > 0 {
             // Counts only have to outlive the process, so they do not wait for the disk. Approvals do.
-            let must_sync = self.commit(std::mem::take(&mut jobs), false);
+            let must_sync = self.commit(std::mem::take(&mut jobs), clock, false);
             if !must_sync.is_empty() {
-                self.commit(must_sync, true);
+                self.commit(must_sync, clock, true);
             }
         }
     }
 
     /// Returns the jobs that turned out to need a synced commit, having undone them.
-    fn commit(&self, jobs: Vec<Box<dyn Job>>, synced: bool) -> Vec<Box<dyn Job>> {
+    fn commit(&self, jobs: Vec<Box<dyn Job>>, clock: &dyn Fn() -> Timestamp, synced: bool) -> Vec<Box<dyn Job>> {
         let set_sync = |level| if synced { self.0.pragma_update(None, "synchronous", level) } else { Ok(()) };
         let mut outcome = set_sync("FULL").map_err(StoreError::from).and_then(|()| self.execute("BEGIN IMMEDIATE"));
         let (mut done, mut must_sync) = (Vec::new(), Vec::new());
         for mut job in jobs {
-            let mut tx = SqliteTx::new(&self.0, synced);
+            let mut tx = SqliteTx::new(&self.0, clock(), synced);
             outcome = outcome.and_then(|()| self.run(job.as_mut(), &mut tx));
             if tx.needs_sync { must_sync.push(job) } else { done.push(job) }
         }

@@ -24,9 +24,7 @@ impl Scratch {
     }
 
     pub fn at(&self, now: Timestamp) -> impl Tx {
-        let mut tx = SqliteTx::new(&self.0, true);
-        tx.now = now;
-        tx
+        SqliteTx::new(&self.0, now, true)
     }
 
     /// Notes are a map that may outgrow memory.

@@ -4,7 +4,7 @@ use rusqlite::{Connection, params};
 
 use crate::store::{
     Stored, decode,
-    search::{Cursor, Found, Place, Search},
+    search::{Cursor, Found, Row, Search},
 };
 
 const PENDING: &str = "SELECT rank, position, ?3 IN ('', state) AND ?4 IN (-1, rank) AND ?5 IN ('', agent_name), words
@@ -21,11 +21,11 @@ pub fn find(connection: &Connection, search: &Search) -> Stored<Found> {
     let mut statement = connection.prepare_cached(if search.ended { ENDED } else { PENDING })?;
     let mut bodies = connection.prepare_cached("SELECT body FROM approvals WHERE position = ?")?;
     let values = params![key, position, search.state_name(), search.rank(), search.agent];
-    let places = statement.query_and_then(values, |row| {
+    let rows = statement.query_and_then(values, |row| {
         let (cursor, words): (_, String) = (Cursor(row.get(0)?, row.get(1)?), row.get(3)?);
-        Ok(Place { cursor, key: cursor.1, fits: row.get(2)? && wanted.iter().all(|word| words.contains(word)) })
+        Ok(Row { cursor, key: cursor.1, fits: row.get(2)? && wanted.iter().all(|word| words.contains(word)) })
     })?;
-    search.collect(places, |position| {
+    search.collect(rows, |position| {
         let body: String = bodies.query_row([position], |row| row.get(0))?;
         Ok(Some((decode(&body)?, body.len())))
     })

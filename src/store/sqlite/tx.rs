@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Params, params, types::FromSql};
+use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter, types::FromSql};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    call::{Caller, Digest},
-    clock,
-    history::{Session, Tally},
+    call::Digest,
+    model::{Approval, ApprovedStep, Delivery, Grant, Session, Total, line::StoredLine},
     policy::{Limit, Override},
-    review::{Approval, Delivery, Grant, PlannedCall},
     store::{
-        Backlog, PAGE_BYTES, Page, Query, Retention, StoreError, Stored, Tx, decode, encode,
+        Approvals, AuditLines, Backlog, Grants, Outbox, Overrides, PAGE_BYTES, Page, Query, Retention, Sessions, Steps,
+        StoreError, Stored, Totals, Tx, decode, encode,
         search::{self, Found, Search},
     },
     time::Timestamp,
@@ -20,17 +19,17 @@ use crate::{
 
 pub struct SqliteTx<'a> {
     connection: &'a Connection,
-    pub now: Timestamp,
+    now: Timestamp,
     synced: bool,
-    /// The last one that was read, with when it was last marked as in use.
+    /// The last session that was read, and when it was last marked as in use.
     session: Option<(Digest, Session, Option<Timestamp>)>,
-    /// Set by a write that this commit is not durable enough for.
+    /// This is set by a write that this commit is not durable enough for.
     pub needs_sync: bool,
 }
 
 impl<'a> SqliteTx<'a> {
-    pub fn new(connection: &'a Connection, synced: bool) -> Self {
-        Self { connection, now: clock::now(), synced, session: None, needs_sync: false }
+    pub fn new(connection: &'a Connection, now: Timestamp, synced: bool) -> Self {
+        Self { connection, now, synced, session: None, needs_sync: false }
     }
 
     fn write(&self, sql: &str, values: impl Params) -> Stored<usize> {
@@ -91,6 +90,44 @@ impl Tx for SqliteTx<'_> {
         super::jump::statements(jump).try_for_each(|sql| self.write_synced(sql, [jump]).map(drop))
     }
 
+    fn purge(&mut self, retention: Retention) -> Stored<usize> {
+        let drop_some = |table: &str, filter: &str, values: &[i64]| {
+            let key = if table == "sessions" { "session" } else { "rowid" };
+            let sql =
+                format!("DELETE FROM {table} WHERE {key} IN (SELECT {key} FROM {table} WHERE {filter} LIMIT 256)");
+            self.write(&sql, params_from_iter(values))
+        };
+        let (now, mut count) = (self.now, 0);
+        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
+            count += drop_some(table, "expire_time <= ?", &[now.0])?;
+        }
+        count += drop_some("sessions", "last_time < ?", &[(now - retention.idle_sessions).0])?;
+        // An answer that may still be collected stays, however short the retention.
+        let has_lapsed = "(call IS NULL OR (due_time IS NULL AND end_time + (body ->> 'timeout_ms') < ?1))";
+        let old = format!("end_time < ?2 AND {has_lapsed}");
+        count += drop_some("approvals", &old, &[now.0, (now - retention.ended_approvals).0])?;
+        for filter in
+            ["state IN ('expired', 'cancelled') AND end_time <= ?1", &format!("end_time NOT NULL AND {has_lapsed}")]
+        {
+            let sql =
+                format!("DELETE FROM approvals WHERE rowid IN (SELECT rowid FROM approvals WHERE {filter} LIMIT 1)");
+            while count < 256
+                && self.count("SELECT ended_bytes FROM backlog", [])? > retention.ended_bytes
+                && self.write(&sql, [now.0])? > 0
+            {
+                count += 1;
+            }
+        }
+        // A few free pages stay, so that a steady load does not shrink and grow the file by turns.
+        let spare_pages = self.count("PRAGMA freelist_count", [])?.saturating_sub(256).min(4096);
+        if spare_pages > 0 {
+            self.connection.pragma(None, "incremental_vacuum", spare_pages as i64, |_| Ok(()))?;
+        }
+        Ok(count)
+    }
+}
+
+impl Approvals for SqliteTx<'_> {
     fn approval(&mut self, id: &str) -> Stored<Option<Approval>> {
         self.record("SELECT body FROM approvals WHERE id = ?", [id])
     }
@@ -99,7 +136,7 @@ impl Tx for SqliteTx<'_> {
         self.record("SELECT body FROM approvals WHERE call = ?", [call.0])
     }
 
-    fn write_approval(&mut self, approval: &Approval) -> Stored<()> {
+    fn save_approval(&mut self, approval: &Approval) -> Stored<()> {
         let (body, caller) = (encode(approval)?, approval.subject.caller());
         let sql = "INSERT INTO approvals
                        (id, call, session, agent_name, session_name, state, due_time, end_time, size, body, rank, words)
@@ -130,6 +167,13 @@ impl Tx for SqliteTx<'_> {
         self.page(sql, params![query.state.to_string(), query.after, query.agent, query.session], query.size)
     }
 
+    fn list_bound_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
+        let sql = "SELECT position, body FROM approvals INDEXED BY approvals_that_are_bound
+                   WHERE call IS NOT NULL AND position > ?1 AND ?2 IN ('', agent_name) AND ?3 IN ('', session_name)
+                   ORDER BY position";
+        self.page(sql, params![query.after, query.agent, query.session], query.size)
+    }
+
     fn search_approvals(&mut self, search: &Search) -> Stored<Found> {
         super::search::find(self.connection, search)
     }
@@ -146,17 +190,16 @@ impl Tx for SqliteTx<'_> {
         })
     }
 
-    fn pending_in_session(&mut self, caller: &Caller) -> Stored<u64> {
-        self.count(
-            "SELECT count(*) FROM approvals WHERE session = ? AND state = 'pending'",
-            [caller.session_digest().0],
-        )
+    fn pending_in_session(&mut self, session: Digest) -> Stored<u64> {
+        self.count("SELECT count(*) FROM approvals WHERE session = ? AND state = 'pending'", [session.0])
     }
 
-    fn bound_approvals(&mut self, session: Digest) -> Stored<Vec<Approval>> {
+    fn bound_approvals_of(&mut self, session: Digest) -> Stored<Vec<Approval>> {
         self.records("SELECT body FROM approvals WHERE session = ? AND call IS NOT NULL", [session.0])
     }
+}
 
+impl Grants for SqliteTx<'_> {
     fn grants_with_key(&mut self, key: Digest) -> Stored<Vec<Grant>> {
         let sql = "SELECT body FROM grants WHERE key = ? AND expire_time > ? ORDER BY expire_time LIMIT 256";
         self.records(sql, params![key.0, self.now.0])
@@ -191,29 +234,33 @@ impl Tx for SqliteTx<'_> {
         let now = self.now.0;
         self.write_synced("DELETE FROM grants WHERE session = ? AND expire_time > ?", params![session.0, now])
     }
+}
 
-    fn planned_calls(&mut self, key: Digest) -> Stored<Vec<PlannedCall>> {
+impl Steps for SqliteTx<'_> {
+    fn steps_with_key(&mut self, key: Digest) -> Stored<Vec<ApprovedStep>> {
         let sql =
             "SELECT body FROM planned_calls WHERE key = ? AND expire_time > ? ORDER BY expire_time, step LIMIT 1024";
         self.records(sql, params![key.0, self.now.0])
     }
 
-    fn save_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
-        let PlannedCall { approval_id, step, key, session, expire_time, .. } = planned;
-        let values = params![approval_id, *step as i64, key.0, session.0, expire_time.0, encode(planned)?];
+    fn save_step(&mut self, approved: &ApprovedStep) -> Stored<()> {
+        let ApprovedStep { approval_id, step, key, session, expire_time, .. } = approved;
+        let values = params![approval_id, *step as i64, key.0, session.0, expire_time.0, encode(approved)?];
         self.write_synced("INSERT INTO planned_calls VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
-    fn drop_planned_call(&mut self, planned: &PlannedCall) -> Stored<()> {
+    fn drop_step(&mut self, approved: &ApprovedStep) -> Stored<()> {
         let sql = "DELETE FROM planned_calls WHERE approval_id = ? AND step = ?";
-        self.write_synced(sql, params![planned.approval_id, planned.step as i64]).map(drop)
+        self.write_synced(sql, params![approved.approval_id, approved.step as i64]).map(drop)
     }
 
-    fn drop_planned_calls(&mut self, session: Digest, approval_id: Option<&str>) -> Stored<()> {
+    fn drop_steps(&mut self, session: Digest, approval_id: Option<&str>) -> Stored<()> {
         let sql = "DELETE FROM planned_calls WHERE session = ? AND approval_id = coalesce(?, approval_id)";
         self.write_synced(sql, params![session.0, approval_id]).map(drop)
     }
+}
 
+impl Overrides for SqliteTx<'_> {
     fn overrides(&mut self) -> Stored<Vec<Override>> {
         let sql = "SELECT body FROM overrides WHERE expire_time IS NULL OR expire_time > ? ORDER BY position";
         self.records(sql, [self.now.0])
@@ -227,7 +274,9 @@ impl Tx for SqliteTx<'_> {
     fn drop_override(&mut self, id: &str) -> Stored<()> {
         self.write_synced("DELETE FROM overrides WHERE id = ?", [id]).map(drop)
     }
+}
 
+impl Outbox for SqliteTx<'_> {
     fn deliveries_of(&mut self, approval_id: &str) -> Stored<Vec<Delivery>> {
         self.records("SELECT body FROM outbox WHERE approval_id = ?", [approval_id])
     }
@@ -246,13 +295,9 @@ impl Tx for SqliteTx<'_> {
     fn drop_delivery(&mut self, Delivery { approval_id, channel, .. }: &Delivery) -> Stored<()> {
         self.write("DELETE FROM outbox WHERE approval_id = ? AND channel = ?", params![approval_id, channel]).map(drop)
     }
+}
 
-    fn forget_session(&mut self, session: Digest) -> Stored<()> {
-        self.session = None;
-        self.write("DELETE FROM tallies WHERE session = ?", [session.0])?;
-        self.write("DELETE FROM sessions WHERE session = ?", [session.0]).map(drop)
-    }
-
+impl Sessions for SqliteTx<'_> {
     fn session(&mut self, digest: Digest) -> Stored<Session> {
         if let Some((_, session, _)) = self.session.as_ref().filter(|(known, ..)| *known == digest) {
             return Ok(session.clone());
@@ -282,46 +327,51 @@ impl Tx for SqliteTx<'_> {
         digests.iter().try_for_each(|digest| self.write(sql, params![self.now.0, digest.0]).map(drop))
     }
 
-    fn tally(&mut self, key: Digest) -> Stored<Tally> {
+    fn forget_session(&mut self, session: Digest) -> Stored<()> {
+        self.session = None;
+        self.write("DELETE FROM tallies WHERE session = ?", [session.0])?;
+        self.write("DELETE FROM sessions WHERE session = ?", [session.0]).map(drop)
+    }
+}
+
+impl Totals for SqliteTx<'_> {
+    fn total(&mut self, key: Digest) -> Stored<Total> {
         self.record("SELECT body FROM tallies WHERE key = ?", [key.0]).map(Option::unwrap_or_default)
     }
 
-    fn save_tally(&mut self, key: Digest, tally: &Tally, session: Option<Digest>, limit: &Limit) -> Stored<()> {
+    fn save_total(&mut self, key: Digest, total: &Total, session: Option<Digest>, limit: &Limit) -> Stored<()> {
         let sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                    ON CONFLICT DO UPDATE SET expire_time = ?3, body = ?4, limit_id = ?5, last_time = ?6";
-        let [expiry, last] = [tally.expire_time(limit.window), tally.last_time()].map(|time| time.map(|time| time.0));
-        self.write(sql, params![key.0, session.map(|it| it.0), expiry, encode(tally)?, limit.id, last]).map(drop)
+        let [expiry, last] = [total.expire_time(limit.window), total.last_time()].map(|time| time.map(|time| time.0));
+        self.write(sql, params![key.0, session.map(|it| it.0), expiry, encode(total)?, limit.id, last]).map(drop)
     }
 
-    fn extend_tallies(&mut self, limit_id: &str, window: Option<Duration>) -> Stored<()> {
+    fn extend_totals(&mut self, limit_id: &str, window: Option<Duration>) -> Stored<()> {
         let sql = "UPDATE tallies SET expire_time = last_time + ?2
                    WHERE expire_time <= ?3 AND limit_id = ?1 AND coalesce(last_time + ?2 > ?3, true)";
         self.write(sql, params![limit_id, window.map(|window| (Timestamp(0) + window).0), self.now.0]).map(drop)
     }
 
-    fn limits_with_expired_tallies(&mut self) -> Stored<Vec<String>> {
+    fn limits_with_expired_totals(&mut self) -> Stored<Vec<String>> {
         self.records(
             "SELECT DISTINCT json_quote(limit_id) FROM tallies WHERE expire_time <= ? AND limit_id NOT NULL",
             [self.now.0],
         )
     }
+}
 
-    fn purge(&mut self, retention: Retention) -> Stored<usize> {
-        // An outcome that may still be collected stays, however short the retention time.
-        let approvals = "DELETE FROM approvals WHERE position IN (
-                             SELECT position FROM approvals
-                             WHERE end_time < ?1 AND (call IS NULL OR end_time + (body ->> 'timeout_ms') < ?2) LIMIT 256)";
-        let sessions =
-            "DELETE FROM sessions WHERE session IN (SELECT session FROM sessions WHERE last_time < ? LIMIT 256)";
-        let mut expired = 0;
-        for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
-            let sql = format!(
-                "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE expire_time <= ? LIMIT 256)"
-            );
-            expired += self.write(&sql, [self.now.0])?;
-        }
-        Ok(expired
-            + self.write(approvals, [(self.now - retention.ended_approvals).0, self.now.0])?
-            + self.write(sessions, [(self.now - retention.idle_sessions).0])?)
+impl AuditLines for SqliteTx<'_> {
+    fn save_line(&mut self, line: &StoredLine) -> Stored<()> {
+        let sql = "INSERT INTO audit_lines (id, log_id, create_time, body) VALUES (?, ?, ?, ?)";
+        self.write(sql, params![line.id, line.log_id, self.now.0, encode(line)?]).map(drop)
+    }
+
+    fn stored_lines(&mut self, log_id: &str, before: Timestamp) -> Stored<Vec<StoredLine>> {
+        let sql = "SELECT position, body FROM audit_lines WHERE log_id = ? OR create_time < ? ORDER BY position";
+        Ok(self.page(sql, params![log_id, before.0], usize::MAX)?.items)
+    }
+
+    fn drop_lines(&mut self, ids: &[String]) -> Stored<()> {
+        ids.iter().try_for_each(|id| self.write("DELETE FROM audit_lines WHERE id = ?", [id]).map(drop))
     }
 }

@@ -34,7 +34,7 @@ fn an_agents_text_stays_text_in_every_place() {
     for id in [daemon.ask(&asked), daemon.propose(&plan), daemon.ask_human(&question(text)).unwrap().approval_id] {
         let open = slack.card(&id, "Approval needed");
         daemon.owner().refuse(&id, text);
-        for card in [open, slack.card(&id, "Denied by")] {
+        for card in [open, slack.card(&id, "Refused by")] {
             assert_omits(&card.to_string(), &["mrkdwn", "<", ">", "\u{202e}", "\u{200b}"]);
             assert_omits(&shown(&card), &["\u{1b}", "\r"]);
             assert_omits(card["text"].as_str().unwrap(), &["channel", "evil", "bold"]);

@@ -93,7 +93,7 @@ fn odd_frames_change_nothing_and_a_slow_api_holds_up_no_acknowledgement() {
     let unknown = json!({"action_id": "approve", "value": r#"{"id": "other", "revision": 0}"#});
     slack.expect_told("U0SUPPORT", "does not know", || slack.press("U0SUPPORT", &card, &unknown));
     slack.fail("views.open", Fault::Refuse("expired_trigger_id"), 1);
-    slack.expect_told("U0SUPPORT", "Deny again", || slack.click("U0SUPPORT", &card, "deny"));
+    slack.expect_told("U0SUPPORT", "Refuse again", || slack.click("U0SUPPORT", &card, "deny"));
 
     // In turn, these would take longer than a test waits.
     slack.fail("views.open", Fault::Hang, usize::MAX);

@@ -1,3 +1,25 @@
 -- With these, a total outlasts the window that it was counted in if a later policy lengthens that window.
 ALTER TABLE tallies ADD COLUMN limit_id TEXT;
 ALTER TABLE tallies ADD COLUMN last_time INTEGER; -- of its latest entry
+
+-- A yes that is not collected lapses at its due time.
+UPDATE approvals SET due_time = end_time + (body ->> 'timeout_ms') WHERE state = 'approved' AND call IS NOT NULL;
+CREATE INDEX approvals_that_are_bound ON approvals (position) WHERE call IS NOT NULL;
+
+ALTER TABLE backlog ADD COLUMN ended_bytes INTEGER NOT NULL DEFAULT 0;
+UPDATE backlog SET ended_bytes = (SELECT coalesce(sum(size), 0) FROM approvals WHERE state != 'pending');
+CREATE TRIGGER ended_grow AFTER UPDATE ON approvals WHEN new.state != 'pending' BEGIN
+    UPDATE backlog SET ended_bytes = ended_bytes + new.size - old.size * (old.state != 'pending');
+END;
+CREATE TRIGGER ended_shrink AFTER DELETE ON approvals WHEN old.state != 'pending' BEGIN
+    UPDATE backlog SET ended_bytes = ended_bytes - old.size;
+END;
+
+-- Audit lines are stored with their change, and dropped once they are in the log.
+CREATE TABLE audit_lines (
+    position    INTEGER PRIMARY KEY,
+    id          TEXT NOT NULL UNIQUE,
+    log_id      TEXT NOT NULL,
+    create_time INTEGER NOT NULL,
+    body        TEXT NOT NULL
+) STRICT;

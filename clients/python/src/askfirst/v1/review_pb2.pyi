@@ -25,7 +25,7 @@ APPROVAL_STATE_EXPIRED: ApprovalState
 APPROVAL_STATE_CANCELLED: ApprovalState
 
 class Approval(_message.Message):
-    __slots__ = ("id", "state", "call", "plan", "question", "risk", "reason", "operations", "fields", "external", "votes", "votes_needed", "create_time", "expire_time", "collect_time", "effective_arguments_json", "revision", "result_json", "steps", "routes", "can_answer", "warning")
+    __slots__ = ("id", "state", "call", "plan", "question", "risk", "reason", "operations", "fields", "external", "votes", "votes_needed", "create_time", "expire_time", "collect_time", "effective_arguments_json", "revision", "result_json", "steps", "routes", "can_answer", "warning", "outcome", "edits")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
@@ -48,6 +48,8 @@ class Approval(_message.Message):
     ROUTES_FIELD_NUMBER: _ClassVar[int]
     CAN_ANSWER_FIELD_NUMBER: _ClassVar[int]
     WARNING_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    EDITS_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: ApprovalState
     call: _gate_pb2.CheckToolCallRequest
@@ -70,7 +72,31 @@ class Approval(_message.Message):
     routes: _containers.RepeatedCompositeFieldContainer[Route]
     can_answer: bool
     warning: str
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., call: _Optional[_Union[_gate_pb2.CheckToolCallRequest, _Mapping]] = ..., plan: _Optional[_Union[_gate_pb2.CheckPlanRequest, _Mapping]] = ..., question: _Optional[_Union[_gate_pb2.AskHumanRequest, _Mapping]] = ..., risk: _Optional[_Union[_gate_pb2.Risk, str]] = ..., reason: _Optional[str] = ..., operations: _Optional[_Iterable[str]] = ..., fields: _Optional[_Iterable[_Union[_gate_pb2.Field, _Mapping]]] = ..., external: bool = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., votes_needed: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collect_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., effective_arguments_json: _Optional[str] = ..., revision: _Optional[int] = ..., result_json: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[_gate_pb2.StepJudgement, _Mapping]]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., can_answer: bool = ..., warning: _Optional[str] = ...) -> None: ...
+    outcome: Outcome
+    edits: _containers.RepeatedCompositeFieldContainer[Edit]
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., call: _Optional[_Union[_gate_pb2.CheckToolCallRequest, _Mapping]] = ..., plan: _Optional[_Union[_gate_pb2.CheckPlanRequest, _Mapping]] = ..., question: _Optional[_Union[_gate_pb2.AskHumanRequest, _Mapping]] = ..., risk: _Optional[_Union[_gate_pb2.Risk, str]] = ..., reason: _Optional[str] = ..., operations: _Optional[_Iterable[str]] = ..., fields: _Optional[_Iterable[_Union[_gate_pb2.Field, _Mapping]]] = ..., external: bool = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., votes_needed: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collect_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., effective_arguments_json: _Optional[str] = ..., revision: _Optional[int] = ..., result_json: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[_gate_pb2.StepJudgement, _Mapping]]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., can_answer: bool = ..., warning: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., edits: _Optional[_Iterable[_Union[Edit, _Mapping]]] = ...) -> None: ...
+
+class Outcome(_message.Message):
+    __slots__ = ("verdict", "cause", "reason", "time")
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    verdict: _gate_pb2.Verdict
+    cause: _gate_pb2.Cause
+    reason: str
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, verdict: _Optional[_Union[_gate_pb2.Verdict, str]] = ..., cause: _Optional[_Union[_gate_pb2.Cause, str]] = ..., reason: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class Edit(_message.Message):
+    __slots__ = ("reviewer", "revision", "time")
+    REVIEWER_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    reviewer: str
+    revision: int
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, reviewer: _Optional[str] = ..., revision: _Optional[int] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Route(_message.Message):
     __slots__ = ("name", "reviewers", "quorum", "escalated")

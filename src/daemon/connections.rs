@@ -1,0 +1,168 @@
+//! Serves one listener's connections, and keeps their number bounded.
+
+use std::{
+    collections::HashMap,
+    convert::Infallible,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use hyper::{Request, Response, body::Incoming, service::service_fn};
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo, TokioTimer},
+    server::conn::auto::Builder,
+};
+use parking_lot::Mutex;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower_service::Service;
+
+use super::{
+    certificates::Certificates,
+    metered::{Metered, Taken, until_sent},
+};
+use crate::api::Peer;
+
+const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
+const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
+const MOST_STREAMS: u32 = 16_384;
+
+pub trait Routes:
+    Service<Request<Metered>, Response = Response<tonic::body::Body>, Error = Infallible, Future: Send>
+    + Clone
+    + Send
+    + Sync
+    + 'static
+{
+}
+
+impl<T> Routes for T where
+    T: Service<Request<Metered>, Response = Response<tonic::body::Body>, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+/// What one listener takes at a time.
+#[derive(Clone, Copy)]
+pub struct Capacity {
+    pub connections: usize,
+    pub bytes: usize,
+}
+
+pub struct Connections<R> {
+    routes: R,
+    with_http1: bool,
+    certificates: Option<Certificates>,
+    most: usize,
+    bytes: Arc<Semaphore>,
+    open: Mutex<HashMap<u64, Arc<Activity>>>,
+    /// Counts connections and requests, to order them.
+    ticks: AtomicU64,
+    pub tasks: TaskTracker,
+    pub stopping: CancellationToken,
+}
+
+/// Each request under way holds a reference to it.
+struct Activity {
+    /// This is zero until the first request.
+    last_request: AtomicU64,
+    closing: CancellationToken,
+}
+
+impl<R: Routes> Connections<R> {
+    pub fn new(
+        routes: R,
+        with_http1: bool,
+        certificates: Option<Certificates>,
+        capacity: Capacity,
+        stopping: CancellationToken,
+    ) -> Arc<Self> {
+        let (open, tasks) = Default::default();
+        let (most, bytes) = (capacity.connections, Semaphore::new(capacity.bytes.min(Semaphore::MAX_PERMITS)).into());
+        Arc::new(Self { routes, with_http1, certificates, most, bytes, open, ticks: 1.into(), tasks, stopping })
+    }
+
+    /// At the limit, the idlest connection makes room. If all are busy, the new one is closed.
+    pub fn admit(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, peer: Option<Peer>) {
+        const IDLE_REFERENCES: usize = 2;
+        let mut open = self.open.lock();
+        if open.len() >= self.most {
+            let idle = open.iter().filter(|(_, activity)| Arc::strong_count(activity) <= IDLE_REFERENCES);
+            let idlest = idle.map(|(id, activity)| (activity.last_request.load(Relaxed), *id)).min();
+            let Some(activity) = idlest.and_then(|(_, id)| open.remove(&id)) else { return };
+            activity.closing.cancel();
+        }
+        let id = self.ticks.fetch_add(1, Relaxed);
+        let activity = Arc::new(Activity { last_request: 0.into(), closing: self.stopping.child_token() });
+        open.insert(id, activity.clone());
+        let own = self.clone();
+        self.tasks.spawn(async move {
+            match own.certificates.as_ref().map(Certificates::acceptor) {
+                None => own.serve(stream, peer, &activity).await,
+                Some(acceptor) => match activity
+                    .closing
+                    .run_until_cancelled(timeout(LONGEST_HANDSHAKE, acceptor.accept(stream)))
+                    .await
+                {
+                    Some(Ok(Ok(stream))) => Box::pin(own.serve(stream, peer, &activity)).await,
+                    Some(Ok(Err(error))) => tracing::debug!("a TLS handshake failed: {error}"),
+                    _ => {}
+                },
+            }
+            own.open.lock().remove(&id);
+        });
+    }
+
+    async fn serve(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        peer: Option<Peer>,
+        activity: &Arc<Activity>,
+    ) {
+        let service = service_fn(|mut request: Request<Incoming>| {
+            let under_way = activity.clone();
+            under_way.last_request.store(self.ticks.fetch_add(1, Relaxed), Relaxed);
+            if let Some(peer) = peer.filter(|_| self.with_http1) {
+                request.extensions_mut().insert(peer);
+            }
+            let taken = Taken::default();
+            let request = request.map(|body| Metered::new(body, self.bytes.clone(), taken.clone()));
+            // Routes are always ready.
+            let response = self.routes.clone().call(request);
+            async move { (response.await.map(|response| response.map(|body| until_sent(body, taken))), under_way).0 }
+        });
+        let mut builder = Builder::new(TokioExecutor::new());
+        builder.http1().timer(TokioTimer::new());
+        // Pings find callers that vanished without a word, which must not collect an approval.
+        builder
+            .http2()
+            .timer(TokioTimer::new())
+            .keep_alive_interval(Duration::from_secs(30))
+            .max_concurrent_streams(MOST_STREAMS);
+        let builder = if self.with_http1 { builder } else { builder.http2_only() };
+        let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+        let was_closed = tokio::select! {
+            biased;
+            _ = connection.as_mut() => false,
+            () = activity.closing.cancelled() => true,
+        };
+        if was_closed && activity.last_request.load(Relaxed) > 0 {
+            connection.as_mut().graceful_shutdown();
+            tokio::select! {
+                _ = connection => {}
+                () = sleep(LONGEST_GOODBYE) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,287 @@
+//! Puts the daemon together from its flags, and runs it until a signal ends it.
+//!
+//! All listeners are bound before any is served, so a daemon that cannot start has answered nobody.
+
+mod certificates;
+mod connections;
+mod listener;
+mod metered;
+mod policy_source;
+mod reload;
+mod services;
+pub mod settings;
+mod state_dir;
+mod writers;
+
+use std::{
+    fs::File,
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+use tonic::service::Routes;
+
+use self::{
+    connections::{Capacity, Connections},
+    listener::Listener,
+    policy_source::Seen,
+    reload::Reloader,
+    settings::Settings,
+};
+pub use self::{
+    policy_source::{Load, PolicySource},
+    reload::first_load,
+    state_dir::StateDir,
+};
+use crate::{
+    api::Address,
+    audit::{Audit, Rotation},
+    channel, clock,
+    engine::{self, Engine},
+    grpc::Agents,
+    http::ops,
+    inbox::Inbox,
+    policy::{Policy, STACK_SIZE, TokenHash},
+    store::{
+        Retention, Store,
+        postgres::{Postgres, Target},
+        sqlite::Sqlite,
+    },
+    telemetry::{Metrics, Telemetry},
+};
+
+/// File descriptors that connections must leave for the database, the audit log and the policy.
+const SPARE_FILES: u64 = 128;
+
+pub struct Daemon {
+    /// This is absent without a review listener.
+    pub reviewing: Option<Reviewing>,
+    engine: Arc<Engine>,
+    listeners: JoinSet<()>,
+    capacity: Capacity,
+    /// Once this is cancelled, probes fail and checks go on.
+    draining: CancellationToken,
+    stop_signals: [Signal; 2],
+    shutdown_delay: Duration,
+    _lock: File,
+}
+
+pub struct Reviewing {
+    pub address: Address,
+    pub owner_token: String,
+    pub inbox: Arc<Inbox>,
+}
+
+impl Daemon {
+    pub async fn start(
+        settings: Settings,
+        policy: Arc<Policy>,
+        seen: Seen,
+        telemetry: Telemetry,
+    ) -> anyhow::Result<Self> {
+        let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let hangups = hangups()?;
+        // With a handler, a write past the limit on file size fails and does not end the process.
+        drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+        let state = StateDir::new(settings.state_dir.clone())?;
+        let _lock = state.claim()?;
+        let owner_token = settings.review_address()?.map(|_| state.token_or_new()).transpose()?;
+        let engine =
+            open_engine(&state, &settings, policy.clone(), owner_token.as_deref(), telemetry.metrics.clone()).await?;
+        let mut daemon = Self {
+            reviewing: None,
+            engine: engine.clone(),
+            listeners: JoinSet::new(),
+            capacity: capacity(&settings),
+            draining: CancellationToken::new(),
+            stop_signals,
+            shutdown_delay: settings.shutdown_delay,
+            _lock,
+        };
+
+        let agent_listeners = agent_listeners(&settings, &policy).await?;
+        let review_listener = match settings.review_address()? {
+            Some(address) => Some(Listener::bind(address, "--review-listen", settings.tls.for_reviewers()?).await?),
+            None => None,
+        };
+        let ops_listener = match &settings.ops_listen {
+            Some(address) => Some(Listener::bind(address, "--ops-listen", None).await?),
+            None => None,
+        };
+        let review = match review_listener.zip(owner_token) {
+            Some((listener, token)) => {
+                Some((daemon.open_to_reviewers(&listener, token, &state, &settings).await?, listener))
+            }
+            None => None,
+        };
+        engine.log_start()?;
+        let name = settings.policy.as_ref().map_or("the built-in policy".into(), |path| path.to_string_lossy());
+        tracing::info!("enforcing {name}, version {}, with state in {}", policy.version, state.0.display());
+        let reloader = Reloader::new(settings.source(), engine.clone(), seen);
+        thread::Builder::new().name("reload".into()).stack_size(STACK_SIZE).spawn(move || reloader.run(&hangups))?;
+        engine.start_chores();
+        if !settings.no_channels {
+            tokio::spawn(channel::dispatch(engine.clone(), settings.public_url.clone()));
+            tokio::spawn(channel::slack::listen(engine.clone()));
+        }
+
+        if let Some(listener) = ops_listener {
+            daemon.serve(
+                "probes",
+                listener,
+                Routes::from(ops::router(daemon.draining.clone(), telemetry.metrics.clone())),
+                true,
+            );
+        }
+        for listener in agent_listeners {
+            let needs_token = listener.is_exposed() && !settings.insecure_listen;
+            let agents = Agents { engine: engine.clone(), telemetry: telemetry.clone(), needs_token };
+            daemon.serve("agents", listener, services::for_agents(agents, &daemon.draining).await?, false);
+        }
+        match review {
+            Some((routes, listener)) => daemon.serve("reviewers", listener, routes, true),
+            None => tracing::info!("there is no review listener"),
+        }
+        Ok(daemon)
+    }
+
+    async fn open_to_reviewers(
+        &mut self,
+        listener: &Listener,
+        owner_token: String,
+        state: &StateDir,
+        settings: &Settings,
+    ) -> anyhow::Result<Routes> {
+        let address = listener.address.clone();
+        state.set_review_address(&address)?;
+        let public_url = settings.public_url.as_ref().map(|public| public.url().clone());
+        let inbox = Inbox::new(self.engine.clone(), listener.socket_address(), address.has_tls(), public_url);
+        let routes = services::for_reviewers(&self.engine, &inbox, &self.draining).await;
+        self.reviewing = Some(Reviewing { address, owner_token, inbox });
+        routes
+    }
+
+    fn serve(&mut self, who: &str, listener: Listener, routes: impl connections::Routes, with_http1: bool) {
+        let manner = if listener.address.has_tls() { "with TLS" } else { "without TLS" };
+        if listener.is_exposed() && who != "probes" {
+            tracing::warn!("{} can be reached from other machines, and its traffic is not encrypted", listener.address);
+        }
+        tracing::info!("{who} connect at {} {manner}", listener.address);
+        let certificates = listener.certificates.clone();
+        let connections =
+            Connections::new(routes, with_http1, certificates, self.capacity, self.engine.stopping.clone());
+        self.listeners.spawn(listener.serve(connections));
+    }
+
+    pub async fn run(mut self) -> anyhow::Result<()> {
+        let [terminate, interrupt] = &mut self.stop_signals;
+        let delay = tokio::select! {
+            _ = terminate.recv() => self.shutdown_delay,
+            _ = interrupt.recv() => Duration::ZERO,
+            Some(Err(error)) = self.listeners.join_next() => return Err(error).context("a listener failed"),
+        };
+        self.draining.cancel();
+        if !delay.is_zero() {
+            tracing::info!("stopping in {}, or at a second signal", humantime::format_duration(delay));
+            tokio::select! {
+                () = tokio::time::sleep(delay) => {}
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        }
+        self.engine.stopping.cancel();
+        while self.listeners.join_next().await.is_some() {}
+        self.engine.close().await;
+        Ok(())
+    }
+}
+
+async fn agent_listeners(settings: &Settings, policy: &Policy) -> anyhow::Result<Vec<Listener>> {
+    let (mut listeners, certificates) = (Vec::new(), settings.tls.for_agents()?);
+    for address in &settings.listen {
+        let listener = Listener::bind(address, "--listen", certificates.clone()).await?;
+        ensure!(
+            !listener.is_exposed() || settings.insecure_listen || policy.has_agent_tokens(),
+            "anyone who reaches {address} could call as any agent; give --tls-cert, give the policy's agents tokens, \
+             or accept that with --insecure-listen"
+        );
+        listeners.push(listener);
+    }
+    Ok(listeners)
+}
+
+/// What each listener may take, within what the system lets the process open.
+fn capacity(settings: &Settings) -> Capacity {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(SPARE_FILES);
+    let share = usize::try_from(files).unwrap_or(usize::MAX) / (settings.listen.len() + 2);
+    let bytes = usize::try_from(settings.limits.max_buffered_size.0).unwrap_or(usize::MAX);
+    Capacity { connections: share.clamp(1, settings.limits.max_connections.get()), bytes }
+}
+
+async fn open_engine(
+    state: &StateDir,
+    settings: &Settings,
+    policy: Arc<Policy>,
+    owner_token: Option<&str>,
+    metrics: Arc<Metrics>,
+) -> anyhow::Result<Arc<Engine>> {
+    let Settings { limits, reading, .. } = settings;
+    let store = open_store(state, settings).await?;
+    let rotation = Rotation {
+        file_bytes: limits.audit_file_size.0,
+        files_kept: limits.audit_files,
+        retention: limits.approval_retention,
+    };
+    let audit = Audit::open(state.log_id()?, &state.audit(), rotation, settings.audit_stdout);
+    let audit = audit.with_context(|| format!("cannot open the audit log in {}", state.audit().display()))?;
+    let settings = engine::Settings {
+        max_request_bytes: usize::try_from(reading.max_request_size.0).unwrap_or(usize::MAX),
+        max_json_depth: reading.max_json_depth.into(),
+        max_waiting: limits.max_waiting,
+        max_pending_per_session: limits.max_pending_per_session,
+        max_pending: limits.max_pending,
+        max_pending_bytes: limits.max_pending_size.0,
+        retention: Retention {
+            ended_approvals: limits.approval_retention,
+            ended_bytes: limits.max_ended_size.0,
+            idle_sessions: limits.session_retention,
+        },
+        owner: owner_token.map(TokenHash::of),
+        serves_channels: !settings.no_channels,
+    };
+    Ok(Engine::open(settings, store, audit, policy, metrics).await?)
+}
+
+async fn open_store(state: &StateDir, Settings { fleet, .. }: &Settings) -> anyhow::Result<Store> {
+    let Some(url) = &fleet.database else {
+        let path = state.new_database()?;
+        return Ok(Sqlite::open(&path)
+            .map_err(|error| anyhow!("cannot open {}: {error}", path.display()))?
+            .spawn(clock::now)?);
+    };
+    let (target, namespace) = (Target::parse(url)?, fleet.namespace.clone().unwrap_or_else(|| "default".into()));
+    let connections = fleet.database_connections.map_or(1, usize::from);
+    let store = tokio::task::spawn_blocking(move || Postgres::spawn(target, namespace, connections)).await?;
+    store.map_err(|error| anyhow!("cannot open the database: {}; check --database", error.0))
+}
+
+fn hangups() -> std::io::Result<mpsc::Receiver<()>> {
+    let mut signals = signal(SignalKind::hangup())?;
+    let (sender, receiver) = mpsc::sync_channel(1);
+    tokio::spawn(async move {
+        while signals.recv().await.is_some() {
+            let _ = sender.try_send(());
+        }
+    });
+    Ok(receiver)
+}

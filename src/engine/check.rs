@@ -1,0 +1,241 @@
+//! What agents ask: judges a subject, waits for people, and logs every decision before it is given.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::{
+    Check, Engine, Error,
+    blocking::{run_blocking, run_blocking_if_large},
+    commit::Change,
+    error::ensure,
+    sessions,
+    settle::Progress,
+};
+use crate::{
+    audit,
+    batching::let_others_catch_up,
+    call::{Caller, Subject},
+    model::{
+        Approval, Decision, Principal, State, Verdict,
+        line::{Basis, Line, Settled},
+    },
+    policy::{Content, Judgement, Screening},
+    store::Tx,
+    telemetry::Observation,
+    text::quoted,
+};
+
+/// A waiting call looks at the store this often, in case an announcement was lost.
+const LONGEST_SLEEP: Duration = Duration::from_secs(30);
+const SLEEP_WITHOUT_STORE: Duration = Duration::from_secs(2);
+
+/// What one transaction makes of a check.
+enum Settlement {
+    /// The decision has been logged.
+    Decided(Decision),
+    Pending(Pending),
+}
+
+struct Pending {
+    decision: Decision,
+    settled: Settled,
+    expire_time: Instant,
+}
+
+impl Engine {
+    /// Decides on the subject that `read` gives, in a request of this many bytes. It waits for people until `deadline`, or
+    /// else for as long as the approval is pending.
+    pub async fn check(
+        self: &Arc<Self>,
+        principal: &Principal,
+        bytes: usize,
+        read: impl FnOnce() -> Result<Subject, Error> + Send + 'static,
+        deadline: Option<Instant>,
+        observation: &mut Observation<'_>,
+    ) -> Result<Decision, Error> {
+        let (agent, active) = self.admit_agent(principal)?;
+        let judge = move || match read()? {
+            Subject::Question(question) if !active.policy.routes.has(&question.route) => {
+                Err(Error::Invalid(format!("the policy has no route {}", quoted(&question.route))))
+            }
+            subject => Ok(Check::new(subject, active)),
+        };
+        let mut check = run_blocking_if_large(bytes, judge).await??;
+        check_name(agent, check.subject.caller())?;
+        observation.concerns(&check.subject);
+        let decision = match check.final_decision() {
+            Some(decision) => {
+                if check.subject.call().is_some_and(|call| sessions::is_remembered(&check.active.policy, call)) {
+                    self.recent.note_activity(sessions::keys(&check.active.policy, check.subject.caller()));
+                }
+                self.log_decision(&check, decision, None).await
+            }
+            // This is boxed, so that a check that needs no store does not carry its state.
+            None => Box::pin(self.wait(&mut check, deadline, observation)).await,
+        };
+        let decision = decision.inspect_err(|error| self.count_failure(error))?;
+        if decision.verdict != Verdict::Pending
+            && let Subject::Call(call) = check.judgement.redact(&check.subject)
+        {
+            self.recent.add(&call, decision.verdict);
+        }
+        observation.decided(&decision);
+        Ok(decision)
+    }
+
+    /// Applies the guards to a text. Returns the id under which the log has the verdict, and the policy's version.
+    pub async fn screen(
+        &self,
+        principal: &Principal,
+        content: Content,
+        observation: &mut Observation<'_>,
+    ) -> Result<(String, Arc<str>, Screening), Error> {
+        let (agent, active) = self.admit_agent(principal)?;
+        check_name(agent, &content.source.caller)?;
+        observation.comes_from(&content.source);
+        let (id, version) = (decision_id(), active.policy.version.clone());
+        let screened = run_blocking_if_large(content.text.len(), move || (active.screen(&content), content));
+        let (screening, content) = screened.await?;
+        let logged = self.audit.write(&Line::content(&id, &content, &screening, &version)).map_err(Error::from);
+        logged.inspect_err(|error| self.count_failure(error))?;
+        observation.screened(&id, &version, &screening);
+        Ok((id, version, screening))
+    }
+
+    pub(super) fn count_failure(&self, error: &Error) {
+        if let Some(source) = error.source_of_failure() {
+            self.metrics.failed(source);
+        }
+    }
+
+    /// Logs a decision that changed nothing. Checks that arrive together share the write.
+    async fn log_decision(
+        &self,
+        check: &Check,
+        mut decision: Decision,
+        settled: Option<Settled>,
+    ) -> Result<Decision, Error> {
+        let json = with_line(check, &mut decision, settled, |line| audit::encode(&line))?;
+        let queued = self.audit.queue(json)?;
+        let_others_catch_up().await;
+        queued.finish()?;
+        Ok(decision)
+    }
+
+    /// Leaves in `check` the judgement that the decision rests on.
+    async fn wait(
+        self: &Arc<Self>,
+        check: &mut Check,
+        deadline: Option<Instant>,
+        observation: &mut Observation<'_>,
+    ) -> Result<Decision, Error> {
+        // Listening starts before the store is read, so that no change falls between the two.
+        let mut waiter = self.notifier.waiter(check.subject.digest());
+        let mut last: Option<Pending> = None;
+        loop {
+            let active = self.active_policy();
+            if !active.is(&check.active) {
+                let subject = check.subject.clone();
+                *check = run_blocking(move || Check::new(subject, active)).await?;
+            }
+            let (copy, awaited) = (check.clone(), last.as_ref().and_then(|last| last.decision.approval_id.clone()));
+            let settlement = self.commit(move |engine, change| engine.settle(change, &copy, awaited.as_deref())).await;
+            let (pending, pause) = match (settlement, last) {
+                (Ok(Settlement::Decided(decision)), _) => return Ok(decision),
+                (Ok(Settlement::Pending(pending)), _) => {
+                    let time_left = pending.expire_time.saturating_duration_since(Instant::now());
+                    (pending, time_left.min(LONGEST_SLEEP))
+                }
+                (Err(Error::Store(_) | Error::NoRoomInLog(_)), Some(last)) if Instant::now() < last.expire_time => {
+                    (last, SLEEP_WITHOUT_STORE)
+                }
+                (Err(error), _) => return Err(error),
+            };
+            let may_wait = deadline.is_none_or(|deadline| Instant::now() < deadline);
+            let looks_again = match waiter.as_mut().filter(|_| may_wait) {
+                None => false,
+                Some(waiter) => {
+                    observation.waits_for(pending.decision.approval_id.as_deref());
+                    tokio::select! {
+                        biased;
+                        () = self.stopping.cancelled() => false,
+                        () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => false,
+                        () = waiter.changed() => true,
+                        () = sleep(pause) => true,
+                    }
+                }
+            };
+            if !looks_again {
+                return self.log_decision(check, pending.decision, Some(pending.settled)).await;
+            }
+            last = Some(pending);
+        }
+    }
+
+    fn settle(&self, change: &mut Change, check: &Check, awaited: Option<&str>) -> Result<Settlement, Error> {
+        let approval = match check.settle(change, awaited)? {
+            Progress::Decided(mut decision) => {
+                let settled = self.audit.settled(change.now());
+                with_line(check, &mut decision, Some(settled), |line| change.log(line))?;
+                return Ok(Settlement::Decided(decision));
+            }
+            Progress::Waiting(approval) => *approval,
+            Progress::MustAsk(judgement) => self.open_approval(change, check, judgement)?,
+        };
+        Ok(Settlement::Pending(Pending {
+            decision: (&approval).into(),
+            settled: self.audit.settled(change.now()),
+            expire_time: Instant::now() + change.now().until(approval.expire_time()),
+        }))
+    }
+
+    fn open_approval(&self, change: &mut Change, check: &Check, judgement: Judgement) -> Result<Approval, Error> {
+        let (caller, now) = (check.subject.caller(), change.now());
+        let mut approval = Approval::new(check.subject.clone(), judgement.clone(), now);
+        approval.before = self.recent.of(caller);
+        approval.ask_about(judgement, &check.active.policy, now);
+        change.save(&approval, State::Pending)?;
+        self.check_backlog(change.tx, caller)?;
+        let (subject, settled) = (&approval.judgement.redact(&approval.subject), Some(self.audit.settled(now)));
+        let basis = Basis { subject, active: &check.active, judgement: &check.judgement, settled };
+        change.log(Line::opening(&basis, &approval))?;
+        Ok(approval)
+    }
+
+    fn check_backlog(&self, tx: &mut dyn Tx, caller: &Caller) -> Result<(), Error> {
+        let full = |limit: String| {
+            Error::Full(format!("too many approvals are pending: {limit}; wait until some are answered"))
+        };
+        let super::Settings { max_pending_per_session, max_pending, max_pending_bytes, .. } = self.settings;
+        if tx.pending_in_session(caller.session_digest())? > max_pending_per_session {
+            return Err(full(format!(
+                "the limit for one session is {max_pending_per_session} (--max-pending-per-session)"
+            )));
+        }
+        let backlog = tx.pending_roughly()?;
+        if backlog.count > max_pending {
+            Err(full(format!("the limit in all is {max_pending} (--max-pending)")))
+        } else if backlog.bytes > max_pending_bytes {
+            Err(full(format!("the limit in all is {max_pending_bytes} bytes (--max-pending-size)")))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn check_name(agent: &str, caller: &Caller) -> Result<(), Error> {
+    ensure(caller.agent == agent, "an agent can ask only in its own name")
+}
+
+/// Gives the decision its id and its policy's version, and hands its audit line to `write`.
+fn with_line<T>(check: &Check, decision: &mut Decision, settled: Option<Settled>, write: impl FnOnce(Line) -> T) -> T {
+    let Check { subject, active, judgement } = check;
+    decision.id = decision_id();
+    decision.policy_version = active.policy.version.clone();
+    write(Line::decision(&Basis { subject: &judgement.redact(subject), active, judgement, settled }, decision))
+}
+
+fn decision_id() -> String {
+    uuid::Uuid::now_v7().hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}

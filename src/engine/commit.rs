@@ -1,0 +1,195 @@
+//! The one way to write: a change, its audit lines and its announcements happen together.
+//!
+//! 1. The change runs in a transaction, which also stores its lines. It is rolled back if the log has no room for them.
+//! 2. After the commit, the store's own thread writes the lines and wakes those who wait, so no caller can cancel that.
+//! 3. A chore drops the stored lines once they are in the log. A start writes those that a crash kept from it.
+//!
+//! The line of a call that only adds to a count is not stored, which would double the cost of such a check. It is in the log
+//! before its caller is answered, like that of a check that needs no store.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Engine, Error, Role};
+use crate::{
+    audit::{self, AuditError, Queued},
+    call::Digest,
+    model::{
+        Approval, State,
+        line::{Line, StoredLine},
+    },
+    store::{Stored, Tx},
+    time::Timestamp,
+};
+
+/// A line that stays stored for this long has been left by a daemon that is gone, or whose commit's reply was lost.
+const ORPHANED_AFTER: Duration = Duration::from_secs(60);
+
+/// A transaction, and what is to be told once it is committed.
+pub struct Change<'a> {
+    pub tx: &'a mut dyn Tx,
+    events: Events,
+}
+
+#[derive(Default)]
+struct Events {
+    /// Each line's id and JSON.
+    lines: Vec<(String, String)>,
+    counted_line: Option<String>,
+    /// Each changed approval's id, and the digest of its subject.
+    approvals: Vec<(String, Digest)>,
+    /// The state of each approval that has ended, and how long it was pending.
+    ended: Vec<(State, Duration)>,
+}
+
+/// The stored lines that this process knows of. New changes are refused while any is unwritten, which bounds them.
+#[derive(Default)]
+pub struct StoredLines {
+    unwritten: Vec<StoredLine>,
+    written_ids: Vec<String>,
+}
+
+impl<'a> Change<'a> {
+    /// Unless `commit` made it, its lines and announcements go nowhere.
+    pub fn new(tx: &'a mut dyn Tx) -> Self {
+        Self { tx, events: Events::default() }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.tx.now()
+    }
+
+    pub fn log(&mut self, mut line: Line) -> Result<(), Error> {
+        if line.verdict.is_some() && line.approval_id.is_none() && line.grant_id.is_none() {
+            self.events.counted_line = Some(audit::encode(&line)?);
+        } else {
+            let id = uuid::Uuid::new_v4().simple().to_string();
+            line.event_id = Some(id.clone());
+            self.events.lines.push((id, audit::encode(&line)?));
+        }
+        Ok(())
+    }
+
+    /// Stores an approval, queues the news for its channels, and announces it. `was` is its state before this change.
+    pub fn save(&mut self, approval: &Approval, was: State) -> Stored<()> {
+        self.tx.save_approval(approval)?;
+        for delivery in approval.news(self.tx.deliveries_of(&approval.id)?, self.now()) {
+            self.tx.save_delivery(&delivery)?;
+        }
+        self.events.approvals.push((approval.id.clone(), approval.digest()));
+        if let Some(end) = approval.end_time.filter(|_| was == State::Pending) {
+            self.events.ended.push((approval.state, approval.create_time.until(end)));
+        }
+        Ok(())
+    }
+
+    /// Saves and logs a change to an approval that no vote made.
+    pub fn update(&mut self, approval: &Approval, was: State) -> Result<(), Error> {
+        self.save(approval, was)?;
+        self.log(Line::approval(approval))
+    }
+}
+
+impl Engine {
+    /// Runs a function that changes nothing.
+    pub(super) async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnMut(&mut dyn Tx) -> Stored<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        Ok(self.store.transact(read, |value| value).await?)
+    }
+
+    /// Keeps all that `function` does, or nothing. It may be run again, so it must act only through its `Change`.
+    pub(super) async fn commit<T: Send + 'static>(
+        self: &Arc<Self>,
+        mut function: impl FnMut(&Engine, &mut Change) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (engine, publisher) = (self.clone(), self.clone());
+        let run = move |tx: &mut dyn Tx| -> Result<_, Error> {
+            let mut change = Change::new(tx);
+            let value = function(&engine, &mut change)?;
+            let lines = engine.store_lines(&mut change)?;
+            Ok((value, lines, change.events))
+        };
+        let publish = move |(value, lines, events)| (value, publisher.publish(lines, events));
+        let (value, counted_line) = self.store.transact(run, publish).await?;
+        if let Some(queued) = counted_line? {
+            queued.finish()?;
+        }
+        Ok(value)
+    }
+
+    fn store_lines(&self, Change { tx, events }: &mut Change) -> Result<Vec<StoredLine>, Error> {
+        let bytes: usize = events.lines.iter().map(|(_, json)| json).chain(&events.counted_line).map(String::len).sum();
+        if bytes > 0 {
+            self.write_lines(Vec::new()).and_then(|()| self.audit.check_room(bytes)).map_err(Error::NoRoomInLog)?;
+        }
+        let mut lines = Vec::new();
+        for (id, json) in events.lines.drain(..) {
+            let line = StoredLine { id, log_id: self.audit.id.clone(), settled: self.audit.settled(tx.now()), json };
+            tx.save_line(&line)?;
+            lines.push(line);
+        }
+        Ok(lines)
+    }
+
+    fn publish(&self, lines: Vec<StoredLine>, events: Events) -> Result<Option<Queued>, AuditError> {
+        // The change holds whether or not this write works, since its lines are stored. A chore reports a failure.
+        if !lines.is_empty() {
+            let _ = self.write_lines(lines);
+        }
+        for (id, subject) in events.approvals {
+            self.notifier.announce(&id, subject);
+        }
+        for (state, pending_for) in events.ended {
+            self.metrics.approval_ended(state.into(), pending_for);
+        }
+        events.counted_line.map(|json| self.audit.queue(json)).transpose()
+    }
+
+    /// Writes these lines, after any whose write has failed before.
+    fn write_lines(&self, mut lines: Vec<StoredLine>) -> Result<(), AuditError> {
+        let StoredLines { unwritten, written_ids } = &mut *self.stored_lines.lock();
+        let is_late = !unwritten.is_empty();
+        unwritten.append(&mut lines);
+        if !unwritten.is_empty() {
+            self.audit.write_stored(unwritten, is_late)?;
+            written_ids.extend(unwritten.drain(..).map(|line| line.id));
+        }
+        Ok(())
+    }
+
+    /// Writes the lines whose write has failed, and drops from the store those that are in the log.
+    pub(super) async fn flush_lines(&self) -> Result<(), Error> {
+        self.write_lines(Vec::new())?;
+        let ids = self.stored_lines.lock().written_ids.clone();
+        let count = ids.len();
+        if count > 0 {
+            self.store.transact(move |tx| tx.drop_lines(&ids), |()| ()).await?;
+            let written_ids = &mut self.stored_lines.lock().written_ids;
+            written_ids.drain(..count.min(written_ids.len()));
+        }
+        Ok(())
+    }
+
+    /// Writes the stored lines that no running daemon will: at a start this log's own, and later those that are orphaned.
+    pub(super) async fn recover_lines(&self, is_start: bool) -> Result<(), Error> {
+        loop {
+            self.flush_lines().await?;
+            if !is_start && !self.leads(Role::Sweeping) {
+                return Ok(());
+            }
+            let log_id = if is_start { self.audit.id.clone() } else { String::new() };
+            let before = move |now| if is_start { Timestamp(0) } else { now - ORPHANED_AFTER };
+            let mut lines = self.read(move |tx| tx.stored_lines(&log_id, before(tx.now()))).await?;
+            if lines.is_empty() {
+                return Ok(());
+            }
+            let ids: Vec<_> = lines.iter().map(|line| line.id.clone()).collect();
+            self.audit.keep_missing(&mut lines)?;
+            if !lines.is_empty() {
+                self.audit.write_stored(&lines, true)?;
+            }
+            self.stored_lines.lock().written_ids.extend(ids);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Keeps one daemon in step with the others on its database.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{sleep, timeout};
+
+use super::Engine;
+use crate::{
+    policy::ChannelSettings,
+    store::{News, Stored, Tx},
+};
+
+/// How often others' changes are looked for while a call waits here.
+const EAGER_POLL: Duration = Duration::from_millis(40);
+const REVIEWERS_POLL: Duration = Duration::from_millis(250);
+const RENEWAL: Duration = Duration::from_secs(1);
+/// A daemon that cannot renew in this time gives its roles up, well before another can take them.
+const LONGEST_RENEWAL: Duration = Duration::from_secs(3);
+const TERM: Duration = Duration::from_secs(6);
+
+/// Work that one daemon does for the whole namespace.
+#[derive(Clone, Copy, strum::Display)]
+pub enum Role<'a> {
+    #[strum(to_string = "sweeping")]
+    Sweeping,
+    #[strum(to_string = "the Slack connection")]
+    SlackSocket,
+    #[strum(to_string = "the channel {0}")]
+    Channel(&'a str),
+}
+
+impl Engine {
+    pub fn leads(&self, role: Role) -> bool {
+        !self.store.is_shared || self.roles.lock().contains(&role.to_string())
+    }
+
+    /// This never returns.
+    pub(super) async fn keep_in_step(self: Arc<Self>) {
+        tokio::join!(self.follow_news(), self.keep_roles());
+    }
+
+    async fn follow_news(&self) {
+        let mut bookmark = None::<String>;
+        loop {
+            let from = bookmark.take();
+            let read = move |tx: &mut dyn Tx| tx.fleet().map_or(Ok(News::default()), |it| it.news(from.as_deref()));
+            if let Ok(news) = self.read(read).await {
+                news.approvals.iter().for_each(|(id, call)| self.notifier.announce(id, *call));
+                if !news.is_whole {
+                    self.notifier.wake_all();
+                    self.notifier.announce_all();
+                }
+                bookmark = Some(news.bookmark);
+            }
+            sleep(EAGER_POLL).await;
+            // A sidecar in which nothing waits has no use for news, and asks seldom.
+            let pause = if self.settings.owner.is_some() { REVIEWERS_POLL } else { 10 * RENEWAL };
+            let _ = timeout(pause, self.notifier.until_a_call_sleeps()).await;
+        }
+    }
+
+    async fn keep_roles(&self) {
+        loop {
+            let mut wanted = vec![Role::Sweeping.to_string()];
+            for (name, channel) in self.policy.load().channels.iter().filter(|_| self.settings.serves_channels) {
+                wanted.push(Role::Channel(name).to_string());
+                wanted.extend(matches!(channel, ChannelSettings::Slack(_)).then(|| Role::SlackSocket.to_string()));
+            }
+            wanted.sort();
+            wanted.dedup();
+            let held = timeout(LONGEST_RENEWAL, self.lead(wanted)).await.ok().and_then(Result::ok).unwrap_or_default();
+            self.take_roles(held);
+            sleep(RENEWAL).await;
+        }
+    }
+
+    /// Lets another daemon take over at once.
+    pub(super) async fn resign(&self) {
+        if self.store.is_shared {
+            self.take_roles(Vec::new());
+            let _ = timeout(RENEWAL, self.lead(Vec::new())).await;
+        }
+    }
+
+    async fn lead(&self, roles: Vec<String>) -> Stored<Vec<String>> {
+        self.store.transact(move |tx| tx.fleet().map_or(Ok(Vec::new()), |it| it.lead(&roles, TERM)), |held| held).await
+    }
+
+    fn take_roles(&self, held: Vec<String>) {
+        let before = std::mem::replace(&mut *self.roles.lock(), held.clone());
+        for role in held.iter().filter(|role| !before.contains(role)) {
+            tracing::info!("this daemon now handles {role} for its namespace");
+        }
+        for role in before.iter().filter(|role| !held.contains(role)) {
+            tracing::info!("this daemon no longer handles {role}");
+        }
+        if held != before {
+            self.notifier.announce_all();
+        }
+    }
+}

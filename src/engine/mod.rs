@@ -1,0 +1,138 @@
+//! The engine checks calls, takes votes and keeps overrides. It alone holds the store and writes the audit log.
+//!
+//! Every entry for an agent or a person takes a [`Principal`] and checks its rights, so a transport only translates. Every
+//! change goes through `commit`, which stores it, logs it and announces it as one. The entries that take no principal are for
+//! the daemon's own work: loading a policy, the chores and the outbox.
+
+mod access;
+mod blocking;
+mod check;
+mod chores;
+mod clearing;
+mod commit;
+mod error;
+mod fleet;
+mod health;
+mod in_advance;
+mod limits;
+mod notifier;
+mod open_approvals;
+mod outbox;
+mod overrides;
+mod recent;
+mod review;
+mod sessions;
+mod settle;
+mod simulation;
+mod status;
+#[cfg(test)]
+mod tests;
+mod voting;
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub use self::{
+    blocking::run_blocking_if_large,
+    error::Error,
+    fleet::Role,
+    health::{FailingChannel, Health},
+    notifier::Announcement,
+    overrides::{NewOverride, Which},
+    review::ReviewItem,
+    settle::Check,
+    simulation::{InAdvance, Simulation, load_policy},
+};
+use self::{commit::StoredLines, notifier::Notifier, recent::Recent, status::LastLoad};
+#[cfg(doc)]
+use crate::model::Principal;
+use crate::{
+    audit::Audit,
+    clock,
+    policy::{ActivePolicy, Overrides, Policy, TokenHash},
+    store::{Retention, Store},
+    telemetry::Metrics,
+};
+
+/// What the daemon's flags tell the engine.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub max_request_bytes: usize,
+    pub max_json_depth: usize,
+    pub max_waiting: usize,
+    pub max_pending_per_session: u64,
+    pub max_pending: u64,
+    pub max_pending_bytes: u64,
+    pub retention: Retention,
+    /// The owner's token. A daemon that serves no reviewers has none.
+    pub owner: Option<TokenHash>,
+    pub serves_channels: bool,
+}
+
+pub struct Engine {
+    pub settings: Settings,
+    /// Once this is cancelled, waiting calls get `Pending` and streams end.
+    pub stopping: CancellationToken,
+    pub health: Health,
+    store: Store,
+    audit: Arc<Audit>,
+    stored_lines: Mutex<StoredLines>,
+    metrics: Arc<Metrics>,
+    notifier: Notifier,
+    recent: Recent,
+    roles: Mutex<Vec<String>>,
+    policy: ArcSwap<Policy>,
+    last_load: Mutex<LastLoad>,
+    /// This is a copy of the stored overrides, so that no check has to wait for them. Only the store's clock ends one.
+    overrides: ArcSwap<Overrides>,
+    /// This is held while the copy is made, so that an older reading never replaces a newer one.
+    copying: tokio::sync::Mutex<()>,
+}
+
+impl Engine {
+    /// Opens the engine, and logs what a crash kept from the audit log.
+    pub async fn open(
+        settings: Settings,
+        store: Store,
+        audit: Audit,
+        policy: Arc<Policy>,
+        metrics: Arc<Metrics>,
+    ) -> Result<Arc<Self>, Error> {
+        let engine = Arc::new(Self {
+            settings,
+            stopping: CancellationToken::new(),
+            health: Health::new(metrics.clone()),
+            store,
+            audit: audit.into(),
+            stored_lines: Mutex::default(),
+            metrics,
+            notifier: Notifier::new(settings.max_waiting),
+            recent: Recent::default(),
+            roles: Mutex::default(),
+            policy: policy.into(),
+            last_load: LastLoad { time: clock::now(), error: None }.into(),
+            overrides: ArcSwap::default(),
+            copying: Default::default(),
+        });
+        engine.recover_lines(true).await?;
+        engine.copy_overrides().await?;
+        Ok(engine)
+    }
+
+    /// What is in force now.
+    pub fn active_policy(&self) -> ActivePolicy {
+        ActivePolicy::new(self.policy.load_full(), self.overrides.load_full())
+    }
+
+    /// Gives up this daemon's roles, and leaves every line in the log and on the disk.
+    pub async fn close(&self) {
+        self.resign().await;
+        let flushed = tokio::time::timeout(std::time::Duration::from_secs(1), self.flush_lines()).await;
+        if let Err(error) = flushed.unwrap_or(Ok(())).and(self.audit.sync().map_err(Error::from)) {
+            tracing::error!("{error}");
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What reviewers read, and the grants that they make, whichever way they come.
+
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+};
+
+use tokio::sync::broadcast::Receiver;
+
+use super::{Announcement, Engine, Error, commit::Change, voting::check_voter};
+use crate::{
+    call::Call,
+    model::{Approval, Grant, Principal, Terms, line::Line},
+    store::{
+        Page, Query,
+        search::{Cursor, Search},
+    },
+    text::quoted,
+};
+
+const MOST_GRANTS: u64 = 100_000;
+const WATCHED_PAGE: usize = 100;
+
+/// An approval as one reviewer finds it.
+pub struct ReviewItem {
+    pub approval: Approval,
+    pub can_answer: bool,
+    pub has_voted: bool,
+}
+
+/// Gives every pending approval and then each change, for as long as its principal is a reviewer.
+pub struct Watcher {
+    engine: Arc<Engine>,
+    principal: Principal,
+    announcements: Receiver<Announcement>,
+    listed: VecDeque<Approval>,
+    next_page: Option<i64>,
+}
+
+impl Engine {
+    pub(super) fn item(&self, mut approval: Approval, reviewer: &str) -> ReviewItem {
+        let active = self.active_policy();
+        // The stored routes follow a reload a moment later.
+        approval.reroute(&active.policy, approval.create_time);
+        let can_answer = check_voter(&approval, reviewer, approval.revision, &active).is_ok();
+        ReviewItem { can_answer, has_voted: approval.has_vote_of(reviewer), approval }
+    }
+
+    pub async fn approval(&self, principal: &Principal, id: &str) -> Result<ReviewItem, Error> {
+        let (reviewer, wanted) = (self.admit_reviewer(principal)?, id.to_owned());
+        let approval = self.read(move |tx| tx.approval(&wanted)).await?;
+        Ok(self.item(approval.ok_or_else(|| Error::no_such("approval", id))?, &reviewer))
+    }
+
+    pub async fn approvals(&self, principal: &Principal, query: Query) -> Result<Page<ReviewItem>, Error> {
+        let reviewer = self.admit_reviewer(principal)?;
+        let Page { items, next } = self.read(move |tx| tx.list_approvals(&query)).await?;
+        Ok(Page { items: items.into_iter().map(|approval| self.item(approval, &reviewer)).collect(), next })
+    }
+
+    /// Returns a page, and where the next one starts.
+    pub async fn search(
+        &self,
+        principal: &Principal,
+        search: Search,
+    ) -> Result<(Vec<ReviewItem>, Option<Cursor>), Error> {
+        let reviewer = self.admit_reviewer(principal)?;
+        let found = self.read(move |tx| tx.search_approvals(&search)).await?;
+        Ok((found.approvals.into_iter().map(|approval| self.item(approval, &reviewer)).collect(), found.next))
+    }
+
+    pub fn watch(self: &Arc<Self>, principal: Principal) -> Result<Watcher, Error> {
+        self.admit_reviewer(&principal)?;
+        // It listens before it lists, so that no change falls between the two.
+        let announcements = self.notifier.watch();
+        Ok(Watcher { engine: self.clone(), principal, announcements, listed: VecDeque::new(), next_page: Some(0) })
+    }
+
+    pub async fn grants(&self, principal: &Principal, query: Query) -> Result<Page<Grant>, Error> {
+        self.admit_reviewer(principal)?;
+        self.read(move |tx| tx.list_grants(&query)).await
+    }
+
+    /// Makes a grant for calls like this one, which also answers these rules.
+    pub async fn create_grant(
+        self: &Arc<Self>,
+        principal: &Principal,
+        call: Call,
+        terms: Terms,
+        rule_ids: BTreeSet<Arc<str>>,
+    ) -> Result<Grant, Error> {
+        let reviewer = self.admit_reviewer(principal)?;
+        if let Some(id) = rule_ids.iter().find(|id| !self.policy.load().has_strict_rule(id)) {
+            return Err(Error::Invalid(format!("the policy has no rule {} that asks", quoted(id))));
+        }
+        self.commit(move |_, change| {
+            let grant =
+                Grant { rule_ids: rule_ids.clone(), ..Grant::new(&call, terms, vec![reviewer.clone()], change.now()) };
+            change.add_grant(&grant)?;
+            Ok(grant)
+        })
+        .await
+    }
+
+    pub async fn revoke_grant(self: &Arc<Self>, principal: &Principal, id: String) -> Result<(), Error> {
+        let reviewer = self.admit_reviewer(principal)?;
+        self.commit(move |_, change| {
+            let grant = change.tx.drop_grant(&id)?.ok_or_else(|| Error::no_such("grant", &id))?;
+            change.log(Line::grant("revoked", &grant, vec![reviewer.clone()]))
+        })
+        .await
+    }
+}
+
+impl Change<'_> {
+    pub fn add_grant(&mut self, grant: &Grant) -> Result<(), Error> {
+        if self.tx.grant_count()? >= MOST_GRANTS {
+            return Err(Error::Full(format!("there are {MOST_GRANTS} grants, which is the limit; revoke some")));
+        }
+        self.tx.save_grant(grant)?;
+        self.log(Line::grant("created", grant, grant.approvers.reviewers.clone()))
+    }
+}
+
+impl Watcher {
+    pub async fn next(&mut self) -> Result<ReviewItem, Error> {
+        loop {
+            if let Some(approval) = self.listed.pop_front() {
+                return Ok(self.engine.item(approval, &self.engine.admit_reviewer(&self.principal)?));
+            }
+            if let Some(after) = self.next_page {
+                let query = Query { after, size: WATCHED_PAGE, ..Query::default() };
+                let page = self.engine.read(move |tx| tx.list_approvals(&query)).await?;
+                self.listed = page.items.into();
+                self.next_page = page.next;
+                continue;
+            }
+            match self.announcements.recv().await.map_err(|_| Error::FellBehind)? {
+                Announcement::Any => self.next_page = Some(0),
+                Announcement::Approval(id) => self.listed.extend(self.engine.read(move |tx| tx.approval(&id)).await?),
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Weighs a judgement against what is stored: the subject's own approval first, then counts, plan steps and grants.
+
+use std::borrow::Cow;
+
+use super::{Error, commit::Change, in_advance, sessions};
+use crate::{
+    call::Subject,
+    model::{Approval, ApprovedStep, Decision, State, Verdict, Yes},
+    policy::{ActivePolicy, Cause, Effect, Judgement},
+    store::{StoreError, Stored, Tx},
+};
+
+/// A subject, and what one version of the policy says of it.
+#[derive(Clone)]
+pub struct Check {
+    pub subject: Subject,
+    pub active: ActivePolicy,
+    pub judgement: Judgement,
+}
+
+/// How far a check has come.
+pub enum Progress {
+    Decided(Decision),
+    /// People have been asked already.
+    Waiting(Box<Approval>),
+    MustAsk(Judgement),
+}
+
+impl Check {
+    pub fn new(subject: Subject, active: ActivePolicy) -> Self {
+        Self { judgement: active.judge(&subject), subject, active }
+    }
+
+    /// The decision, if the judgement alone gives it, so that the store need not be waited for.
+    pub(super) fn final_decision(&self) -> Option<Decision> {
+        let Self { subject, active, judgement } = self;
+        let is_counted = match subject.call() {
+            Some(call) => sessions::concerns(&active.policy, call, judgement),
+            None => judgement.steps.iter().any(|step| !step.session_effects.charges.is_empty()),
+        };
+        match judgement.effect {
+            _ if judgement.session_effects.needs_labels => None,
+            _ if self.is_in_shadow() => {
+                (!is_counted).then(|| Decision::in_shadow(judgement.clone(), active.policy.unattended))
+            }
+            Effect::Ask => None,
+            Effect::Allow if is_counted => None,
+            Effect::Allow | Effect::Deny => Some(judgement.clone().into()),
+        }
+    }
+
+    /// Shadow mode leaves out what an override concerns, and questions, which have no answer without a person.
+    pub(super) fn is_in_shadow(&self) -> bool {
+        !self.active.enforces
+            && !self.judgement.session_effects.is_overridden
+            && !matches!(self.subject, Subject::Question(_))
+    }
+
+    /// `awaited` is the approval that this caller has been waiting for.
+    pub(super) fn settle(&self, change: &mut Change, awaited: Option<&str>) -> Result<Progress, Error> {
+        sessions::lock(change.tx, &self.active.policy, self.subject.caller())?;
+        let check = self.in_session(change.tx)?;
+        if check.is_in_shadow() {
+            return check.in_shadow(change).map(Progress::Decided);
+        }
+        if let Some(id) = awaited
+            && let Some(ended) = change.tx.approval(id)?.filter(|approval| approval.binding.is_none())
+            && ended.state != State::Approved
+            && (ended.state != State::Cancelled || check.judgement.effect != Effect::Deny)
+        {
+            // A no goes to all who waited for it, and a yes only to the first. A freeze gives its own reason.
+            return Ok(Progress::Decided((&ended).into()));
+        }
+        if let Some(approval) = change.tx.approval_for(check.subject.digest())?
+            && let Some(progress) = check.by_approval(change, approval)?
+        {
+            return Ok(progress);
+        }
+        Ok(check.by_policy(change.tx)?)
+    }
+
+    /// The same check, judged with the session's labels and, for a plan, its totals.
+    pub(super) fn in_session(&self, tx: &mut dyn Tx) -> Stored<Cow<'_, Self>> {
+        let mut check = Cow::Borrowed(self);
+        if self.judgement.session_effects.needs_labels
+            && let Cow::Owned(active) = sessions::with_labels(tx, &self.active, self.subject.caller())?
+        {
+            check = Cow::Owned(Self::new(self.subject.clone(), active));
+        }
+        if !check.judgement.steps.is_empty() {
+            sessions::weigh_plan(tx, &mut check.to_mut().judgement)?;
+        }
+        Ok(check)
+    }
+
+    /// Every call goes ahead, so every call counts.
+    fn in_shadow(&self, change: &mut Change) -> Result<Decision, Error> {
+        // A yes to a call that has gone ahead would let it through again once the policy is enforced.
+        if let Some(approval) = change.tx.approval_for(self.subject.digest())? {
+            change.cancel(
+                approval,
+                Cause::Cancelled,
+                "The policy is in shadow mode now, and lets the call go ahead unasked.",
+            )?;
+        }
+        let (policy, mut judgement) = (&self.active.policy, self.judgement.clone());
+        if let Some(call) = self.subject.call() {
+            sessions::weigh(change.tx, policy, call, &mut judgement, None)?;
+            sessions::record(change.tx, policy, call, &judgement, false)?;
+        }
+        Ok(Decision::in_shadow(judgement, policy.unattended))
+    }
+
+    /// Returns nothing if the approval no longer answers the subject, which is then up to the policy.
+    fn by_approval(&self, change: &mut Change, mut approval: Approval) -> Result<Option<Progress>, Error> {
+        let (was, now) = (approval.state, change.now());
+        if approval.catch_up(now) {
+            change.update(&approval, was)?;
+        }
+        let decision = match approval.state {
+            State::Pending if self.judgement.effect == Effect::Deny => {
+                change.cancel(approval, self.judgement.cause, &self.judgement.reason)?;
+                return Ok(None);
+            }
+            State::Pending if self.active.policy.unattended.is_some() => {
+                change.cancel(approval, Cause::Unattended, "The policy now says that nobody is there to ask.")?;
+                return Ok(None);
+            }
+            State::Pending => return Ok(Some(Progress::Waiting(approval.into()))),
+            _ if approval.lapse_time().is_some_and(|lapse| lapse <= now) => None,
+            State::Approved => self.use_yes(change.tx, &approval)?,
+            _ => Some(Decision::from(&approval)),
+        };
+        let Some(decision) = decision else {
+            change.cancel(
+                approval,
+                Cause::Cancelled,
+                "The policy now asks for more than was approved, so it asks again.",
+            )?;
+            return Ok(None);
+        };
+        approval.collect(&decision, now);
+        if approval.state == State::Approved && decision.verdict == Verdict::Deny {
+            change.update(&approval, approval.state)?;
+        } else if change.tx.fleet().is_some() {
+            // This write may hide another daemon's from this daemon's poll, so it is announced here.
+            change.save(&approval, approval.state)?;
+        } else {
+            change.tx.save_approval(&approval)?;
+        }
+        Ok(Some(Progress::Decided(decision)))
+    }
+
+    /// Returns nothing if the yes does not cover what the policy now asks.
+    fn use_yes(&self, tx: &mut dyn Tx, approval: &Approval) -> Stored<Option<Decision>> {
+        let (policy, mut judgement) = (&self.active.policy, self.judgement.clone());
+        if let Some(call) = self.subject.call() {
+            if approval.revision > 0 && judgement.effect != Effect::Deny {
+                let running = approval.running(call).map_err(|error| StoreError(error.to_string()))?;
+                judgement = approval.judge_revised(&*sessions::with_labels(tx, &self.active, &call.caller)?, &running);
+            }
+            sessions::weigh(tx, policy, call, &mut judgement, Some(&approval.judgement))?;
+        }
+        if judgement.effect == Effect::Deny {
+            return Ok(Some(Decision { approval_id: Some(approval.id.clone()), ..judgement.into() }));
+        }
+        // External work has been done, and asking again would have it done twice.
+        if !Yes::Approval(approval).covers(&judgement, policy) && !approval.judgement.is_external() {
+            return Ok(None);
+        }
+        match &self.subject {
+            Subject::Call(call) => {
+                in_advance::use_up_step(tx, call)?;
+                sessions::record(tx, policy, call, &judgement, true)?;
+            }
+            Subject::Plan(plan) => {
+                ApprovedStep::of(plan, approval, tx.now()).try_for_each(|step| tx.save_step(&step))?
+            }
+            Subject::Question(_) => {}
+        }
+        Ok(Some(approval.into()))
+    }
+
+    fn by_policy(&self, tx: &mut dyn Tx) -> Stored<Progress> {
+        let (policy, mut judgement) = (&self.active.policy, self.judgement.clone());
+        let Some(call) = self.subject.call() else { return Ok(unanswered(judgement, policy.unattended)) };
+        sessions::weigh(tx, policy, call, &mut judgement, None)?;
+        let progress = match in_advance::answer(tx, policy, call, &judgement)? {
+            Some(decision) => Progress::Decided(decision),
+            None => unanswered(judgement.clone(), policy.unattended),
+        };
+        match &progress {
+            Progress::Decided(decision) if decision.effect() == Effect::Allow => {
+                sessions::record(tx, policy, call, &judgement, decision.cause == Cause::Plan)?;
+            }
+            _ => sessions::keep(tx, policy, call)?,
+        }
+        Ok(progress)
+    }
+}
+
+impl Change<'_> {
+    /// Unbinds an approval from its subject. One that could still have let it through records and logs why it will not.
+    pub fn cancel(&mut self, mut approval: Approval, cause: Cause, reason: &str) -> Result<(), Error> {
+        let was = approval.state;
+        if approval.is_open() {
+            approval.cancel(cause, reason.to_owned(), self.now());
+            return self.update(&approval, was);
+        }
+        approval.binding = None;
+        Ok(self.tx.save_approval(&approval)?)
+    }
+}
+
+/// What comes of a judgement that no approval, grant or plan answers.
+fn unanswered(judgement: Judgement, unattended: Option<Effect>) -> Progress {
+    match (judgement.effect, unattended) {
+        (Effect::Ask, None) => Progress::MustAsk(judgement),
+        (Effect::Ask, Some(_)) => {
+            let is_allowed = judgement.with_nobody_there(unattended) == Effect::Allow;
+            let (effect, word) = if is_allowed { (Effect::Allow, "allowed") } else { (Effect::Deny, "denied") };
+            let reason = format!("{} Nobody is there to ask, so it is {word}.", judgement.reason);
+            Progress::Decided(Decision::answering(judgement, effect, Cause::Unattended, reason))
+        }
+        _ => Progress::Decided(judgement.into()),
+    }
+}

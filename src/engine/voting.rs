@@ -1,0 +1,217 @@
+//! What one reviewer's vote does to an approval. After an error the approval is as it was.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    Engine, Error, ReviewItem, Settings,
+    commit::Change,
+    error::{check_reason, ensure},
+    sessions,
+};
+use crate::{
+    call::{Arguments, Call, JsonError, Subject, canonical, check_values, parse_object, parse_value},
+    model::{Approval, Grant, NewVote, Principal, State, Terms, Vote, line::Line},
+    policy::{ActivePolicy, Approvers, AskReason, Effect},
+    text::quoted,
+};
+
+impl Engine {
+    pub async fn vote(self: &Arc<Self>, principal: &Principal, vote: NewVote) -> Result<ReviewItem, Error> {
+        let reviewer = self.admit_reviewer(principal)?;
+        self.commit(move |engine, change| {
+            let id = &vote.approval_id;
+            let mut approval = change.tx.approval(id)?.ok_or_else(|| Error::no_such("approval", id))?;
+            let active = &engine.active_policy();
+            if approval.catch_up(change.now()) | approval.reroute(&active.policy, change.now()) {
+                change.log(Line::approval(&approval))?;
+            }
+            Voting { change, active, settings: &engine.settings, reviewer: &reviewer, vote: &vote }
+                .cast(&mut approval)?;
+            Ok(engine.item(approval, &reviewer))
+        })
+        .await
+    }
+
+    /// Gives the approval if a vote on this revision would count, which saves a person from writing a reason in vain.
+    pub async fn approval_to_vote_on(&self, principal: &Principal, id: &str, revision: u32) -> Result<Approval, Error> {
+        let approval = self.approval(principal, id).await?.approval;
+        check_voter(&approval, &self.admit_reviewer(principal)?, revision, &self.active_policy())?;
+        Ok(approval)
+    }
+}
+
+pub fn check_voter(approval: &Approval, reviewer: &str, revision: u32, active: &ActivePolicy) -> Result<(), Error> {
+    if approval.state != State::Pending {
+        Err(Error::Ended(approval.state))
+    } else if active.overrides.freeze(approval.subject.caller()).is_some() {
+        // The freeze is about to cancel it.
+        Err(Error::Ended(State::Cancelled))
+    } else if !approval.is_for(reviewer, &active.policy.reviewers) {
+        let members: Vec<_> = approval.routes.iter().flat_map(|route| route.members()).map(|it| quoted(it)).collect();
+        let who = if members.is_empty() { "the policy's reviewers".to_owned() } else { members.join(", ") };
+        Err(Error::Forbidden(format!("{} is not on this approval's route; ask {who}", quoted(reviewer))))
+    } else if revision != approval.revision {
+        Err(Error::Stale(approval.revision))
+    } else if approval.has_vote_of(reviewer) {
+        Err(Error::SecondVote)
+    } else {
+        Ok(())
+    }
+}
+
+struct Voting<'a, 'tx> {
+    change: &'a mut Change<'tx>,
+    active: &'a ActivePolicy,
+    settings: &'a Settings,
+    reviewer: &'a str,
+    vote: &'a NewVote,
+}
+
+impl Voting<'_, '_> {
+    fn cast(&mut self, approval: &mut Approval) -> Result<(), Error> {
+        let NewVote { approve, reason, remember, revision, .. } = self.vote;
+        check_voter(approval, self.reviewer, *revision, self.active)?;
+        self.check_form(approval)?;
+        let shown = approval.judgement.ask_reasons.clone();
+        if *approve {
+            self.revise(approval)?;
+            // An editor knows what they wrote, but not that it passes a limit. They vote once they have seen that.
+            if approval.judgement.ask_reasons.difference(&shown).any(|reason| matches!(reason, AskReason::Limit(_))) {
+                return Ok(self.change.save(approval, State::Pending)?);
+            }
+        }
+        // A yes to one exact call covers all that asks about it. A yes to a whole tool covers only the rules that the
+        // reviewer saw ask, and so none that their own edit brought in.
+        let is_covered = |id: &&Arc<str>| {
+            remember.is_some_and(|terms| !terms.any_arguments || shown.contains(&AskReason::Rule(Arc::clone(id))))
+        };
+        let vote = Vote {
+            reviewer: self.reviewer.to_owned(),
+            approved: *approve,
+            reason: reason.clone(),
+            remember: *remember,
+            remembered_rules: approval.judgement.asking_rules().filter(is_covered).cloned().collect(),
+            time: self.change.now(),
+        };
+        approval.votes.push(vote.clone());
+        approval.count_votes(&self.active.policy.reviewers, vote.time);
+        self.change.save(approval, State::Pending)?;
+        self.change.log(Line::vote(approval, &vote))?;
+        match self.grant(approval)? {
+            Some(grant) if approval.state == State::Approved => self.change.add_grant(&grant),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_form(&self, approval: &Approval) -> Result<(), Error> {
+        let NewVote { approve, reason, values_json, result_json, remember, .. } = self.vote;
+        let (has_values, has_result) = (!values_json.is_empty(), !result_json.is_empty());
+        let is_external = approval.judgement.is_external();
+        check_reason(reason)?;
+        if !approve {
+            return ensure(!has_values && !has_result && remember.is_none(), "a refusal takes only a reason");
+        }
+        ensure(is_external || !has_result, "only an external tool takes a result")?;
+        ensure(
+            !is_external || has_result || approval.result.is_some(),
+            "this tool is external: do its work, and supply the result as JSON",
+        )?;
+        ensure(
+            !has_values || !matches!(approval.subject, Subject::Plan(_)),
+            "a plan cannot be edited; refuse it, and say what to change",
+        )?;
+        ensure(
+            remember.is_none() || approval.can_be_remembered(),
+            "a plan, a question, and a tool with `input` or `external` cannot be remembered",
+        )
+    }
+
+    /// A change to what would be approved starts a new revision, for which no earlier vote counts.
+    fn revise(&mut self, approval: &mut Approval) -> Result<(), Error> {
+        let before = (approval.judgement.arguments.clone(), approval.result.clone());
+        let lacks_values = approval.revision == 0 && !approval.judgement.fields.is_empty();
+        if !self.vote.result_json.is_empty() {
+            let result =
+                parse_value(&self.vote.result_json, self.settings.max_json_depth).map_err(unreadable("the result"))?;
+            approval.result = Some(canonical(&result).into());
+        }
+        if lacks_values || !self.vote.values_json.is_empty() {
+            let values =
+                parse_object(&self.vote.values_json, self.settings.max_json_depth).map_err(unreadable("the values"))?;
+            match approval.subject.clone() {
+                Subject::Call(call) => self.edit(approval, &call, values, lacks_values)?,
+                _ => approval.result = Some(canonical(&filled_in(approval, values)?).into()),
+            }
+        }
+        if lacks_values || before != (approval.judgement.arguments.clone(), approval.result.clone()) {
+            approval.revise(self.reviewer, self.change.now());
+            self.change.log(Line::edit(approval, self.reviewer))?;
+        }
+        Ok(())
+    }
+
+    fn edit(&mut self, approval: &mut Approval, sent: &Call, values: Arguments, is_first: bool) -> Result<(), Error> {
+        let mut call = approval.running(sent).map_err(unreadable("the stored arguments"))?;
+        if approval.judgement.fields.is_empty() {
+            let mut arguments = Value::Object(std::mem::take(&mut call.arguments));
+            json_patch::merge(&mut arguments, &values.into());
+            if let Value::Object(patched) = arguments {
+                call.arguments = patched;
+            }
+        } else {
+            call.arguments.retain(|name, _| approval.judgement.fields.iter().all(|field| field.name != *name));
+            call.arguments.extend(filled_in(approval, values)?);
+        }
+        ensure(
+            call.arguments_json().len() <= self.settings.max_request_bytes,
+            "the changed arguments are larger than a request may be (--max-request-size)",
+        )?;
+        let mut judgement =
+            approval.judge_revised(&*sessions::with_labels(self.change.tx, self.active, &call.caller)?, &call);
+        sessions::weigh(self.change.tx, &self.active.policy, &call, &mut judgement, Some(&approval.judgement))?;
+        ensure(judgement.effect != Effect::Deny, &format!("the policy denies the changed call: {}", judgement.reason))?;
+        if is_first || judgement.arguments != approval.judgement.arguments {
+            let may_be_denied = judgement.warning().is_some();
+            ensure(!may_be_denied, &format!("the policy may deny the changed call: {}", judgement.reason))?;
+            ensure(
+                judgement.fields == approval.judgement.fields
+                    && judgement.is_external() == approval.judgement.is_external(),
+                "the policy has changed how this tool is answered; refuse this request, so that the agent can ask again",
+            )?;
+            // A result belongs to the arguments that it was worked out for.
+            ensure(
+                !judgement.is_external() || !self.vote.result_json.is_empty(),
+                "supply the result for the changed arguments",
+            )?;
+            // This stands for what the agent sent, which an edit does not change.
+            judgement.redacted = approval.judgement.redacted.take();
+            approval.ask_about(judgement, &self.active.policy, self.change.now());
+        }
+        Ok(())
+    }
+
+    /// Only those who chose to remember count as approvers of the grant.
+    fn grant(&self, approval: &Approval) -> Result<Option<Grant>, Error> {
+        let remembering = || approval.votes.iter().filter_map(|vote| Some((&vote.reviewer, vote.remember?)));
+        let reviewers = remembering().map(|(reviewer, _)| reviewer.clone()).collect();
+        let approvers = Approvers { reviewers, escalated: vec![] };
+        let terms = remembering().map(|(_, terms)| terms).reduce(Terms::within);
+        let agreed = terms.filter(|_| self.active.policy.reviewers.satisfy(approval.routes.clone(), &approvers));
+        let Some((terms, sent)) = agreed.zip(approval.subject.call().map(Arc::as_ref)) else { return Ok(None) };
+        let call = approval.running(sent).map_err(unreadable("the stored arguments"))?;
+        let votes = || approval.votes.iter().filter(|vote| vote.remember.is_some());
+        let is_agreed = |id: &&Arc<str>| votes().all(|vote| vote.remembered_rules.contains(*id));
+        let rule_ids = approval.judgement.asking_rules().filter(is_agreed).cloned().collect();
+        Ok(Some(Grant { rule_ids, ..Grant::remembering(&call, terms, approvers.reviewers, self.change.now()) }))
+    }
+}
+
+fn filled_in(approval: &Approval, values: Arguments) -> Result<Arguments, Error> {
+    check_values(&approval.judgement.fields, values).map_err(Error::Invalid)
+}
+
+fn unreadable(what: &str) -> impl Fn(JsonError) -> Error {
+    move |error| Error::Invalid(format!("{what} cannot be read: {error}"))
+}

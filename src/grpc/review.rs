@@ -1,0 +1,129 @@
+//! ReviewService: what people and their programs call.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream, stream::BoxStream};
+use tonic::{Request, Response, Status};
+
+use super::from_reviewer;
+use crate::{
+    api::{
+        self, Reply,
+        proto::{self, review_service_server::ReviewService},
+    },
+    engine::{Engine, ReviewItem},
+    model::Principal,
+    store::Query,
+};
+
+const MOST_ANSWERS: usize = 1000;
+
+pub struct Reviews(pub Arc<Engine>);
+
+impl Reviews {
+    /// The engine checks the principal again. This check keeps a stranger from learning whether a message is valid.
+    fn admit<T>(&self, request: Request<T>) -> Result<(Principal, T), Status> {
+        let (principal, message) = from_reviewer(request);
+        self.0.admit_reviewer(&principal)?;
+        Ok((principal, message))
+    }
+
+    async fn vote(&self, principal: &Principal, request: proto::ResolveApprovalRequest) -> Result<ReviewItem, Status> {
+        Ok(self.0.vote(principal, api::read_vote(request)?).await?)
+    }
+}
+
+#[tonic::async_trait]
+impl ReviewService for Reviews {
+    async fn list_approvals(
+        &self,
+        request: Request<proto::ListApprovalsRequest>,
+    ) -> Reply<proto::ListApprovalsResponse> {
+        let (principal, request) = self.admit(request)?;
+        let state = proto::ApprovalState::read(request.state, "state")?.unwrap_or_default();
+        let query = api::read_query(request.agent, request.session, request.page_size, &request.page_token)?;
+        let page = self.0.approvals(&principal, Query { state, ..query }).await?;
+        Ok(Response::new(proto::ListApprovalsResponse {
+            approvals: page.items.into_iter().map(Into::into).collect(),
+            next_page_token: page.next.map(|position| position.to_string()).unwrap_or_default(),
+        }))
+    }
+
+    async fn get_approval(&self, request: Request<proto::GetApprovalRequest>) -> Reply<proto::GetApprovalResponse> {
+        let (principal, request) = from_reviewer(request);
+        let item = self.0.approval(&principal, &request.id).await?;
+        Ok(Response::new(proto::GetApprovalResponse { approval: Some(item.into()) }))
+    }
+
+    type WatchApprovalsStream = BoxStream<'static, Result<proto::WatchApprovalsResponse, Status>>;
+
+    async fn watch_approvals(
+        &self,
+        request: Request<proto::WatchApprovalsRequest>,
+    ) -> Reply<Self::WatchApprovalsStream> {
+        let watching = (self.0.watch(from_reviewer(request).0)?, self.0.stopping.clone());
+        let updates = stream::try_unfold(watching, async |(mut watcher, stopping)| {
+            let next = stopping.run_until_cancelled(watcher.next()).await;
+            let item = next.ok_or_else(|| Status::unavailable("the daemon is stopping"))??;
+            Ok(Some((proto::WatchApprovalsResponse { approval: Some(item.into()) }, (watcher, stopping))))
+        });
+        Ok(Response::new(updates.boxed()))
+    }
+
+    async fn resolve_approval(
+        &self,
+        request: Request<proto::ResolveApprovalRequest>,
+    ) -> Reply<proto::ResolveApprovalResponse> {
+        let (principal, request) = self.admit(request)?;
+        let item = self.vote(&principal, request).await?;
+        Ok(Response::new(proto::ResolveApprovalResponse { approval: Some(item.into()) }))
+    }
+
+    async fn resolve_approvals(
+        &self,
+        request: Request<proto::ResolveApprovalsRequest>,
+    ) -> Reply<proto::ResolveApprovalsResponse> {
+        let (principal, proto::ResolveApprovalsRequest { answers }) = self.admit(request)?;
+        if answers.len() > MOST_ANSWERS {
+            return Err(api::invalid(format!("send at most {MOST_ANSWERS} answers at a time")));
+        }
+        let mut resolutions = Vec::new();
+        for answer in answers {
+            let blank = proto::Resolution { id: answer.id.clone(), ..Default::default() };
+            resolutions.push(match self.vote(&principal, answer).await {
+                Ok(item) => {
+                    proto::Resolution { state: proto::ApprovalState::from(item.approval.state).into(), ..blank }
+                }
+                Err(status) => {
+                    proto::Resolution { code: status.code().into(), error: status.message().into(), ..blank }
+                }
+            });
+        }
+        Ok(Response::new(proto::ResolveApprovalsResponse { resolutions }))
+    }
+
+    async fn create_grant(&self, request: Request<proto::CreateGrantRequest>) -> Reply<proto::CreateGrantResponse> {
+        let (principal, request) = self.admit(request)?;
+        let grant = request.grant.unwrap_or_default();
+        let rule_ids = grant.rule_ids.iter().map(|id| id.as_str().into()).collect();
+        let (call, terms) = api::read_grant(grant, self.0.settings.max_json_depth)?;
+        let grant = self.0.create_grant(&principal, call, terms, rule_ids).await?;
+        Ok(Response::new(proto::CreateGrantResponse { grant: Some(grant.into()) }))
+    }
+
+    async fn list_grants(&self, request: Request<proto::ListGrantsRequest>) -> Reply<proto::ListGrantsResponse> {
+        let (principal, request) = self.admit(request)?;
+        let query = api::read_query(request.agent, request.session, request.page_size, &request.page_token)?;
+        let page = self.0.grants(&principal, query).await?;
+        Ok(Response::new(proto::ListGrantsResponse {
+            grants: page.items.into_iter().map(Into::into).collect(),
+            next_page_token: page.next.map(|position| position.to_string()).unwrap_or_default(),
+        }))
+    }
+
+    async fn revoke_grant(&self, request: Request<proto::RevokeGrantRequest>) -> Reply<proto::RevokeGrantResponse> {
+        let (principal, request) = from_reviewer(request);
+        self.0.revoke_grant(&principal, request.id).await?;
+        Ok(Response::new(proto::RevokeGrantResponse {}))
+    }
+}

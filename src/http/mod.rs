@@ -1,0 +1,4 @@
+//! Plain HTTP for programs: the reviewers' JSON API, and the probes and metrics. It translates, and decides nothing.
+
+pub mod approvals;
+pub mod ops;

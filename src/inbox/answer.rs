@@ -1,0 +1,93 @@
+//! Reads the answer form as a vote.
+
+use std::num::NonZeroU32;
+
+use serde_json::Value;
+
+use super::{
+    form::Form,
+    inputs::{Control, Inputs},
+    page::Problem,
+};
+use crate::{
+    call::{Arguments, canonical, parse_object, patch},
+    engine::Error,
+    model::{NewVote, State, Terms, view::View},
+    text::quoted,
+};
+
+/// A plain yes or no. Only the button that says so approves.
+pub fn plain(form: &Form, id: &str, revision: u32) -> Result<NewVote, Problem> {
+    let approve = match form.get("answer") {
+        "approve" => true,
+        "refuse" => false,
+        _ => return Err(Problem::invalid("choose Approve or Refuse")),
+    };
+    let reason = form.get("reason").trim().to_owned();
+    Ok(NewVote { approval_id: id.to_owned(), approve, reason, revision, ..NewVote::default() })
+}
+
+pub fn read(form: &Form, view: &View, depth: usize) -> Result<NewVote, Problem> {
+    let revision = form.parsed("revision")?.ok_or_else(|| Problem::invalid("this form names no revision"))?;
+    let mut vote = plain(form, &view.id, revision)?;
+    if !vote.approve || view.state != State::Pending {
+        return Ok(vote);
+    }
+    // The controls can only be read against the values that they were drawn from.
+    if revision != view.revision {
+        return Err(Error::Stale(view.revision).into());
+    }
+    let inputs = Inputs::new(view, form.has("whole"));
+    if let Some(call) = view.call().filter(|_| inputs.can_edit) {
+        vote.values_json = edit(form, &inputs, call.arguments.clone(), depth)?;
+    } else if !inputs.fields.is_empty() {
+        let mut values = Arguments::new();
+        for input in &inputs.fields {
+            values.extend(input.read(form, depth)?.map(|value| (input.name.clone(), value)));
+        }
+        vote.values_json = canonical(&values);
+    }
+    if let Some(input) = inputs.result.filter(|input| input.is_changed(form)) {
+        let result =
+            if form.has("result_is_text") { Some(input.text(form).into()) } else { input.read(form, depth)? };
+        vote.result_json = canonical(&result.ok_or_else(|| Problem::invalid("supply the result"))?);
+    }
+    vote.remember = terms(form)?;
+    Ok(vote)
+}
+
+/// The merge patch, or empty text if no argument was touched.
+fn edit(form: &Form, inputs: &Inputs, before: Arguments, depth: usize) -> Result<String, Problem> {
+    let mut after = before.clone();
+    for input in &inputs.arguments {
+        if input.is_removed(form) {
+            after.remove(&input.name);
+            continue;
+        }
+        let value = input.read(form, depth)?.or((input.control == Control::Text).then(|| "".into()));
+        let empty = || Problem::invalid(format!("{} is empty; give it a value, or remove it", quoted(&input.name)));
+        after.insert(input.name.clone(), value.ok_or_else(empty)?);
+    }
+    let added = parse_object(form.get("added").trim(), depth);
+    after.extend(added.map_err(|error| Problem::invalid(format!("the added arguments cannot be read: {error}")))?);
+    if after == before {
+        return Ok(String::new());
+    }
+    let patch = patch::between(&Value::Object(before), &Value::Object(after));
+    patch.map(|patch| canonical(&patch)).map_err(|error| Problem::invalid(error.to_string()))
+}
+
+fn terms(form: &Form) -> Result<Option<Terms>, Problem> {
+    let any_arguments = match form.get("remember") {
+        "" => return Ok(None),
+        "call" => false,
+        "tool" => true,
+        other => return Err(Problem::invalid(format!("{} is not a way to remember", quoted(other)))),
+    };
+    Ok(Some(Terms {
+        any_arguments,
+        any_session: form.has("any_session"),
+        lifetime: form.lifetime()?.unwrap_or(Terms::DEFAULT_LIFETIME),
+        max_uses: form.parsed("uses")?.map_or(0, NonZeroU32::get),
+    }))
+}

@@ -1,0 +1,119 @@
+//! The extractors that stand before every page and every form: who is asking, and whether they meant to.
+
+use std::sync::Arc;
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{Method, StatusCode, header::COOKIE, request::Parts},
+    response::{IntoResponse, Redirect, Response},
+};
+use cookie::{Cookie, SameSite};
+
+use super::{
+    Inbox,
+    form::Form,
+    page::{Frame, Problem},
+    sessions::{SESSION_LIFETIME, Sessions},
+};
+use crate::{call::Digest, clock, engine::Engine, model::Principal, policy::TokenHash};
+
+/// Room for a form's own fields, beside the values that it carries.
+const FORM_OVERHEAD: usize = 256 << 10;
+
+/// A reviewer who is signed in.
+pub struct Visitor {
+    pub name: String,
+    pub session: Digest,
+    pub principal: Principal,
+    pub engine: Arc<Engine>,
+    csrf: String,
+    browser_key: TokenHash,
+}
+
+/// A form that a signed-in reviewer sent from one of the inbox's pages.
+pub struct Posted(pub Visitor, pub Form);
+
+impl Inbox {
+    /// Who has this session under the policy in force.
+    pub(super) fn visitor(&self, key: Digest) -> Option<Visitor> {
+        let mut sessions = self.sessions.lock();
+        let session = sessions.get(key, clock::now())?;
+        let principal = Principal::Reviewer(Some(session.token));
+        let name = self.engine.admit_reviewer(&principal).inspect_err(|_| sessions.close(key)).ok()?;
+        Some(Visitor {
+            name,
+            session: key,
+            principal,
+            engine: self.engine.clone(),
+            csrf: session.csrf,
+            browser_key: session.browser_key,
+        })
+    }
+
+    fn is_secure(&self) -> bool {
+        self.has_tls || self.public_url.as_ref().is_some_and(|url| url.scheme() == "https")
+    }
+
+    /// Browsers share cookies between ports, so two daemons on one machine need two names.
+    fn cookie_name(&self) -> String {
+        let prefix = if self.is_secure() { "__Host-" } else { "" };
+        format!("{prefix}askfirst-{}", self.address.map_or(0, |address| address.port()))
+    }
+
+    /// An empty value removes it. It is Lax, so that a link in a chat opens signed in.
+    pub(super) fn cookie(&self, value: &str) -> String {
+        let age = SESSION_LIFETIME.try_into().ok().filter(|_| !value.is_empty()).unwrap_or_default();
+        let cookie = Cookie::build((self.cookie_name(), value)).path("/").max_age(age).http_only(true);
+        cookie.same_site(SameSite::Lax).secure(self.is_secure()).to_string()
+    }
+}
+
+impl Visitor {
+    pub async fn frame(&self, section: &'static str) -> Frame {
+        // The status page must open while the store is down.
+        let pending = self.engine.pending_count(&self.principal).await.unwrap_or(0);
+        Frame { section, reviewer: self.name.clone(), csrf: self.csrf.clone(), pending }
+    }
+}
+
+impl FromRequestParts<Arc<Inbox>> for Visitor {
+    type Rejection = Redirect;
+
+    async fn from_request_parts(parts: &mut Parts, inbox: &Arc<Inbox>) -> Result<Self, Redirect> {
+        let name = inbox.cookie_name();
+        let headers = parts.headers.get_all(COOKIE).iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
+        let own = headers.flat_map(Cookie::split_parse).flatten().filter(|cookie| cookie.name() == name);
+        own.map(|cookie| Sessions::key(cookie.value())).find_map(|key| inbox.visitor(key)).ok_or_else(|| {
+            let here = parts.uri.path_and_query().map_or("/", |here| here.as_str());
+            if here != "/" && (parts.method == Method::GET || here.starts_with("/requests/")) {
+                let next: String = url::form_urlencoded::byte_serialize(here.as_bytes()).collect();
+                Redirect::to(&format!("/sign-in?next={next}"))
+            } else {
+                Redirect::to("/sign-in")
+            }
+        })
+    }
+}
+
+impl FromRequest<Arc<Inbox>> for Posted {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, inbox: &Arc<Inbox>) -> Result<Self, Response> {
+        let (mut parts, body) = request.into_parts();
+        let early = Visitor::from_request_parts(&mut parts, inbox).await.map_err(IntoResponse::into_response)?;
+        // A line break takes six bytes in a form.
+        let most_bytes = early.engine.settings.max_request_bytes.saturating_mul(6).saturating_add(FORM_OVERHEAD);
+        let form = Form::read(body, most_bytes).await.map_err(IntoResponse::into_response)?;
+        // The policy may have changed while the form was on its way.
+        let visitor = Visitor::from_request_parts(&mut parts, inbox).await.map_err(IntoResponse::into_response)?;
+        if TokenHash::of(form.get("csrf")) != TokenHash::of(&visitor.csrf) {
+            let why = "this form is not from your present sign-in, so nothing was changed; reload its page";
+            return Err(Problem::new(StatusCode::FORBIDDEN, why).into_response());
+        }
+        if ![form.get("browser_key"), ""].iter().any(|key| TokenHash::of(key) == visitor.browser_key) {
+            let why = "this is not the browser that signed in, so nothing was changed; open /sign-in and sign in again";
+            return Err(Problem::new(StatusCode::FORBIDDEN, why).into_response());
+        }
+        Ok(Self(visitor, form))
+    }
+}

@@ -1,0 +1,304 @@
+//! A request to people, from its opening to its outcome.
+//!
+//! Its `state` says what people answered, and leaves `Pending` once. Its `outcome` says what became of the call, and is set
+//! once. The two can differ, since a limit or a freeze can still stop a call that people approved.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use super::{Decision, Terms, Verdict};
+use crate::{
+    call::{Call, Digest, JsonError, Subject},
+    policy::{ActivePolicy, Approvers, Cause, Judgement, Policy, Reviewers, Route},
+    time::Timestamp,
+};
+
+/// An approval keeps its latest edits. The audit log has them all.
+const MOST_EDITS: usize = 100;
+
+/// What people have answered.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum State {
+    #[default]
+    Pending,
+    Approved,
+    Refused,
+    Expired,
+    Cancelled,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: String,
+    pub state: State,
+    /// The digest of the one subject that this answers. It is cleared once the agent can collect nothing more.
+    pub binding: Option<Digest>,
+    /// The call, plan or question as the agent sent it.
+    pub subject: Subject,
+    /// What reviewers are shown: why it asks, and what would run.
+    pub judgement: Judgement,
+    pub routes: Vec<Route>,
+    /// An external tool's result, or the answers to a question.
+    pub result: Option<Arc<str>>,
+    pub revision: u32,
+    /// The votes on this revision.
+    pub votes: Vec<Vote>,
+    #[serde(default)]
+    pub edits: Vec<Edit>,
+    pub outcome: Option<Outcome>,
+    /// What the session did just before, oldest first.
+    pub before: Vec<EarlierCall>,
+    pub timeout_ms: u64,
+    pub create_time: Timestamp,
+    pub end_time: Option<Timestamp>,
+    pub collect_time: Option<Timestamp>,
+}
+
+/// A vote that a reviewer wants to cast.
+#[derive(Clone, Default)]
+pub struct NewVote {
+    pub approval_id: String,
+    pub approve: bool,
+    pub reason: String,
+    /// A merge patch on the arguments, or the values of the fields. It is empty if there are none.
+    pub values_json: String,
+    pub result_json: String,
+    pub remember: Option<Terms>,
+    /// The revision that the reviewer saw.
+    pub revision: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Vote {
+    pub reviewer: String,
+    pub approved: bool,
+    pub reason: String,
+    pub remember: Option<Terms>,
+    /// The rules that a grant from this vote may answer.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub remembered_rules: BTreeSet<Arc<str>>,
+    pub time: Timestamp,
+}
+
+/// Who made a revision, by changing the arguments or supplying values or a result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Edit {
+    pub reviewer: String,
+    pub revision: u32,
+    pub time: Timestamp,
+}
+
+/// The final verdict on an approval's subject.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub cause: Cause,
+    pub reason: String,
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EarlierCall {
+    pub time: Timestamp,
+    pub tool: String,
+    /// The start of its arguments, with secrets masked.
+    pub summary: String,
+    pub verdict: Verdict,
+}
+
+impl Approval {
+    /// An approval with no routes yet. `ask_about` gives it those.
+    pub fn new(subject: Subject, judgement: Judgement, now: Timestamp) -> Self {
+        Self {
+            id: uuid::Uuid::new_v4().to_string(),
+            state: State::Pending,
+            binding: Some(subject.digest()),
+            subject,
+            judgement,
+            routes: vec![],
+            result: None,
+            revision: 0,
+            votes: vec![],
+            edits: vec![],
+            outcome: None,
+            before: vec![],
+            timeout_ms: 0,
+            create_time: now,
+            end_time: None,
+            collect_time: None,
+        }
+    }
+
+    /// Takes the routes that the judgement calls for. An edit that asks nothing has none, and needs only its author.
+    pub fn ask_about(&mut self, judgement: Judgement, policy: &Policy, now: Timestamp) {
+        self.judgement = judgement;
+        self.reroute(policy, now);
+        if let Some(timeout) = self.routes.iter().map(|route| route.timeout).min() {
+            self.timeout_ms = timeout.as_millis().try_into().unwrap_or(u64::MAX);
+        }
+    }
+
+    /// Gives a pending approval the routes that this policy calls for, and returns whether they differ. Its timeout stays.
+    pub fn reroute(&mut self, policy: &Policy, now: Timestamp) -> bool {
+        if self.state != State::Pending {
+            return false;
+        }
+        let earlier = std::mem::replace(&mut self.routes, policy.routes.of(&self.judgement));
+        for route in &mut self.routes {
+            let Some(escalation) = &mut route.escalation else { continue };
+            let known = earlier.iter().find(|it| it.name == route.name);
+            route.escalated = known.is_some_and(|known| known.escalated);
+            // The reviewers of a new route have not been silent until now.
+            let from_now = escalation.after.saturating_add(self.create_time.until(now));
+            escalation.after = known.and_then(|known| known.escalation.as_ref()).map_or(from_now, |it| it.after);
+        }
+        self.escalate(now);
+        self.routes != earlier
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.binding.unwrap_or_else(|| self.subject.digest())
+    }
+
+    /// The call as it would run. `sent` is the subject, or a repeat of it.
+    pub fn running(&self, sent: &Call) -> Result<Call, JsonError> {
+        self.judgement.arguments.as_deref().map_or_else(|| Ok(sent.clone()), |json| sent.with_arguments(json))
+    }
+
+    /// Judges other arguments for the subject. Whether they count as changed is measured against those that it has.
+    pub fn judge_revised(&self, active: &ActivePolicy, call: &Call) -> Judgement {
+        let mut judgement = active.judge_revised(call);
+        let running = judgement.arguments.take().unwrap_or_else(|| call.arguments_json().into());
+        judgement.arguments = self.subject.call().filter(|sent| sent.arguments_json() != *running).map(|_| running);
+        judgement
+    }
+
+    /// Starts a new revision, for which no earlier vote counts.
+    pub fn revise(&mut self, reviewer: &str, now: Timestamp) {
+        self.revision = self.revision.saturating_add(1);
+        self.votes.clear();
+        self.edits.push(Edit { reviewer: reviewer.to_owned(), revision: self.revision, time: now });
+        self.edits.drain(..self.edits.len().saturating_sub(MOST_EDITS));
+    }
+
+    /// Ends a pending approval if its votes decide it: one refusal does, and so do enough yeses for every route.
+    pub fn count_votes(&mut self, reviewers: &Reviewers, now: Timestamp) {
+        if self.votes.iter().any(|vote| !vote.approved) {
+            self.end(State::Refused, now);
+        } else if reviewers.satisfy(self.routes.clone(), &self.approvers()) {
+            self.end(State::Approved, now);
+        }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms)
+    }
+
+    pub fn expire_time(&self) -> Timestamp {
+        self.create_time + self.timeout()
+    }
+
+    /// The time after which the agent can no longer collect people's answer.
+    pub fn lapse_time(&self) -> Option<Timestamp> {
+        self.end_time.map(|end| end + self.timeout())
+    }
+
+    /// The time at which it next escalates, expires or lapses.
+    pub fn due_time(&self) -> Option<Timestamp> {
+        if self.state != State::Pending {
+            return self.lapse_time().filter(|_| self.is_open());
+        }
+        let waiting = self.routes.iter().filter(|route| !route.escalated);
+        let escalations = waiting.filter_map(|route| Some(self.create_time + route.escalation.as_ref()?.after));
+        escalations.chain([self.expire_time()]).min()
+    }
+
+    /// Applies what the passing of time does, and returns whether that was anything.
+    pub fn catch_up(&mut self, now: Timestamp) -> bool {
+        let Some(due) = self.due_time().filter(|due| *due <= now) else { return false };
+        if self.state == State::Approved {
+            let timeout = humantime::format_duration(self.timeout());
+            self.cancel(Cause::Expired, format!("The agent did not collect the approval within {timeout}."), due);
+        } else if self.expire_time() <= now {
+            self.end(State::Expired, self.expire_time());
+        } else {
+            self.escalate(now);
+        }
+        true
+    }
+
+    fn escalate(&mut self, now: Timestamp) {
+        for route in &mut self.routes {
+            route.escalated |= route.escalation.as_ref().is_some_and(|it| self.create_time + it.after <= now);
+        }
+    }
+
+    fn end(&mut self, state: State, now: Timestamp) {
+        if self.state == State::Pending {
+            self.state = state;
+            self.end_time = Some(now);
+            // A yes has no outcome until the agent collects it.
+            if state != State::Approved {
+                self.conclude(&Decision::from(&*self), now);
+            }
+        }
+    }
+
+    fn conclude(&mut self, Decision { verdict, cause, reason, .. }: &Decision, time: Timestamp) {
+        self.outcome.get_or_insert_with(|| Outcome { verdict: *verdict, cause: *cause, reason: reason.clone(), time });
+    }
+
+    /// Whether it can still let its subject through: it is pending, or holds a yes that has not been collected.
+    pub fn is_open(&self) -> bool {
+        self.binding.is_some() && matches!(self.state, State::Pending | State::Approved)
+    }
+
+    /// Makes sure that an open approval lets nothing through, and records why.
+    pub fn cancel(&mut self, cause: Cause, reason: String, now: Timestamp) {
+        self.outcome.get_or_insert(Outcome { verdict: Verdict::Deny, cause, reason, time: now });
+        self.end(State::Cancelled, now);
+        self.binding = None;
+    }
+
+    /// Records what the agent is told. No later call can get this approval's answer.
+    pub fn collect(&mut self, decision: &Decision, now: Timestamp) {
+        self.conclude(decision, now);
+        self.binding = None;
+        self.collect_time = Some(now);
+    }
+
+    pub fn is_for(&self, reviewer: &str, reviewers: &Reviewers) -> bool {
+        self.routes.iter().any(|route| reviewers.is_on(route, reviewer))
+    }
+
+    pub fn has_vote_of(&self, reviewer: &str) -> bool {
+        self.votes.iter().any(|vote| vote.reviewer == reviewer)
+    }
+
+    pub fn can_be_remembered(&self) -> bool {
+        self.subject.call().is_some() && self.judgement.fields.is_empty() && !self.judgement.is_external()
+    }
+
+    pub fn votes_needed(&self) -> usize {
+        self.routes.iter().map(|route| route.quorum).sum::<usize>().max(1)
+    }
+
+    pub fn approvers(&self) -> Approvers {
+        Approvers {
+            reviewers: self.votes.iter().filter(|vote| vote.approved).map(|vote| vote.reviewer.clone()).collect(),
+            escalated: self.routes.iter().filter(|route| route.escalated).map(|route| route.name.clone()).collect(),
+        }
+    }
+
+    /// The reviewers' reasons, as sentences to add to a decision.
+    pub fn remarks(&self, approved: bool) -> String {
+        let remarks = self.votes.iter().filter(|vote| vote.approved == approved && !vote.reason.is_empty());
+        remarks.map(|vote| format!(" The reviewer says: {}", vote.reason)).collect()
+    }
+}

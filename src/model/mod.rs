@@ -1,0 +1,24 @@
+//! The records that the daemon keeps, and how each may change.
+//!
+//! Nothing here does I/O or reads a clock: a change that depends on time is given the time. The records are stored as JSON,
+//! so a field that is renamed keeps its stored name with `serde(rename)`, and a new one has a default.
+
+mod approval;
+mod coverage;
+mod decision;
+mod delivery;
+mod grant;
+pub mod line;
+mod principal;
+mod step;
+mod total;
+pub mod view;
+
+pub use approval::{Approval, EarlierCall, Edit, NewVote, Outcome, State, Vote};
+pub use coverage::Yes;
+pub use decision::{Decision, Verdict};
+pub use delivery::{Attempt, Delivery, Notice, NoticeKind, retry_pause};
+pub use grant::{Grant, Terms};
+pub use principal::Principal;
+pub use step::ApprovedStep;
+pub use total::{Session, Total};

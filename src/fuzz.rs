@@ -123,7 +123,7 @@ fn judge(policy: &Policy, arguments: Value) -> Effect {
     judgement.effect
 }
 
-fn load(text: &str) -> Option<Arc<Policy>> {
+pub(crate) fn load(text: &str) -> Option<Arc<Policy>> {
     let mut problems = Problems::default();
     let loaded = load_policy(Some(Path::new("policy.toml")), &mut OneFile(text), &mut problems);
     assert!(problems.sorted().iter().take(3).all(|problem| !problem.to_string().is_empty()));

@@ -19,7 +19,7 @@ use crate::{
     policy::STACK_SIZE,
 };
 
-/// With a message on standard error, the only failure on which every host blocks the call.
+/// With a message on standard error, this is the only failure on which every host blocks the call.
 pub const BLOCK: u8 = 2;
 /// After `--wait`, the hook gives up within one of these, and the host is told to wait for two.
 const MARGIN: Duration = Duration::from_secs(5);

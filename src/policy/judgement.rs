@@ -32,7 +32,7 @@ pub struct Judgement {
     pub arguments: Option<Arc<str>>,
     /// What a person has to fill in.
     pub fields: Vec<Field>,
-    /// For a plan: what each step gets on its own.
+    /// What each step of a plan gets on its own.
     pub steps: Vec<Judgement>,
     /// The arguments that were sent, less what guards found in them.
     pub redacted: Option<Arc<str>>,

@@ -73,7 +73,7 @@ impl Metrics {
         self.approval_duration.record(after, [("state", state)]);
     }
 
-    /// In the OpenMetrics text format.
+    /// The metrics in the OpenMetrics text format.
     pub fn text(&self) -> String {
         let mut text = String::new();
         self.instruments.registry.iter().for_each(|registry| _ = encode(&mut text, registry));

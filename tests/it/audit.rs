@@ -158,3 +158,43 @@ fn a_check_that_cannot_be_recorded_is_not_allowed() {
     wait_until("checks work again", || daemon.try_check(&bulky_lookup()).is_ok());
     assert_eq!(verified_chain(&daemon).iter().filter(|line| line["event"] == "decision").count(), allowed.len() + 1);
 }
+
+#[test]
+fn a_very_large_value_is_logged_once_as_its_start_and_digest() {
+    let daemon = Daemon::start(POLICY);
+    let text = format!("password=hidden-1 {}", "word ".repeat(200_000));
+    let write = call("write").args(json!({"path": "a.txt", "text": text}));
+    for _ in 0..5 {
+        daemon.ask(&write);
+    }
+    let masked = text.replace("hidden-1", "[SECRET]");
+    let mark = format!("[CUT] {} bytes, sha256:{}", masked.len(), sha256_hex(&masked));
+    let opened = json!({"path": "a.txt", "text": format!("{}{mark}", &masked[..64 << 10])});
+    assert_eq!(daemon.audit("approval")[0]["call"]["arguments"], opened);
+    assert_eq!(daemon.audit("decision")[4]["call"]["arguments"], json!({"path": "a.txt", "text": mark}));
+
+    daemon.check(&call("lookup").args(Value::Object((0..100_000).map(|n| (format!("k{n}"), n.into())).collect())));
+    assert!(daemon.audit_text().len() < 200_000);
+}
+
+#[test]
+fn peoples_decisions_outlast_rotation_until_their_retention_ends() {
+    let daemon = Daemon::start_with(POLICY, &["--audit-file-size", "4KiB", "--audit-files", "2"]);
+    let flood = || (0..30).for_each(|_| _ = daemon.check(&bulky_lookup()));
+    let id = daemon.owner().approve(&daemon.ask(&call("ship"))).id;
+    daemon.check(&call("ship"));
+    flood();
+
+    let lines = json_lines(&daemon.run(&["audit", "tail", "--json", "--approval", &id]).assert_exit(0).stdout);
+    assert_eq!(Vec::from_iter(lines.iter().map(|line| &line["event"])), ["approval", "vote", "decision"]);
+    assert_eq!(parsed(&daemon.run(&["audit", "stats", "--json"]).stdout)["total"]["approved"], 1);
+    assert_eq!(daemon.log().matches("rotation drops audit lines").count(), 1);
+    daemon.run(&["audit", "verify"]).assert_exit(0);
+
+    let kept = daemon.audit_files().remove(0);
+    fs::write(&kept, fs::read_to_string(&kept).unwrap().replace("owner", "other")).unwrap();
+    assert_mentions(&daemon.run(&["audit", "verify"]).assert_exit(1).stderr, &["kept.jsonl line 2 was changed"]);
+    fs::File::options().write(true).open(&kept).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    flood();
+    assert!(!kept.exists());
+}

@@ -250,3 +250,18 @@ fn a_answers_only_requests_that_it_has_shown() {
     assert_eq!(states, [Approved, Refused, Refused, Approved, Pending]);
     assert_mentions(&daemon.check(&call("sort")).reason, &["Not today."]);
 }
+
+#[test]
+fn a_folded_request_is_not_approved_with_others_until_it_has_been_shown_whole() {
+    let daemon = Daemon::start(team::policy());
+    let long = call("pack").args(json!({"script": format!("{}rm -rf data", "true\n".repeat(40))}));
+    let ids = [daemon.ask(&call("ship")), daemon.ask(&long)];
+    let mut desk = Desk::open(&daemon);
+    desk.at("Approve? [y/N]", "a");
+    assert_omits(&desk.at("Which?", "y all"), &["rm -rf data"]);
+    assert_mentions(&desk.at("Which?", "v"), &["Request 2 is folded"]);
+    assert_eq!(daemon.owner().pending(), ids);
+
+    assert_mentions(&desk.at("Which?", "y all"), &["rm -rf data"]);
+    wait_until("both are approved", || daemon.owner().pending().is_empty());
+}

@@ -38,7 +38,7 @@ fn sources() -> Vec<(String, usize, String)> {
         let depth = inside.iter().filter(|name| *name != "mod").count();
         (inside.iter().next().unwrap().to_str().unwrap().to_owned(), depth, fs::read_to_string(&file).unwrap())
     };
-    let all = files.into_iter().flatten().map(|file| source(file.unwrap()));
+    let all = files.into_iter().flatten().map(Result::unwrap).filter(|file| !file.ends_with("tests.rs")).map(source);
     all.filter(|(module, ..)| !["lib", "main"].contains(&module.as_str())).collect()
 }
 

@@ -43,6 +43,7 @@ mod matchers;
 mod mcp;
 mod model;
 mod operator_commands;
+mod outcomes;
 mod patches;
 mod paths;
 mod plans;

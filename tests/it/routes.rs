@@ -1,7 +1,5 @@
 //! Named reviewers, groups, quorums, timeouts and escalation.
 
-use std::time::SystemTime;
-
 use crate::support::*;
 
 const PEOPLE: &str = "treasury:finance controller:finance counsel:finance:legal support oncall";
@@ -160,29 +158,6 @@ fn escalation_adds_its_reviewers_once_nobody_has_answered() {
     oncall.cast(yes(&id).remember(Terms::TOOL));
     daemon.check(&call("pay")).assert(Verdict::Allow, Cause::Approved);
     daemon.ask(&call("pay"));
-}
-
-#[test]
-fn a_route_that_an_edit_brings_in_gets_its_whole_time_before_it_escalates() {
-    let rules = "rule = [{ id = 'abroad', effect = 'ask', args.abroad = { equals = true }, route = 'legal' }]
-        routes.legal = { reviewers = ['legal'], escalate = { after = '1s', reviewers = ['oncall'] } }";
-    let daemon = Daemon::start(format!("{rules}{}", reviewers(PEOPLE)));
-    let id = daemon.ask(&call("ship"));
-    std::thread::sleep(std::time::Duration::from_millis(1100));
-    let edited = daemon.reviewer("oncall").cast(yes(&id).values(json!({"abroad": true})));
-    assert_eq!((edited.state(), edited.routes[0].escalated), (ApprovalState::Pending, false));
-}
-
-#[test]
-fn a_route_that_runs_out_of_time_denies_whatever_votes_it_has() {
-    let daemon = Daemon::start(policy("reviewers = ['finance']\nquorum = 2\ntimeout = '1s'", PEOPLE));
-    let approval = daemon.owner().get(&daemon.ask(&call("pay"))).unwrap();
-    // On a slow machine even this vote may come too late.
-    let _ = daemon.reviewer("treasury").resolve(yes(&approval.id));
-    let end = SystemTime::try_from(approval.expire_time.unwrap()).unwrap();
-    wait_until("the approval is overdue", || SystemTime::now() > end);
-    assert_status(daemon.reviewer("controller").resolve(yes(&approval.id)), Code::FailedPrecondition, "expired");
-    assert_ne!(daemon.verdict(&call("pay")), Verdict::Allow);
 }
 
 #[test]

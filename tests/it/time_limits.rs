@@ -1,9 +1,6 @@
-//! Waits, expiry, lapse and retention.
+//! Waits, expiry and retention in the running daemon. The engine's own tests move a clock through the deadlines.
 
-use std::{
-    thread,
-    time::{Duration, SystemTime},
-};
+use std::time::Duration;
 
 use crate::support::*;
 
@@ -39,32 +36,6 @@ fn an_unanswered_approval_expires_into_a_deny() {
     assert_eq!(owner.vote(&id, true, "").unwrap_err().code(), Code::FailedPrecondition);
     assert_eq!(owner.state(&id), ApprovalState::Expired);
     assert_ne!(daemon.ask(&call("ship")), id);
-}
-
-#[test]
-fn an_approval_expires_while_the_daemon_is_down() {
-    let daemon = Daemon::start(timing_out_after("1s"));
-    let id = daemon.ask(&call("ship"));
-    let expiry = SystemTime::try_from(daemon.owner().get(&id).unwrap().expire_time.unwrap()).unwrap();
-    let sandbox = daemon.kill9();
-    wait_until("the approval is overdue", || SystemTime::now() > expiry);
-
-    let daemon = Daemon::start(sandbox);
-    assert_eq!(daemon.owner().vote(&id, true, "").unwrap_err().code(), Code::FailedPrecondition);
-    assert_ne!(daemon.verdict(&call("ship")), Verdict::Allow);
-}
-
-#[test]
-fn an_outcome_that_nobody_collects_lapses() {
-    let daemon = Daemon::start(timing_out_after("3s"));
-    let owner = daemon.owner();
-    let approved = owner.approve(&daemon.ask(&call("ship"))).id;
-    let refused = owner.refuse(&daemon.ask(&call("sort")), "").id;
-
-    // Asking is the only way to see a lapse, and asking early would collect the outcome.
-    thread::sleep(Duration::from_millis(3200));
-    assert_ne!(daemon.ask(&call("ship")), approved);
-    assert_ne!(daemon.ask(&call("sort")), refused);
 }
 
 #[test]

@@ -35,6 +35,65 @@ fn with_no_room_nothing_is_allowed_and_no_vote_counts_until_there_is_room_again(
 }
 
 #[test]
+fn while_only_the_log_is_full_nothing_is_spent_and_no_line_is_lost() {
+    let policy = format!(
+        "agents.counted.max_actions = 1\nroutes.quick.timeout = '3s'\n{POLICY}
+        rule = [{{ id = 'quick', effect = 'ask', tools = ['sort'], route = 'quick' }}]"
+    );
+    let daemon = Daemon::start(policy);
+    // The log grows past the database, so that a limit on the size of files stops only the log.
+    for _ in 0..64 {
+        daemon.check(&call("lookup").args(json!({"text": "x".repeat(60_000)})));
+    }
+    let (owner, counted) = (daemon.owner(), call("lookup").agent("counted"));
+    let (pending, approved) = (daemon.ask(&call("ship")), owner.approve(&daemon.ask(&call("pack"))).id);
+    let expiring = daemon.ask(&call("sort"));
+
+    daemon.process.limit(Resource::Fsize, Some(daemon.audit_text().len() as u64));
+    for call in [&counted, &call("pack"), &call("wrap")] {
+        assert_status(daemon.try_check(call), Code::Unavailable, "the audit log cannot be written");
+    }
+    assert_eq!(owner.vote(&pending, true, "").unwrap_err().code(), Code::Unavailable);
+    wait_until("the expiry is tried", || {
+        daemon.log().contains("the audit log cannot be written") || owner.state(&expiring) == ApprovalState::Expired
+    });
+
+    daemon.process.limit(Resource::Fsize, None);
+    assert_eq!(daemon.check(&call("pack")).assert(Verdict::Allow, Cause::Approved).approval_id, approved);
+    assert_eq!([daemon.verdict(&counted), daemon.verdict(&counted)], [Verdict::Allow, Verdict::Pending]);
+    wait_until("the expiry's line", || daemon.audit("approval").iter().any(|line| line["state"] == "expired"));
+    assert_eq!((daemon.audit("vote").len(), owner.state(&pending)), (1, ApprovalState::Pending));
+}
+
+#[test]
+fn a_start_with_no_room_advises_making_room_and_not_a_backup() {
+    let sandbox = Sandbox::with_policy(POLICY);
+    let serve = sandbox.serve(&[]);
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", "ulimit -f 8 && exec \"$@\"", "sh"]).arg(serve.get_program()).args(serve.get_args());
+    let stderr = Process::spawn(command.current_dir(sandbox.path("")).env_clear()).finish().assert_exit(1).stderr;
+    assert_mentions(&stderr, &["free some space"]);
+    assert_omits(&stderr, &["backup"]);
+}
+
+#[test]
+fn ended_approvals_are_bounded_and_the_database_shrinks() {
+    let daemon = Daemon::start_with(POLICY, &["--max-ended-size", "2MiB"]);
+    let (owner, large) = (daemon.owner(), |n| call("ship").args(json!({"n": n, "text": "x".repeat(500_000)})));
+    let answered = owner.approve(&daemon.ask(&call("pack"))).id;
+    daemon.check(&call("pack"));
+    let ids: Vec<_> = (0..40).map(|n| daemon.ask(&large(n))).collect();
+    let database = rusqlite::Connection::open(daemon.sandbox.path("state/askfirst.db")).unwrap();
+    let bytes = || 4096 * database.pragma_query_value(None, "page_count", |row| row.get::<_, u32>(0)).unwrap();
+    assert!(bytes() > 20_000_000);
+
+    daemon.sandbox.run(&["clear", "--addr", &daemon.address, "--session", ""]).assert_exit(0);
+    wait_until("the database shrinks", || bytes() < 5_000_000);
+    assert_eq!(ids.iter().filter(|id| owner.get(id).is_ok()).count(), 4);
+    assert_eq!(owner.state(&answered), ApprovalState::Approved);
+}
+
+#[test]
 fn a_read_only_state_folder_stops_the_start() {
     const NOBODY: u32 = 65534;
     let sandbox = Daemon::start(POLICY).kill9();

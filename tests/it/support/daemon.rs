@@ -206,6 +206,11 @@ impl Waiting {
         self.result().unwrap()
     }
 
+    /// Cancels the RPC, whether or not it has been answered.
+    pub fn abandon(self) {
+        self.0.abort();
+    }
+
     /// Cancels the RPC, as a client that gives up does.
     #[track_caller]
     pub fn hang_up(self) {

@@ -1,12 +1,12 @@
 //! What a decision costs each server. They take turns, round after round, and each figure is a median of the rounds.
 
-use std::time::Duration;
+use std::{env, time::Duration};
 
 use anyhow::{Result, bail};
 
 use crate::{
     load::{Load, Outcome, median, micros},
-    server::Server,
+    server::{ASKFIRST, Server},
     usage::mebibytes,
     workload::{Rules, shell_calls},
 };
@@ -14,6 +14,8 @@ use crate::{
 const ROUNDS: usize = 15;
 const STARTS: usize = 5;
 const NAMES: [&str; 8] = ["empty", "20", "1000", "10000", "recommended", "max_actions", "opa", "cerbos"];
+/// These rows run the binary that `BENCH_BASELINE` names, to show what a change has cost.
+const BASELINES: [&str; 3] = ["baseline-20", "baseline-recommended", "baseline-max_actions"];
 
 struct Row {
     name: &'static str,
@@ -26,7 +28,10 @@ struct Row {
 /// `only` may name some rows, with commas.
 pub async fn run(only: &str) -> Result<()> {
     let mut rows = Vec::new();
-    for name in NAMES.into_iter().filter(|name| only.is_empty() || only.split(',').any(|it| it == *name)) {
+    let baselines = BASELINES.into_iter().filter(|_| env::var("BENCH_BASELINE").is_ok());
+    for name in
+        NAMES.into_iter().chain(baselines).filter(|name| only.is_empty() || only.split(',').any(|it| it == *name))
+    {
         let mut start_ups = Vec::new();
         for _ in 0..STARTS {
             start_ups.push(start(name).await?.start_up);
@@ -46,6 +51,10 @@ pub async fn run(only: &str) -> Result<()> {
 }
 
 async fn start(name: &str) -> Result<Server> {
+    let (binary, name) = match name.strip_prefix("baseline-") {
+        Some(name) => (env::var("BENCH_BASELINE")?, name),
+        None => (ASKFIRST.to_owned(), name),
+    };
     let rules = Rules::new(name.parse().unwrap_or(20));
     match name {
         "empty" => Server::empty(&rules.calls()).await,
@@ -53,12 +62,12 @@ async fn start(name: &str) -> Result<Server> {
         "cerbos" => Server::cerbos(&rules).await,
         "recommended" => {
             let calls = shell_calls(tempfile::tempdir()?.path())?;
-            Server::askfirst("include = ['preset:recommended']", &calls, &[]).await
+            Server::binary(&binary, "include = ['preset:recommended']", &calls, &[]).await
         }
         "max_actions" => {
-            Server::askfirst(&format!("max_actions = 1000000000\n{}", rules.toml()), &rules.calls(), &[]).await
+            Server::binary(&binary, &format!("max_actions = 1000000000\n{}", rules.toml()), &rules.calls(), &[]).await
         }
-        _ => Server::askfirst(&rules.toml(), &rules.calls(), &[]).await,
+        _ => Server::binary(&binary, &rules.toml(), &rules.calls(), &[]).await,
     }
 }
 

@@ -56,7 +56,12 @@ impl Server {
     }
 
     pub async fn askfirst(policy: &str, calls: &[Call], flags: &[&str]) -> Result<Self> {
-        let mut command = Command::new(ASKFIRST);
+        Self::binary(ASKFIRST, policy, calls, flags).await
+    }
+
+    /// Any build of askfirst.
+    pub async fn binary(path: &str, policy: &str, calls: &[Call], flags: &[&str]) -> Result<Self> {
+        let mut command = Command::new(path);
         command.args(["serve", "--policy=policy.toml", "--state-dir=state"]).args(flags);
         command.env("ASKFIRST_REVIEW_TOKEN", TOKEN);
         let has_reviewers = !flags.contains(&"--review-listen=off");

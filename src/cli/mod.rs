@@ -20,6 +20,7 @@ mod json;
 mod logs;
 mod mcp;
 mod presets;
+mod progress;
 mod replay;
 mod review;
 mod schema;

@@ -1,13 +1,13 @@
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     path::PathBuf,
     process::ExitCode,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{bail, ensure};
 
-use super::{Outcome, json::write_line, validate::accept};
+use super::{Outcome, json::write_line, progress::Progress, validate::accept};
 use crate::{
     analysis::replay::{Direction, Group, Replay, Report},
     audit::reader::{Ending, Reader},
@@ -18,8 +18,6 @@ use crate::{
 
 const LOOSER: u8 = 3;
 const MAY_BE_LOOSER: u8 = 4;
-const LINES_BETWEEN_PROGRESS: u64 = 100_000;
-const REDRAW_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,7 +63,7 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn play(mut reader: Reader, mut replay: Replay) -> anyhow::Result<Report> {
-    let mut progress = Progress::new();
+    let mut progress = Progress::default();
     while let Some(line) = reader.next_line()? {
         let position = line.position;
         match line.ending {
@@ -75,46 +73,9 @@ fn play(mut reader: Reader, mut replay: Replay) -> anyhow::Result<Report> {
             }
             Ending::TooLong => bail!("{position:#} is too long for a line of an audit log; check the file"),
         }
-        progress.advance(&reader);
+        progress.show(reader.bytes_read(), reader.total_bytes());
     }
     Ok(replay.finish()?)
-}
-
-/// One line that is redrawn in a terminal, and else a line now and then.
-struct Progress {
-    lines: u64,
-    is_terminal: bool,
-    drawn: Instant,
-}
-
-impl Progress {
-    fn new() -> Self {
-        Self { lines: 0, is_terminal: io::stderr().is_terminal(), drawn: Instant::now() }
-    }
-
-    fn advance(&mut self, reader: &Reader) {
-        self.lines += 1;
-        let is_due = if self.is_terminal {
-            self.drawn.elapsed() >= REDRAW_EVERY
-        } else {
-            self.lines.is_multiple_of(LINES_BETWEEN_PROGRESS)
-        };
-        if is_due {
-            let share = (reader.bytes_read() * 100).checked_div(reader.total_bytes());
-            let share = share.map(|share| format!(" ({}%)", share.min(100))).unwrap_or_default();
-            let end = if self.is_terminal { '\r' } else { '\n' };
-            let _ = write!(io::stderr(), "Read {} lines{share}{end}", self.lines);
-            self.drawn = Instant::now();
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.is_terminal {
-            let _ = write!(io::stderr(), "{:40}\r", "");
-        }
-    }
 }
 
 fn print(output: &mut impl Write, report: &Report) -> io::Result<()> {

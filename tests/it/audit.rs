@@ -169,7 +169,7 @@ fn a_very_large_value_is_logged_once_as_its_start_and_digest() {
     }
     let masked = text.replace("hidden-1", "[SECRET]");
     let mark = format!("[CUT] {} bytes, sha256:{}", masked.len(), sha256_hex(&masked));
-    let opened = json!({"path": "a.txt", "text": format!("{}{mark}", &masked[..64 << 10])});
+    let opened = json!({"path": "a.txt", "text": format!("{}{mark}", masked.split_at(64 << 10).0)});
     assert_eq!(daemon.audit("approval")[0]["call"]["arguments"], opened);
     assert_eq!(daemon.audit("decision")[4]["call"]["arguments"], json!({"path": "a.txt", "text": mark}));
 

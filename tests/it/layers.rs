@@ -49,7 +49,7 @@ fn imports(source: &str, depth: usize) -> BTreeSet<&str> {
     let mut names = BTreeSet::new();
     for start in root.find_iter(source) {
         let (mut nesting, mut is_first) = (0, true);
-        for token in tokens.find_iter(&source[start.end()..]).map(|token| token.as_str()) {
+        for token in tokens.find_iter(source.split_at(start.end()).1).map(|token| token.as_str()) {
             match token {
                 "{" => nesting += 1,
                 "}" => nesting -= 1,

@@ -4,13 +4,9 @@ mod stats;
 mod tail;
 mod verify;
 
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-    time::SystemTime,
-};
+use std::{path::PathBuf, time::SystemTime};
 
-use super::Outcome;
+use super::{Outcome, progress::Progress};
 use crate::daemon::StateDir;
 
 #[derive(clap::Args)]
@@ -47,30 +43,4 @@ fn since(text: &str) -> Result<SystemTime, &'static str> {
     ago.or_else(|| at(text))
         .or_else(|| at(&format!("{text} 00:00:00")))
         .ok_or("expected an age such as 7d, a date such as 2026-03-01, or a time such as 2026-03-01T09:00:00Z")
-}
-
-/// Shows how much of a large log has been read, in a terminal, until it is dropped.
-#[derive(Default)]
-struct Progress {
-    shown_at: u64,
-}
-
-impl Progress {
-    fn show(&mut self, read: u64, total: u64) {
-        const STEP: u64 = 16 << 20;
-        if read >= self.shown_at + STEP {
-            self.shown_at = read;
-            if io::stderr().is_terminal() {
-                anstream::eprint!("{:>3}%\r", read.saturating_mul(100) / total.max(1));
-            }
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.shown_at > 0 && io::stderr().is_terminal() {
-            anstream::eprint!("    \r");
-        }
-    }
 }

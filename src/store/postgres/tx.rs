@@ -29,6 +29,9 @@ macro_rules! with {
 }
 pub(super) use with;
 
+/// An answer that may still be collected stays, however short the retention.
+const HAS_LAPSED: &str = "(call IS NULL OR (due_time IS NULL AND lapse_time < $2))";
+
 pub struct PostgresTx<'a> {
     pub(super) database: &'a Postgres,
     connection: &'a mut Connection,
@@ -90,6 +93,25 @@ impl<'a> PostgresTx<'a> {
         self.column(&sql, values)
     }
 
+    /// Drops some of the ended approvals that pass this size, and returns how many.
+    fn drop_excess_approvals(&mut self, most_bytes: u64) -> Stored<usize> {
+        let ended = "askfirst_approvals WHERE namespace = $1 AND end_time IS NOT NULL";
+        let excess =
+            self.count(&format!("SELECT coalesce(sum(size), 0)::bigint FROM {ended}"), [])?.saturating_sub(most_bytes);
+        let kinds = [("state = 'expired'", "position"), ("state = 'cancelled'", "position"), (HAS_LAPSED, "end_time")];
+        for (kind, order) in kinds.into_iter().filter(|_| excess > 0) {
+            let filter = format!(
+                "id IN (SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY {order}, id) - size AS before
+                                        FROM (SELECT id, size, {order} FROM {ended} AND {kind} ORDER BY {order} LIMIT 256) AS oldest
+                        ) AS summed WHERE before < $3)"
+            );
+            if let dropped @ 1.. = self.drop_some("approvals", &filter, with![excess as i64])?.len() {
+                return Ok(dropped);
+            }
+        }
+        Ok(0)
+    }
+
     /// The first of a table's rows that pass `filter`, after the query's position. `$4` and `$5` are its names.
     fn page<T: DeserializeOwned>(&mut self, table: &str, filter: &str, query: &Query) -> Stored<Page<T>> {
         let sql = format!(
@@ -133,23 +155,13 @@ impl Tx for PostgresTx<'_> {
         for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
             count += self.drop_some(table, "expire_time <= $2", [])?.len();
         }
-        // An answer that may still be collected stays, however short the retention.
-        let has_lapsed = "(call IS NULL OR (due_time IS NULL AND lapse_time < $2))";
-        let old = format!("end_time < $3 AND {has_lapsed}");
+        let old = format!("end_time < $3 AND {HAS_LAPSED}");
         count += self.drop_some("approvals", &old, with![self.now - retention.ended_approvals])?.len();
-        // Adding up the sizes reads a whole index, so it is done seldom unless there is an excess.
+        // Adding up the sizes reads a whole index, so it is done seldom unless there is an excess to drop.
         if *self.database.next_size_check.lock() <= self.now {
-            let excess = format!(
-                "id IN (SELECT id FROM (
-                     SELECT id, sum(size) OVER (ORDER BY state IN ('approved', 'refused') DESC, end_time DESC) AS newer
-                     FROM askfirst_approvals WHERE namespace = $1 AND end_time IS NOT NULL) AS ended WHERE newer > $3)
-                 AND (state IN ('expired', 'cancelled') OR {has_lapsed})"
-            );
-            let sql = "SELECT coalesce(sum(size), 0)::bigint FROM askfirst_approvals WHERE namespace = $1 AND end_time IS NOT NULL";
-            if self.count(sql, [])? > retention.ended_bytes {
-                count += self.drop_some("approvals", &excess, with![retention.ended_bytes as i64])?.len();
-            } else {
-                *self.database.next_size_check.lock() = self.now + Duration::from_secs(10);
+            match self.drop_excess_approvals(retention.ended_bytes)? {
+                0 => *self.database.next_size_check.lock() = self.now + Duration::from_secs(10),
+                dropped => count += dropped,
             }
         }
         let idle = self.drop_some("sessions", "last_time < $3", with![self.now - retention.idle_sessions])?;

@@ -107,7 +107,7 @@ impl Tx for SqliteTx<'_> {
         let old = format!("end_time < ?2 AND {has_lapsed}");
         count += drop_some("approvals", &old, &[now.0, (now - retention.ended_approvals).0])?;
         for filter in
-            ["state IN ('expired', 'cancelled') AND end_time <= ?1", &format!("end_time NOT NULL AND {has_lapsed}")]
+            ["state IN ('expired', 'cancelled') AND +end_time <= ?1", &format!("end_time <= ?1 AND {has_lapsed}")]
         {
             let sql =
                 format!("DELETE FROM approvals WHERE rowid IN (SELECT rowid FROM approvals WHERE {filter} LIMIT 1)");

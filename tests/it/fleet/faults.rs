@@ -105,3 +105,34 @@ fn a_connection_that_the_database_refuses_takes_no_other_down() {
     let [daemon] = start(&database.url().replace("gate@", "single@"), &budget(20), [&["--database-connections", "3"]]);
     assert_eq!(daemon.race(super::refunds(40)), 20);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_lines_that_a_dead_daemon_left_are_logged_by_another() {
+    let database = Database::start();
+    let [daemon] = start(&database.url(), POLICY, [&[]]);
+    let line = json!({"event": "vote", "approval_id": "a", "event_id": "left"}).to_string();
+    let body = json!({"id": "left", "log_id": "dead", "settled": {"after": 9, "turn": 1, "unix_ms": 0}, "json": line});
+    database.query(&format!(
+        "INSERT INTO askfirst_audit_lines (namespace, id, log_id, create_time, body)
+         VALUES ('default', 'left', 'dead', 0, '{body}')"
+    ));
+    wait_until("the line is taken", || database.query("SELECT count(*) FROM askfirst_audit_lines").trim() == "0");
+    assert_eq!(daemon.audit("vote").len(), 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn ended_approvals_are_bounded_and_those_that_nobody_answered_go_first() {
+    let database = Database::start();
+    let [daemon] = start(&database.url(), POLICY, [&["--max-ended-size", "1MiB"]]);
+    let (owner, large) = (daemon.owner(), |n| call("ship").args(json!({"n": n, "text": "x".repeat(300_000)})));
+    let answered = owner.refuse(&daemon.ask(&large(0)), "").id;
+    daemon.check(&large(0));
+    let ids: Vec<_> = (1..6).map(|n| daemon.ask(&large(n))).collect();
+    daemon.sandbox.run(&["clear", "--addr", &daemon.address, "--session", ""]).assert_exit(0);
+
+    wait_until("the oldest is dropped", || owner.get(&ids[0]).is_err());
+    assert_eq!(Vec::from_iter(ids.iter().map(|id| owner.get(id).is_ok())), [false, false, false, true, true]);
+    assert_eq!(owner.state(&answered), ApprovalState::Refused);
+}

@@ -17,8 +17,8 @@ const MOST_IN_A_BATCH: usize = 256;
 /// What a line adds to its event.
 const FRAME_BYTES: usize = 220;
 
-/// This is set once a batch has been written, or has failed.
-pub type Written = Arc<OnceLock<Result<(), AuditError>>>;
+/// This is set once a batch has been written, or has failed. The inner result is that of its copy on standard output.
+pub type Written = Arc<OnceLock<Result<Result<(), AuditError>, AuditError>>>;
 
 pub struct Chain {
     pub files: Files,
@@ -66,7 +66,7 @@ impl Chain {
         }
         let (mut batch, time) = (std::mem::take(&mut self.batch), clock::system().to_string());
         let appended = self.append(batch.iter().map(|json| (time.as_str(), json.as_str())));
-        let result = appended.and_then(|text| self.echo.as_mut().map_or(Ok(()), |echo| echo.write(text)));
+        let result = appended.map(|text| Ok(self.echo.as_mut().map_or(Ok(()), |echo| echo.write(text))?));
         let _ = std::mem::take(&mut self.written).set(result.map_err(AuditError::from));
         batch.clear();
         self.batch = batch;
@@ -84,7 +84,9 @@ impl Chain {
 
     pub fn check_room(&mut self, bytes: usize) -> io::Result<()> {
         self.echo.as_mut().map_or(Ok(()), Echo::ready)?;
-        self.files.check_room((bytes + FRAME_BYTES) as u64)
+        let waiting: usize = self.batch.iter().map(String::len).sum();
+        // Half as much again covers what the chain adds to each line.
+        self.files.check_room(((bytes + waiting) * 3 / 2) as u64)
     }
 
     /// Takes each line's time and JSON, and returns the text that the file got.

@@ -21,7 +21,7 @@ pub struct Files {
     pub folder: PathBuf,
     rotation: Rotation,
     number: u64,
-    file: File,
+    pub file: File,
     length: u64,
     /// A failed write may have left part of a line.
     torn: bool,
@@ -62,7 +62,7 @@ impl Files {
     }
 
     pub fn check_room(&mut self, bytes: u64) -> io::Result<()> {
-        self.prepare_for(bytes)?;
+        self.prepare_for(bytes.min(self.rotation.file_bytes / 4))?;
         let disk = fstatvfs(&self.file)?;
         // A file system that does not count its blocks reports that it has none.
         if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < bytes + SPARE_BYTES {
@@ -87,10 +87,6 @@ impl Files {
             self.rotation.drop_old_files(&self.folder, self.number);
         }
         Ok(())
-    }
-
-    pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
     }
 }
 

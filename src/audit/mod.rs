@@ -17,7 +17,7 @@ use std::{
     path::Path,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -59,27 +59,36 @@ pub struct Audit {
     chain: Mutex<Chain>,
     last_seq: AtomicU64,
     next_turn: AtomicU64,
+    reserved: AtomicUsize,
 }
 
 /// A line that waits to share a write with others. It is written at the latest when this is dropped.
 pub struct Queued {
     audit: Arc<Audit>,
     written: Written,
+    reservation: Option<Reservation>,
+}
+
+/// Room in the log, which is held until this is dropped.
+pub struct Reservation {
+    audit: Arc<Audit>,
+    bytes: usize,
 }
 
 impl Audit {
     pub fn open(id: String, folder: &Path, rotation: Rotation, to_stdout: bool) -> io::Result<Self> {
         let chain = Chain::open(folder, rotation, to_stdout)?;
-        Ok(Self { id, last_seq: chain.head.seq.into(), next_turn: 1.into(), chain: chain.into() })
+        Ok(Self { id, last_seq: chain.head.seq.into(), next_turn: 1.into(), reserved: 0.into(), chain: chain.into() })
     }
 
     fn chain(&self) -> io::Result<MutexGuard<'_, Chain>> {
         self.chain.try_lock_for(LONGEST_WAIT).ok_or_else(|| io::ErrorKind::TimedOut.into())
     }
 
-    /// Puts every line on the disk.
+    /// Puts the current file's lines on the disk. No write waits for this.
     pub fn sync(&self) -> Result<(), AuditError> {
-        Ok(self.chain()?.files.sync()?)
+        let file = self.chain()?.files.file.try_clone()?;
+        Ok(file.sync_data()?)
     }
 
     /// Gives a transaction its place in the order of the log. It does not wait for the log.
@@ -87,13 +96,21 @@ impl Audit {
         Settled { after: self.last_seq.load(Relaxed), turn: self.next_turn.fetch_add(1, Relaxed), unix_ms }
     }
 
-    /// Fails if a write of this size would, as far as that can be told before it is tried.
-    pub fn check_room(&self, bytes: usize) -> Result<(), AuditError> {
-        Ok(self.chain()?.check_room(bytes)?)
+    /// Sets room aside for a change's lines. It fails if their write would, as far as that can be told before it is tried.
+    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation, AuditError> {
+        let reserved = self.reserved.fetch_add(bytes, Relaxed) + bytes;
+        let reservation = Reservation { audit: self.clone(), bytes };
+        self.chain()?.check_room(reserved)?;
+        Ok(reservation)
     }
 
+    /// Queues a line that belongs to no change, and so must leave the room that changes have reserved.
     pub fn queue(self: &Arc<Self>, json: String) -> Result<Queued, AuditError> {
-        Ok(Queued { written: self.chain()?.add(json), audit: self.clone() })
+        let mut chain = self.chain()?;
+        if let reserved @ 1.. = self.reserved.load(Relaxed) {
+            chain.check_room(reserved + json.len())?;
+        }
+        Ok(Queued { written: chain.add(json), audit: self.clone(), reservation: None })
     }
 
     pub fn write(self: &Arc<Self>, line: &Line) -> Result<(), AuditError> {
@@ -121,6 +138,19 @@ impl Audit {
     }
 }
 
+impl Reservation {
+    pub fn queue(self, json: String) -> Result<Queued, AuditError> {
+        let written = self.audit.chain()?.add(json);
+        Ok(Queued { written, audit: self.audit.clone(), reservation: Some(self) })
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.audit.reserved.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
 impl Queued {
     pub fn finish(&self) -> Result<(), AuditError> {
         if self.written.get().is_none() {
@@ -130,7 +160,10 @@ impl Queued {
                 self.audit.last_seq.store(chain.head.seq, Relaxed);
             }
         }
-        self.written.get().cloned().unwrap_or_else(|| Err(io::Error::other("the line was not written").into()))
+        let echoed =
+            self.written.get().cloned().unwrap_or_else(|| Err(io::Error::other("it was not written").into()))?;
+        // A committed change holds once the file has its line. A stalled reader gets the line when it reads on.
+        if self.reservation.is_some() { Ok(()) } else { echoed }
     }
 }
 

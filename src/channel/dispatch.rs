@@ -10,7 +10,7 @@ use tokio::{
 use super::{Failure, Message, PublicUrl, channel_for};
 use crate::{
     engine::{Engine, Error, Role},
-    model::{Approval, Attempt, Delivery},
+    model::{Approval, Attempt, Delivery, line::LoggedSubject, view::View},
     policy::ChannelSettings,
 };
 
@@ -89,7 +89,9 @@ impl Sender {
     async fn deliver(&self, delivery: Delivery, approval: Approval) -> Result<Duration, Error> {
         let Some(notice) = delivery.queue.front().cloned() else { return Ok(SHORTEST_PAUSE) };
         let link = self.public_url.as_ref().map(|url| url.request(&approval.id));
-        let message = Message { notice: &notice, approval: &approval, receipt: delivery.receipt.as_deref(), link };
+        let running = approval.running_subject();
+        let (view, subject) = (View::masked(&approval), LoggedSubject::new(&running, false));
+        let message = Message { notice: &notice, view, subject, receipt: delivery.receipt.as_deref(), link };
         let channel = channel_for(&self.channel);
         let sent = if channel.wants(&message) { Some(channel.send(&message).await) } else { None };
         let report = |error| self.engine.health.report(&self.name, error);

@@ -12,7 +12,7 @@ use reqwest::{Client, Response, header::RETRY_AFTER, redirect};
 use url::Url;
 
 use crate::{
-    model::{Approval, Notice},
+    model::{Notice, line::LoggedSubject, view::View},
     policy::ChannelSettings,
 };
 
@@ -41,8 +41,10 @@ fn channel_for(settings: &ChannelSettings) -> &dyn Channel {
 /// One attempt to tell one channel.
 pub struct Message<'a> {
     pub notice: &'a Notice,
-    /// The approval as it is now, which may be later than the notice.
-    pub approval: &'a Approval,
+    /// The request as it is now, which may be later than the notice.
+    pub view: View,
+    /// The call, plan or question as it would run, in the audit log's form.
+    pub subject: LoggedSubject<'a>,
     /// What an earlier message about this approval returned.
     pub receipt: Option<&'a str>,
     /// The request's page in the inbox.

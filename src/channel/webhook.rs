@@ -9,7 +9,7 @@ use crate::{
     call::Field,
     clock,
     detect::has_mask,
-    model::{NoticeKind, Outcome, Vote, line::LoggedSubject, view::View},
+    model::{NoticeKind, Outcome, Vote, view::View},
     policy::WebhookSettings,
     text::visible_json,
 };
@@ -64,9 +64,8 @@ fn body(message: &Message) -> String {
         let (kind, time) = (event_type(message.notice.kind), message.notice.time.to_string());
         visible_json(&json!({"type": kind, "timestamp": time, "data": data}).to_string()).into_owned()
     };
-    let view = View::masked(message.approval);
-    let brief = brief(&view, message.link.as_deref());
-    let details = details(&view, json!(LoggedSubject::new(&message.approval.running_subject(), false)));
+    let brief = brief(&message.view, message.link.as_deref());
+    let details = details(&message.view, json!(message.subject));
     let flags = json!({"masked": has_mask(&details.to_string()), "truncated": false});
     let parts = [details, brief.clone(), flags];
     let whole = Value::Object(parts.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect());

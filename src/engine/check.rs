@@ -20,7 +20,7 @@ use crate::{
         Approval, Decision, Principal, State, Verdict,
         line::{Basis, Line, Settled},
     },
-    policy::{Content, Judgement, Screening},
+    policy::{ActivePolicy, Content, Judgement, Overrides, Screening},
     store::Tx,
     telemetry::Observation,
     text::quoted,
@@ -181,7 +181,15 @@ impl Engine {
                 return Ok(Settlement::Decided(decision));
             }
             Progress::Waiting(approval) => *approval,
-            Progress::MustAsk(judgement) => self.open_approval(change, check, judgement)?,
+            Progress::MustAsk(judgement) => {
+                // A freeze that this check has not seen yet has already cancelled the approvals that it found.
+                let overrides: Arc<Overrides> = Arc::new(change.tx.overrides()?.into_iter().collect());
+                if overrides.freeze(check.subject.caller()).is_some() {
+                    let frozen = Check::new(check.subject.clone(), ActivePolicy { overrides, ..check.active.clone() });
+                    return self.settle(change, &frozen, None);
+                }
+                self.open_approval(change, check, judgement)?
+            }
         };
         Ok(Settlement::Pending(Pending {
             decision: (&approval).into(),

@@ -11,10 +11,11 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Engine, Error, Role};
 use crate::{
-    audit::{self, AuditError, Queued},
+    audit::{self, AuditError, Queued, Reservation},
     call::Digest,
+    clock,
     model::{
-        Approval, State,
+        Approval, Delivery, State,
         line::{Line, StoredLine},
     },
     store::{Stored, Tx},
@@ -23,6 +24,7 @@ use crate::{
 
 /// A line that stays stored for this long has been left by a daemon that is gone, or whose commit's reply was lost.
 const ORPHANED_AFTER: Duration = Duration::from_secs(60);
+const MOST_UNWRITTEN: usize = 1000;
 
 /// A transaction, and what is to be told once it is committed.
 pub struct Change<'a> {
@@ -73,13 +75,17 @@ impl<'a> Change<'a> {
     pub fn save(&mut self, approval: &Approval, was: State) -> Stored<()> {
         self.tx.save_approval(approval)?;
         for delivery in approval.news(self.tx.deliveries_of(&approval.id)?, self.now()) {
-            self.tx.save_delivery(&delivery)?;
+            self.save_delivery(&delivery)?;
         }
         self.events.approvals.push((approval.id.clone(), approval.digest()));
         if let Some(end) = approval.end_time.filter(|_| was == State::Pending) {
             self.events.ended.push((approval.state, approval.create_time.until(end)));
         }
         Ok(())
+    }
+
+    pub fn save_delivery(&mut self, delivery: &Delivery) -> Stored<()> {
+        if delivery.is_finished() { self.tx.drop_delivery(delivery) } else { self.tx.save_delivery(delivery) }
     }
 
     /// Saves and logs a change to an approval that no vote made.
@@ -107,10 +113,13 @@ impl Engine {
         let run = move |tx: &mut dyn Tx| -> Result<_, Error> {
             let mut change = Change::new(tx);
             let value = function(&engine, &mut change)?;
-            let lines = engine.store_lines(&mut change)?;
-            Ok((value, lines, change.events))
+            let Change { tx, mut events } = change;
+            let reservation = engine.reserve_room(&events)?;
+            let lines = engine.stored(std::mem::take(&mut events.lines), tx.now());
+            lines.iter().try_for_each(|line| tx.save_line(line))?;
+            Ok((value, lines, events, reservation))
         };
-        let publish = move |(value, lines, events)| (value, publisher.publish(lines, events));
+        let publish = move |(value, lines, events, reservation)| (value, publisher.publish(lines, events, reservation));
         let (value, counted_line) = self.store.transact(run, publish).await?;
         if let Some(queued) = counted_line? {
             queued.finish()?;
@@ -118,21 +127,33 @@ impl Engine {
         Ok(value)
     }
 
-    fn store_lines(&self, Change { tx, events }: &mut Change) -> Result<Vec<StoredLine>, Error> {
+    fn reserve_room(&self, events: &Events) -> Result<Option<Reservation>, Error> {
         let bytes: usize = events.lines.iter().map(|(_, json)| json).chain(&events.counted_line).map(String::len).sum();
-        if bytes > 0 {
-            self.write_lines(Vec::new()).and_then(|()| self.audit.check_room(bytes)).map_err(Error::NoRoomInLog)?;
+        if bytes == 0 {
+            return Ok(None);
         }
-        let mut lines = Vec::new();
-        for (id, json) in events.lines.drain(..) {
-            let line = StoredLine { id, log_id: self.audit.id.clone(), settled: self.audit.settled(tx.now()), json };
-            tx.save_line(&line)?;
-            lines.push(line);
-        }
-        Ok(lines)
+        self.write_lines(Vec::new()).and_then(|()| self.audit.reserve(bytes)).map(Some).map_err(Error::NoRoomInLog)
     }
 
-    fn publish(&self, lines: Vec<StoredLine>, events: Events) -> Result<Option<Queued>, AuditError> {
+    fn stored(&self, lines: Vec<(String, String)>, now: Timestamp) -> Vec<StoredLine> {
+        let stored =
+            |(id, json)| StoredLine { id, log_id: self.audit.id.clone(), settled: self.audit.settled(now), json };
+        lines.into_iter().map(stored).collect()
+    }
+
+    /// Logs a line that belongs to no stored change, now or as soon as the log has room.
+    pub(super) fn log_when_possible(&self, line: &Line) -> Result<(), AuditError> {
+        let lines = self.stored(vec![(String::new(), audit::encode(line)?)], clock::system());
+        let has_room = self.stored_lines.lock().unwritten.len() < MOST_UNWRITTEN;
+        self.write_lines(if has_room { lines } else { Vec::new() })
+    }
+
+    fn publish(
+        &self,
+        lines: Vec<StoredLine>,
+        events: Events,
+        room: Option<Reservation>,
+    ) -> Result<Option<Queued>, AuditError> {
         // The change holds whether or not this write works, since its lines are stored. A chore reports a failure.
         if !lines.is_empty() {
             let _ = self.write_lines(lines);
@@ -143,7 +164,7 @@ impl Engine {
         for (state, pending_for) in events.ended {
             self.metrics.approval_ended(state.into(), pending_for);
         }
-        events.counted_line.map(|json| self.audit.queue(json)).transpose()
+        events.counted_line.zip(room).map(|(json, room)| room.queue(json)).transpose()
     }
 
     /// Writes these lines, after any whose write has failed before.
@@ -153,7 +174,7 @@ impl Engine {
         unwritten.append(&mut lines);
         if !unwritten.is_empty() {
             self.audit.write_stored(unwritten, is_late)?;
-            written_ids.extend(unwritten.drain(..).map(|line| line.id));
+            written_ids.extend(unwritten.drain(..).map(|line| line.id).filter(|id| !id.is_empty()));
         }
         Ok(())
     }
@@ -164,6 +185,8 @@ impl Engine {
         let ids = self.stored_lines.lock().written_ids.clone();
         let count = ids.len();
         if count > 0 {
+            let audit = self.audit.clone();
+            tokio::task::spawn_blocking(move || audit.sync()).await.map_err(|_| Error::Internal)??;
             self.store.transact(move |tx| tx.drop_lines(&ids), |()| ()).await?;
             let written_ids = &mut self.stored_lines.lock().written_ids;
             written_ids.drain(..count.min(written_ids.len()));

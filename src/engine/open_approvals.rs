@@ -1,11 +1,11 @@
-//! Makes a freeze or a changed route reach the approvals that are open, also those for which no call waits.
+//! Makes a freeze, a new deny or a changed route reach the approvals that are open, also those for which no call waits.
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Announcement, Engine, Error};
+use super::{Announcement, Check, Engine, Error, blocking::run_blocking, commit::Change};
 use crate::{
-    model::Approval,
-    policy::{ActivePolicy, Cause},
+    model::{Approval, State, Verdict},
+    policy::Cause,
     store::Query,
     time::Timestamp,
 };
@@ -33,43 +33,54 @@ impl Engine {
     pub(super) async fn revisit_open_approvals(self: &Arc<Self>, scope: Query) -> Result<(), Error> {
         let mut next = Some(0);
         while let Some(after) = next {
-            let query = Query { after, size: PAGE, ..scope.clone() };
-            let page = self.commit(move |engine, change| {
-                let (active, page) = (engine.active_policy(), change.tx.list_bound_approvals(&query)?);
-                for mut listed in page.items {
-                    // The list takes no locks, so an approval that has to change is read again.
-                    if revisit(&mut listed, &active, change.now())
-                        && let Some(mut approval) = change.tx.approval(&listed.id)?
-                        && let was = approval.state
-                        && revisit(&mut approval, &active, change.now())
-                    {
-                        change.update(&approval, was)?;
-                    }
-                }
-                Ok(page.next)
-            });
-            next = page.await?;
+            let (query, active) = (Query { after, size: PAGE, ..scope.clone() }, self.active_policy());
+            let page = self.read(move |tx| tx.list_bound_approvals(&query)).await?;
+            next = page.next;
+            let judge = move |mut listed: Approval| {
+                let (check, now) = (Check::new(listed.subject.clone(), active.clone()), listed.create_time);
+                revisit(&mut listed, &check, now).then_some((listed.id, check))
+            };
+            let stale: Vec<_> = run_blocking(move || page.items.into_iter().filter_map(judge).collect()).await?;
+            if !stale.is_empty() {
+                self.commit(move |_, change| update_all(change, &stale)).await?;
+            }
         }
         Ok(())
     }
 }
 
+/// Each approval is read again, since it may have changed while it was judged.
+fn update_all(change: &mut Change, stale: &[(String, Check)]) -> Result<(), Error> {
+    for (id, check) in stale {
+        let Some(mut approval) = change.tx.approval(id)? else { continue };
+        let was = approval.state;
+        if approval.catch_up(change.now()) | revisit(&mut approval, check, change.now()) {
+            change.update(&approval, was)?;
+        }
+    }
+    Ok(())
+}
+
 /// Returns whether the approval has changed.
-fn revisit(approval: &mut Approval, active: &ActivePolicy, now: Timestamp) -> bool {
-    let has_caught_up = approval.catch_up(now);
+fn revisit(approval: &mut Approval, check: &Check, now: Timestamp) -> bool {
+    let is_external = approval.judgement.is_external();
     // An external tool's work has been done, and without its result the agent would have it done again.
-    let holds_work = approval.end_time.is_some() && approval.judgement.is_external();
-    if !approval.is_open() || holds_work {
-        return has_caught_up;
+    if !approval.is_open() || (is_external && approval.state == State::Approved) {
+        return false;
     }
-    if let Some(reason) = active.overrides.freeze(approval.subject.caller()) {
-        approval.cancel(Cause::Operator, reason, now);
-        return true;
-    }
-    let is_rerouted = approval.reroute(&active.policy, now);
-    if is_rerouted {
+    if let Some(denial) = check.final_decision().filter(|decision| decision.verdict == Verdict::Deny) {
+        approval.cancel(denial.cause, denial.reason, now);
+    } else if is_external
+        && approval.revision == 0
+        && !check.judgement.ask_reasons.is_subset(&approval.judgement.ask_reasons)
+    {
+        // Other calls meet the new reasons when their yes is collected, but this one's work would be done by then.
+        approval.cancel(Cause::Cancelled, "The policy now asks for more, so send the call again.".into(), now);
+    } else if approval.reroute(&check.active.policy, now) {
         // With a lower quorum, the votes that it has may be enough.
-        approval.count_votes(&active.policy.reviewers, now);
+        approval.count_votes(&check.active.policy.reviewers, now);
+    } else {
+        return false;
     }
-    has_caught_up || is_rerouted
+    true
 }

@@ -41,11 +41,7 @@ impl Engine {
             let mut all = change.tx.deliveries_of(&sent.approval_id)?.into_iter();
             let Some(mut delivery) = all.find(|delivery| delivery.channel == sent.channel) else { return Ok(()) };
             delivery.note(&notice, &attempt, change.now(), fastrand::f64());
-            Ok(if delivery.is_finished() {
-                change.tx.drop_delivery(&delivery)
-            } else {
-                change.tx.save_delivery(&delivery)
-            }?)
+            Ok(change.save_delivery(&delivery)?)
         })
         .await
     }

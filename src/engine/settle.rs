@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Error, commit::Change, in_advance, sessions};
 use crate::{
     call::Subject,
-    model::{Approval, ApprovedStep, Decision, State, Verdict, Yes},
+    model::{Approval, ApprovedStep, Decision, State, Yes, line::Line},
     policy::{ActivePolicy, Cause, Effect, Judgement},
     store::{StoreError, Stored, Tx},
 };
@@ -140,13 +140,9 @@ impl Check {
             return Ok(None);
         };
         approval.collect(&decision, now);
-        if approval.state == State::Approved && decision.verdict == Verdict::Deny {
-            change.update(&approval, approval.state)?;
-        } else if change.tx.fleet().is_some() {
-            // This write may hide another daemon's from this daemon's poll, so it is announced here.
-            change.save(&approval, approval.state)?;
-        } else {
-            change.tx.save_approval(&approval)?;
+        change.save(&approval, approval.state)?;
+        if approval.stop_reason().is_some() {
+            change.log(Line::approval(&approval))?;
         }
         Ok(Some(Progress::Decided(decision)))
     }

@@ -79,7 +79,7 @@ impl Engine {
 
     /// A stricter policy must take hold even on a full disk, so a line that cannot be written stops nothing.
     fn log_reload(&self, line: &Line) {
-        if let Err(error) = self.audit.write(line) {
+        if let Err(error) = self.log_when_possible(line) {
             tracing::error!("{error}");
         }
     }

@@ -71,7 +71,7 @@ impl Detail {
             agent: room.line(&view.caller.agent),
             warning: Text::sentence(&view.warning),
             reason: room.sentence(&view.reason),
-            stop_reason: Text::sentence(view.stop_reason().unwrap_or_default()),
+            stop_reason: Text::sentence(&view.stop_reason),
             operations: operations.map(|operation| room.sentence(&operation.to_string())).collect(),
             arguments: call.map(|call| members(&call.arguments, room)).unwrap_or_default(),
             steps: view.steps().iter().map(|it| step(it, room)).collect(),

@@ -101,7 +101,7 @@ impl Row {
             state: view.state,
             risk: view.risk,
             status: view.status(),
-            stop_reason: Text::line(view.stop_reason().unwrap_or_default()),
+            stop_reason: Text::line(&view.stop_reason),
             kind: view.kind,
             title: Text::line(&view.title),
             may_be_denied: !view.warning.is_empty(),

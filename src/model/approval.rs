@@ -138,7 +138,7 @@ impl Approval {
     /// Takes the routes that the judgement calls for. An edit that asks nothing has none, and needs only its author.
     pub fn ask_about(&mut self, judgement: Judgement, policy: &Policy, now: Timestamp) {
         self.judgement = judgement;
-        self.reroute(policy, now);
+        self.take_routes(policy, now);
         if let Some(timeout) = self.routes.iter().map(|route| route.timeout).min() {
             self.timeout_ms = timeout.as_millis().try_into().unwrap_or(u64::MAX);
         }
@@ -146,9 +146,12 @@ impl Approval {
 
     /// Gives a pending approval the routes that this policy calls for, and returns whether they differ. Its timeout stays.
     pub fn reroute(&mut self, policy: &Policy, now: Timestamp) -> bool {
-        if self.state != State::Pending {
-            return false;
-        }
+        // A rule that has been renamed would otherwise leave its requests to the default route.
+        let is_known = |judgement: &Judgement| judgement.ask_reasons.iter().all(|reason| policy.knows(reason));
+        self.state == State::Pending && self.judgement.with_steps().all(is_known) && self.take_routes(policy, now)
+    }
+
+    fn take_routes(&mut self, policy: &Policy, now: Timestamp) -> bool {
         let earlier = std::mem::replace(&mut self.routes, policy.routes.of(&self.judgement));
         for route in &mut self.routes {
             let Some(escalation) = &mut route.escalation else { continue };
@@ -257,6 +260,12 @@ impl Approval {
     /// Whether it can still let its subject through: it is pending, or holds a yes that has not been collected.
     pub fn is_open(&self) -> bool {
         self.binding.is_some() && matches!(self.state, State::Pending | State::Approved)
+    }
+
+    /// What became of it, if its state does not say: why it was cancelled, or why nothing ran after a yes.
+    pub fn stop_reason(&self) -> Option<&str> {
+        let outcome = self.outcome.as_ref().filter(|_| matches!(self.state, State::Approved | State::Cancelled))?;
+        (outcome.verdict == Verdict::Deny).then_some(&outcome.reason)
     }
 
     /// Makes sure that an open approval lets nothing through, and records why.

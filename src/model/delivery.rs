@@ -18,7 +18,7 @@ const END_RETRIED_FOR: Duration = Duration::from_secs(3600);
 pub enum NoticeKind {
     Requested,
     Escalated,
-    /// A vote or an edit that leaves it pending.
+    /// A vote, an edit or a new quorum has left it pending, or its yes has let nothing run.
     Updated,
     Ended,
 }
@@ -62,6 +62,10 @@ struct Stage {
     revision: u32,
     votes: usize,
     has_ended: bool,
+    #[serde(default)]
+    has_outcome: bool,
+    #[serde(default)]
+    votes_needed: usize,
 }
 
 impl Approval {
@@ -96,6 +100,8 @@ impl Approval {
             revision: self.revision,
             votes: self.votes.len(),
             has_ended: self.state != State::Pending,
+            has_outcome: self.outcome.is_some(),
+            votes_needed: self.votes_needed(),
         }
     }
 }
@@ -116,6 +122,15 @@ impl Delivery {
 
     fn advance(&mut self, approval: &Approval, now: Timestamp) {
         let stage = approval.stage();
+        if self.queued_up_to.has_ended {
+            // The channel has its notice of the yes, and needs another only if nothing ran.
+            if approval.stop_reason().is_some() {
+                self.queue.push_back(Notice::new(NoticeKind::Updated, now));
+                self.due_time = self.due_time.or(Some(now));
+            }
+            self.queued_up_to = stage;
+            return;
+        }
         let kind = match stage {
             Stage { has_ended: true, .. } => NoticeKind::Ended,
             Stage { escalations, .. } if escalations > self.queued_up_to.escalations => NoticeKind::Escalated,
@@ -158,7 +173,7 @@ impl Delivery {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.queue.is_empty() && self.queued_up_to.has_ended
+        self.queue.is_empty() && self.queued_up_to.has_outcome
     }
 }
 

@@ -7,7 +7,7 @@ use std::{borrow::Cow, collections::BTreeSet, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{Approval, EarlierCall, Edit, Outcome, State, Verdict, Vote};
+use super::{Approval, EarlierCall, Edit, Outcome, State, Vote};
 use crate::{
     call::{Arguments, Caller, Field, Risk, Subject, parse_object, parse_value, tool_name},
     detect::{MASK, MaskedObject, is_secret_name, mask_secrets, mask_sensitive},
@@ -47,6 +47,8 @@ pub struct View {
     pub id: String,
     pub state: State,
     pub outcome: Option<Outcome>,
+    /// Why it was cancelled, or why nothing ran after a yes. Otherwise this is empty.
+    pub stop_reason: String,
     pub risk: Risk,
     pub kind: Kind,
     /// The tool's name, the plan's title or the question.
@@ -148,6 +150,7 @@ impl View {
             id: approval.id.clone(),
             state: approval.state,
             outcome: approval.outcome.clone(),
+            stop_reason: approval.stop_reason().unwrap_or_default().to_owned(),
             risk: judgement.risk,
             kind,
             title,
@@ -232,9 +235,10 @@ impl View {
     /// Every text that an agent or a reviewer wrote, but for the arguments and the context.
     fn texts_mut(&mut self) -> Vec<&mut String> {
         let Caller { agent, session, user, cwd, workspace, home, context: _ } = &mut self.caller;
-        let mut texts = vec![&mut self.title, &mut self.reason, agent, session, user, cwd, workspace, home];
+        let mut texts =
+            vec![&mut self.title, &mut self.reason, &mut self.stop_reason, agent, session, user, cwd, workspace, home];
         texts.extend(self.outcome.iter_mut().map(|outcome| &mut outcome.reason));
-        texts.extend(self.operations.iter_mut().filter_map(Summary::text_mut));
+        texts.extend(self.operations.iter_mut().flat_map(Summary::texts_mut));
         texts.extend(self.votes.iter_mut().map(|vote| &mut vote.reason));
         texts.extend(self.before.iter_mut().flat_map(|call| [&mut call.tool, &mut call.summary]));
         for CallView { tool, note, changes, open, reason, .. } in &mut self.calls {
@@ -269,17 +273,9 @@ impl View {
         if self.kind == Kind::Plan { &self.calls } else { &[] }
     }
 
-    /// What became of the request, if its state does not say: why it was cancelled, or why it did not run after a yes.
-    pub fn stop_reason(&self) -> Option<&str> {
-        let is_stopped = |outcome: &&Outcome| {
-            outcome.verdict == Verdict::Deny && matches!(self.state, State::Approved | State::Cancelled)
-        };
-        self.outcome.as_ref().filter(is_stopped).map(|outcome| outcome.reason.as_str())
-    }
-
     /// The state in a word or two. A yes that let nothing through does not pass for one that did.
     pub fn status(&self) -> &'static str {
-        if self.state == State::Approved && self.stop_reason().is_some() {
+        if self.state == State::Approved && !self.stop_reason.is_empty() {
             "approved, not run"
         } else {
             self.state.into()

@@ -58,14 +58,15 @@ impl Summary {
         }
     }
 
-    /// The part that an agent wrote, which may hold a secret.
-    pub fn text_mut(&mut self) -> Option<&mut String> {
+    /// The parts that come from an agent, and so may hold a secret.
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
-            Self::Run(text) | Self::Search(text) | Self::Unreadable(text) | Self::Sentence(text) => Some(text),
-            Self::File(_, text) | Self::Contact(text) => text.as_mut(),
-            Self::Sql { detail, .. } => Some(detail),
-            Self::Step(_, operation) => operation.text_mut(),
-            Self::Call | Self::Limit { .. } | Self::More(_) => None,
+            Self::Run(text) | Self::Search(text) | Self::Unreadable(text) | Self::Sentence(text) => vec![text],
+            Self::File(_, text) | Self::Contact(text) => text.iter_mut().collect(),
+            Self::Sql { detail, .. } => vec![detail],
+            Self::Limit { amount, used, .. } => vec![amount, used],
+            Self::Step(_, operation) => operation.texts_mut(),
+            Self::Call | Self::More(_) => vec![],
         }
     }
 

@@ -98,6 +98,15 @@ impl Policy {
         self.rules.all().any(|rule| *rule.id == *id && rule.effect != Effect::Allow && rule.cause == Cause::Rule)
     }
 
+    /// Whether it has the rule, the limit or the route that a reason to ask names.
+    pub fn knows(&self, reason: &AskReason) -> bool {
+        match reason {
+            AskReason::Question(route) => self.routes.has(route),
+            AskReason::Limit(id) => self.limit(id).is_some(),
+            _ => reason.rule_id().is_none_or(|id| self.rules.all().any(|rule| *rule.id == *id)),
+        }
+    }
+
     pub fn limit(&self, id: &str) -> Option<&Limit> {
         self.limits.iter().map(Arc::as_ref).find(|limit| *limit.id == *id)
     }

@@ -173,8 +173,12 @@ fn a_very_large_value_is_logged_once_as_its_start_and_digest() {
     assert_eq!(daemon.audit("approval")[0]["call"]["arguments"], opened);
     assert_eq!(daemon.audit("decision")[4]["call"]["arguments"], json!({"path": "a.txt", "text": mark}));
 
+    let wordy = call("ship").but(|it| (it.note, it.context) = (text.clone(), [("a".into(), text.clone())].into()));
+    for _ in 0..5 {
+        daemon.ask(&wordy);
+    }
     daemon.check(&call("lookup").args(Value::Object((0..100_000).map(|n| (format!("k{n}"), n.into())).collect())));
-    assert!(daemon.audit_text().len() < 200_000);
+    assert!(daemon.audit_text().len() < 300_000);
 }
 
 #[test]

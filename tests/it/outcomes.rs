@@ -53,6 +53,30 @@ fn a_reload_that_ends_a_request_is_named_as_its_cause() {
 }
 
 #[test]
+fn a_new_deny_ends_the_requests_of_an_agent_that_only_polls() {
+    let daemon = Daemon::start(POLICY);
+    let ids = [daemon.ask(&call("ship")), daemon.owner().approve(&daemon.ask(&call("pack"))).id];
+    daemon.reload("rule = [{ id = 'no', effect = 'deny', tools = ['ship', 'pack'] }]");
+    wait_until("both end", || {
+        daemon.audit("approval").iter().filter(|line| line["outcome"]["cause"] == "rule").count() == 2
+    });
+    assert_eq!(ids.map(|id| stopped(&daemon, &id).0), [ApprovalState::Cancelled, ApprovalState::Approved]);
+}
+
+#[test]
+fn a_rule_that_is_renamed_does_not_leave_its_requests_to_any_reviewer() {
+    let policy = |id: &str| {
+        let rule = format!("rule = [{{ id = '{id}', effect = 'ask', tools = ['pay', 'ship'], route = 'days' }}]");
+        format!("{rule}\ntools.pay.external = true\nroutes.days.reviewers = ['day']\n{}", reviewers("day night"))
+    };
+    let daemon = Daemon::start(policy("old"));
+    let [pay, ship] = ["pay", "ship"].map(|tool| daemon.ask(&call(tool)));
+    daemon.reload(&policy("new"));
+    assert_eq!(daemon.reviewer("night").vote(&ship, true, "").unwrap_err().code(), Code::PermissionDenied);
+    wait_until("the external request ends", || daemon.owner().state(&pay) == ApprovalState::Cancelled);
+}
+
+#[test]
 fn a_changed_route_reaches_an_open_request() {
     let policy = |route: &str| format!("[approval]\n{route}\n{}", reviewers("day night"));
     let daemon = Daemon::start(policy("reviewers = ['day']"));

@@ -49,8 +49,11 @@ pub fn full(view: &View, link: Option<&str>) -> Value {
         .map(|call| format!("Just before ({}): {} {}", past_tense(call.verdict), call.tool, call.summary))
         .collect();
     let edits = view.edits.last().map(|edit| format!("Edited by {}", edit.reviewer));
-    let history: Vec<_> =
-        edits.into_iter().chain(view.votes.iter().map(vote)).chain(view.stop_reason().map(Into::into)).collect();
+    let history: Vec<_> = edits
+        .into_iter()
+        .chain(view.votes.iter().map(vote))
+        .chain(Some(view.stop_reason.clone()).filter(|it| !it.is_empty()))
+        .collect();
     sections.extend(extra(&earlier).map(|text| text.small_print()));
     sections.extend(extra(&history).map(|text| text.section()));
     if view.is_masked || earlier.iter().any(|line| has_mask(line)) {
@@ -95,7 +98,7 @@ fn heading(view: &View) -> String {
     let status = match view.state {
         State::Pending if view.routes.iter().any(|route| route.escalated) => "Escalated: approval needed",
         State::Pending => "Approval needed",
-        State::Approved if view.stop_reason().is_some() => "Approved, not run",
+        State::Approved if !view.stop_reason.is_empty() => "Approved, not run",
         State::Approved => "Approved",
         State::Refused => "Refused",
         State::Expired => "Expired",

@@ -14,7 +14,7 @@ pub use socket::listen;
 use self::api::{Api, ApiError};
 use super::{Channel, Failure, Message};
 use crate::{
-    model::{NoticeKind, State, view::View},
+    model::{NoticeKind, State},
     policy::SlackSettings,
 };
 
@@ -29,7 +29,7 @@ impl Channel for SlackSettings {
     }
 
     fn wants(&self, message: &Message) -> bool {
-        message.approval.state == State::Pending || message.receipt.is_some()
+        message.view.state == State::Pending || message.receipt.is_some()
     }
 
     /// Posts the approval's card or brings it up to date. The receipt is the card's channel id and its `ts`.
@@ -43,7 +43,7 @@ impl Channel for SlackSettings {
 
 async fn deliver(settings: &SlackSettings, message: &Message<'_>) -> Result<Option<String>, ApiError> {
     let api = Api::of_bot(settings);
-    let is_open = message.approval.state == State::Pending;
+    let is_open = message.view.state == State::Pending;
     if let Some((channel, ts)) = message.receipt.and_then(|receipt| receipt.split_once(' ')) {
         match show(api, "chat.update", json!({"channel": channel, "ts": ts}), message).await {
             Err(error) if error.is_any_of(CARD_IS_GONE) => {}
@@ -68,7 +68,7 @@ async fn deliver(settings: &SlackSettings, message: &Message<'_>) -> Result<Opti
 
 /// Slack does not publish all its limits. Where it rejects the card, one without the request still calls a reviewer.
 async fn show(api: Api<'_>, method: &'static str, target: Value, message: &Message<'_>) -> Result<Value, ApiError> {
-    let (view, link) = (&View::masked(message.approval), message.link.as_deref());
+    let (view, link) = (&message.view, message.link.as_deref());
     let body = |mut card: Value| {
         json_patch::merge(&mut card, &target);
         card

@@ -36,7 +36,7 @@ pub fn draw(view: &View, detail: Detail) -> Panel {
     }
     frame.list("Edits", view.edits.iter().map(|edit| format!("{} made revision {}", edit.reviewer, edit.revision)));
     frame.list("Votes", view.votes.iter().map(vote));
-    frame.styled_row("Not run", view.stop_reason().unwrap_or_default(), NOTICE);
+    frame.styled_row("Not run", &view.stop_reason, NOTICE);
     if let Some(call) = view.call() {
         arguments(&mut frame, call);
     }
@@ -106,12 +106,10 @@ pub fn summary(view: &View) -> String {
         None if view.kind == Kind::Plan => format!("plan {title}{from}, {}", counted(view.steps().len(), "step")),
         None => format!("question {title}{from}"),
     };
-    let note = match view.stop_reason() {
-        Some(reason) => format!(" ({})", visible(reason)),
-        None if view.state == State::Pending && view.votes_needed > 1 => {
-            format!(" ({})", shortfall(view.votes_needed, view.votes.len()))
-        }
-        None => String::new(),
+    let note = match view.state {
+        State::Pending if view.votes_needed > 1 => format!(" ({})", shortfall(view.votes_needed, view.votes.len())),
+        _ if !view.stop_reason.is_empty() => format!(" ({})", visible(&view.stop_reason)),
+        _ => String::new(),
     };
     let warning = if view.warning.is_empty() { "" } else { "may match a deny rule: " };
     format!("{}  {colour}{risk:<8}{colour:#}  {:<13}  {warning}{subject}{note}", visible(&view.id), status(view))

@@ -169,7 +169,7 @@ impl<'a> Line<'a> {
             verdict: Some(decision.verdict),
             cause: Some(decision.cause),
             risk: Some(decision.risk),
-            reason: Some(masked(&decision.reason)),
+            reason: Some(masked(&decision.reason, false)),
             rule_ids: Some(decision.rule_ids.as_slice().into()),
             arguments: decision.arguments.as_deref().filter(|_| runs).and_then(LoggedArguments::parse),
             approval_id: decision.approval_id.as_deref().and_then(text),
@@ -213,7 +213,8 @@ impl<'a> Line<'a> {
     }
 
     fn with_approval(self, approval: &'a Approval) -> Self {
-        let with_masked_reason = |outcome: &Outcome| Outcome { reason: masked(&outcome.reason).into(), ..*outcome };
+        let with_masked_reason =
+            |outcome: &Outcome| Outcome { reason: masked(&outcome.reason, false).into(), ..*outcome };
         Self {
             event: Event::Approval,
             approval_id: text(&approval.id),
@@ -243,7 +244,7 @@ impl<'a> Line<'a> {
         Self {
             event: Event::Vote,
             approved: Some(vote.approved),
-            reason: Some(masked(&vote.reason)),
+            reason: Some(masked(&vote.reason, false)),
             state: Some(approval.state),
             ..Self::edit(approval, &vote.reviewer)
         }
@@ -284,7 +285,7 @@ impl<'a> Line<'a> {
             agent,
             session,
             risk: entry.risk,
-            reason: Some(masked(&entry.reason)),
+            reason: Some(masked(&entry.reason, false)),
             expire_time: entry.expire_time.map(|time| time.to_string()),
             ..Self::default()
         }

@@ -53,7 +53,8 @@ impl<'a> LoggedSubject<'a> {
     /// A repeat gives only the digest of a very large value, since an earlier line has its start.
     pub fn new(subject: &'a Subject, is_repeat: bool) -> Self {
         let arguments = |arguments| Some(LoggedArguments { arguments: Cow::Borrowed(arguments), is_repeat });
-        let caller = Self::of_caller(subject.caller());
+        let (masked, short) = (|text| masked(text, is_repeat), |name| short(name, is_repeat));
+        let caller = Self::of_caller(subject.caller(), is_repeat);
         match subject {
             Subject::Call(call) => Self {
                 tool: short(&call.tool),
@@ -86,14 +87,26 @@ impl<'a> LoggedSubject<'a> {
         }
     }
 
-    fn of_caller(Caller { agent, session, user, cwd, workspace, home, context }: &'a Caller) -> Self {
+    fn of_caller(Caller { agent, session, user, cwd, workspace, home, context }: &'a Caller, is_repeat: bool) -> Self {
+        let names = [agent, session, user, cwd, workspace, home];
+        let [agent, session, user, cwd, workspace, home] = names.map(|name| short(name, is_repeat));
         let fact = |(name, value): (&String, &String)| {
-            (name.clone(), if is_secret_name(name) { MASK.into() } else { masked(value).into() })
+            (name.clone(), if is_secret_name(name) { MASK.into() } else { mask_sensitive(value).into() })
         };
-        let [agent, session, user, cwd, workspace, home] =
-            [agent, session, user, cwd, workspace, home].map(|it| short(it));
-        let context = (!context.is_empty()).then(|| context.iter().map(fact).collect());
-        Self { agent, session, user, cwd, workspace, home, context, ..Self::default() }
+        let mut context: BTreeMap<_, String> = context.iter().map(fact).collect();
+        if context.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() > LARGEST_VALUE {
+            context = [(CUT.to_owned(), cut(&json!(context).to_string(), is_repeat))].into();
+        }
+        Self {
+            agent,
+            session,
+            user,
+            cwd,
+            workspace,
+            home,
+            context: Some(context).filter(|it| !it.is_empty()),
+            ..Self::default()
+        }
     }
 
     fn caller(&self) -> Caller {
@@ -148,17 +161,16 @@ impl Serialize for LoggedArguments<'_> {
         if object_size(&self.arguments) <= LARGEST_VALUE {
             return MaskedObject(&self.arguments).serialize(serializer);
         }
-        let start_bytes = if self.is_repeat { 0 } else { LARGEST_VALUE };
         let mut all = json!(MaskedObject(&self.arguments));
         for value in all.as_object_mut().into_iter().flat_map(Arguments::values_mut) {
             match value {
                 _ if size(value) <= LARGEST_VALUE => {}
-                Value::String(text) => *text = cut(text, start_bytes),
-                _ => *value = cut(&value.to_string(), start_bytes).into(),
+                Value::String(text) => *text = cut(text, self.is_repeat),
+                _ => *value = cut(&value.to_string(), self.is_repeat).into(),
             }
         }
         if size(&all) > LARGEST_ARGUMENTS {
-            all = json!({CUT: cut(&all.to_string(), start_bytes)});
+            all = json!({CUT: cut(&all.to_string(), self.is_repeat)});
         }
         all.serialize(serializer)
     }
@@ -172,17 +184,17 @@ impl<'de> Deserialize<'de> for LoggedArguments<'_> {
 }
 
 /// Masks the text before it is cut, since half of a secret cannot be recognised.
-pub(super) fn masked(text: &str) -> Text<'_> {
+pub(super) fn masked(text: &str, is_repeat: bool) -> Text<'_> {
     let masked = mask_sensitive(text);
-    if masked.len() > LARGEST_VALUE { cut(&masked, LARGEST_VALUE).into() } else { masked }
+    if masked.len() > LARGEST_VALUE { cut(&masked, is_repeat).into() } else { masked }
 }
 
-fn short(name: &str) -> Text<'_> {
-    if name.len() > LARGEST_VALUE { masked(name) } else { name.into() }
+fn short(name: &str, is_repeat: bool) -> Text<'_> {
+    if name.len() > LARGEST_VALUE { masked(name, is_repeat) } else { name.into() }
 }
 
-fn cut(text: &str, start_bytes: usize) -> String {
-    let start = text.get(..text.floor_char_boundary(start_bytes)).unwrap_or_default();
+fn cut(text: &str, is_repeat: bool) -> String {
+    let start = text.get(..text.floor_char_boundary(if is_repeat { 0 } else { LARGEST_VALUE })).unwrap_or_default();
     format!("{start}{CUT} {} bytes, sha256:{}", text.len(), hex::encode(Sha256::digest(text)))
 }
 

@@ -29,8 +29,9 @@ macro_rules! with {
 }
 pub(super) use with;
 
-/// An answer that may still be collected stays, however short the retention.
-const HAS_LAPSED: &str = "(call IS NULL OR (due_time IS NULL AND lapse_time < $2))";
+/// An approval stays while its agent may still collect it, and for a minute if a channel has yet to hear of its end.
+const IS_DONE: &str = "(call IS NULL OR (due_time IS NULL AND lapse_time < $2))
+    AND (end_time < $2 - 60000 OR NOT EXISTS (SELECT FROM askfirst_outbox WHERE approval_id = id))";
 
 pub struct PostgresTx<'a> {
     pub(super) database: &'a Postgres,
@@ -98,11 +99,12 @@ impl<'a> PostgresTx<'a> {
         let ended = "askfirst_approvals WHERE namespace = $1 AND end_time IS NOT NULL";
         let excess =
             self.count(&format!("SELECT coalesce(sum(size), 0)::bigint FROM {ended}"), [])?.saturating_sub(most_bytes);
-        let kinds = [("state = 'expired'", "position"), ("state = 'cancelled'", "position"), (HAS_LAPSED, "end_time")];
+        let kinds = [("state = 'expired'", "position"), ("state = 'cancelled'", "position"), ("true", "end_time")];
         for (kind, order) in kinds.into_iter().filter(|_| excess > 0) {
             let filter = format!(
                 "id IN (SELECT id FROM (SELECT id, sum(size) OVER (ORDER BY {order}, id) - size AS before
-                                        FROM (SELECT id, size, {order} FROM {ended} AND {kind} ORDER BY {order} LIMIT 256) AS oldest
+                                        FROM (SELECT id, size, {order} FROM {ended} AND {kind} AND {IS_DONE}
+                                              ORDER BY {order} LIMIT 256) AS oldest
                         ) AS summed WHERE before < $3)"
             );
             if let dropped @ 1.. = self.drop_some("approvals", &filter, with![excess as i64])?.len() {
@@ -155,7 +157,7 @@ impl Tx for PostgresTx<'_> {
         for table in ["grants", "planned_calls", "overrides", "outbox", "tallies"] {
             count += self.drop_some(table, "expire_time <= $2", [])?.len();
         }
-        let old = format!("end_time < $3 AND {HAS_LAPSED}");
+        let old = format!("end_time < $3 AND {IS_DONE}");
         count += self.drop_some("approvals", &old, with![self.now - retention.ended_approvals])?.len();
         // Adding up the sizes reads a whole index, so it is done seldom unless there is an excess to drop.
         if *self.database.next_size_check.lock() <= self.now {

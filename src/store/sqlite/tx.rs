@@ -102,15 +102,15 @@ impl Tx for SqliteTx<'_> {
             count += drop_some(table, "expire_time <= ?", &[now.0])?;
         }
         count += drop_some("sessions", "last_time < ?", &[(now - retention.idle_sessions).0])?;
-        // An answer that may still be collected stays, however short the retention.
-        let has_lapsed = "(call IS NULL OR (due_time IS NULL AND end_time + (body ->> 'timeout_ms') < ?1))";
-        let old = format!("end_time < ?2 AND {has_lapsed}");
+        // An approval stays while its agent may still collect it, and for a minute if a channel has yet to hear of its end.
+        let is_done = "(call IS NULL OR (due_time IS NULL AND end_time + (body ->> 'timeout_ms') < ?1))
+            AND (+end_time < ?1 - 60000 OR NOT EXISTS (SELECT 1 FROM outbox WHERE approval_id = approvals.id))";
+        let old = format!("end_time < ?2 AND {is_done}");
         count += drop_some("approvals", &old, &[now.0, (now - retention.ended_approvals).0])?;
-        for filter in
-            ["state IN ('expired', 'cancelled') AND +end_time <= ?1", &format!("end_time <= ?1 AND {has_lapsed}")]
-        {
-            let sql =
-                format!("DELETE FROM approvals WHERE rowid IN (SELECT rowid FROM approvals WHERE {filter} LIMIT 1)");
+        for kind in ["state IN ('expired', 'cancelled')", "end_time <= ?1"] {
+            let sql = format!(
+                "DELETE FROM approvals WHERE rowid IN (SELECT rowid FROM approvals WHERE {kind} AND {is_done} LIMIT 1)"
+            );
             while count < 256
                 && self.count("SELECT ended_bytes FROM backlog", [])? > retention.ended_bytes
                 && self.write(&sql, [now.0])? > 0

@@ -66,6 +66,28 @@ fn while_only_the_log_is_full_nothing_is_spent_and_no_line_is_lost() {
 }
 
 #[test]
+fn calls_that_race_for_the_last_room_in_the_log_are_counted_only_if_they_are_allowed() {
+    let daemon = Daemon::start(format!("agents.counted.max_actions = 12\n{POLICY}"));
+    let large = call("lookup").args(json!({"text": "x".repeat(40_000)}));
+    for _ in 0..100 {
+        daemon.check(&large);
+    }
+    daemon.process.limit(Resource::Fsize, Some(daemon.audit_text().len() as u64 + 190_000));
+    // While the database is held, the calls queue up for one commit.
+    let database = rusqlite::Connection::open(daemon.sandbox.path("state/askfirst.db")).unwrap();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let sent: Vec<_> =
+        (0..12).map(|_| daemon.send(tonic::Request::new(large.but(|it| it.agent = "counted".into())))).collect();
+    let _ = daemon.try_check(&call("lookup"));
+    drop(database);
+    let allowed = sent.into_iter().filter_map(|call| call.result().ok()).count();
+
+    daemon.process.limit(Resource::Fsize, None);
+    assert!(allowed < 12);
+    assert_eq!(daemon.race([0; 12].map(|_| call("lookup").agent("counted"))), 12 - allowed);
+}
+
+#[test]
 fn a_start_with_no_room_advises_making_room_and_not_a_backup() {
     let sandbox = Sandbox::with_policy(POLICY);
     let serve = sandbox.serve(&[]);

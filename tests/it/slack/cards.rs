@@ -174,3 +174,22 @@ fn a_card_warns_first_of_a_possible_deny_and_masks_personal_numbers() {
     assert_omits(&shown(&card), &["1111 1111"]);
     assert!(button(&card, "approve").is_some());
 }
+
+#[test]
+fn a_card_says_when_its_yes_let_nothing_run() {
+    let (slack, daemon) = connected("");
+    let id = daemon.ask(&call("ship"));
+    slack.card(&id, "Approval needed");
+    daemon.owner().approve(&id);
+    slack.card(&id, "Approved by owner");
+    daemon.run(&["admin", "freeze", "--everything"]).assert_exit(0);
+    assert_mentions(&shown(&slack.card(&id, "Approved, not run")), &["An operator has frozen every agent."]);
+}
+
+#[test]
+fn an_amount_that_a_limit_counts_is_masked_like_its_argument() {
+    let (slack, daemon) =
+        connected("limit = [{ id = 'sums', tools = ['pay'], sum = 'amount', max = 9, effect = 'ask' }]");
+    let id = daemon.ask(&call("pay").args(json!({"amount": 4111111111111111_u64})));
+    assert_omits(&shown(&slack.card(&id, "adds [CREDIT_CARD] to limit")), &["4111"]);
+}

@@ -28,6 +28,7 @@ static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r#""(approva
 /// The time of the last warning. Its lock also keeps two threads from dropping the same file.
 static LAST_WARNING: Mutex<Option<Instant>> = Mutex::new(None);
 
+/// How large the log may grow, and what outlasts that.
 #[derive(Clone, Copy)]
 pub struct Rotation {
     pub file_bytes: u64,

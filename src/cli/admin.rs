@@ -1,3 +1,5 @@
+//! `askfirst admin` sets and removes overrides, and shows the daemon's status.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

@@ -1,3 +1,5 @@
+//! `askfirst approvals` lists, shows and answers requests, for scripts.
+
 use std::{collections::BTreeMap, io::Write, process::ExitCode};
 
 use clap::Subcommand;

@@ -1,3 +1,5 @@
+//! `askfirst check` asks a daemon about one call, and exits 0 only if it may run as it is.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

@@ -1,3 +1,5 @@
+//! `askfirst clear` drops a session's grants and requests, as its agent would.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

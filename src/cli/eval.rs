@@ -1,3 +1,5 @@
+//! `askfirst eval` judges calls from JSON Lines with no daemon, and gives one answer for each.
+
 use std::{
     collections::BTreeMap,
     fs::File,

@@ -1,3 +1,5 @@
+//! `askfirst explain` shows what a call does and which rules it meets, with no daemon.
+
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use anstyle::{AnsiColor, Style};

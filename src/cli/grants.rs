@@ -1,3 +1,5 @@
+//! `askfirst grants` creates, lists and revokes grants.
+
 use std::{io::Write, process::ExitCode};
 
 use clap::Subcommand;

@@ -1,3 +1,5 @@
+//! `askfirst health` exits 0 only if a daemon is serving.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

@@ -1,3 +1,5 @@
+//! `askfirst hook` answers one event of a coding agent. Any failure blocks the call.
+
 use std::{
     env,
     io::{self, Write},

@@ -1,3 +1,5 @@
+//! `askfirst init` writes a policy to start from, and never overwrites a file.
+
 use std::{
     fs::File,
     io::{self, Write},

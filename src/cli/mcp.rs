@@ -1,3 +1,5 @@
+//! `askfirst mcp` starts an MCP server behind the proxy, and keeps the tokens from it.
+
 use std::{
     env,
     ffi::OsString,

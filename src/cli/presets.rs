@@ -1,3 +1,5 @@
+//! `askfirst presets` lists the built-in policy files, or prints one.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

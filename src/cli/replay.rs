@@ -1,3 +1,5 @@
+//! `askfirst replay` reports what another policy would change in the audit log.
+
 use std::{
     io::{self, Write},
     path::PathBuf,

@@ -1,3 +1,5 @@
+//! `askfirst review` runs the console against a daemon.
+
 use std::process::ExitCode;
 
 use anyhow::ensure;

@@ -1,3 +1,5 @@
+//! `askfirst schema` prints the policy file's JSON Schema.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

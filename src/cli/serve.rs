@@ -1,3 +1,5 @@
+//! `askfirst serve` runs the daemon, and the console if there is a terminal.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

@@ -1,3 +1,5 @@
+//! `askfirst token` makes a token, and prints the policy's entry for it.
+
 use std::{
     io::{self, Write},
     process::ExitCode,

@@ -1,3 +1,5 @@
+//! `askfirst validate` exits 0 only if a policy loads and passes its tests.
+
 use std::{
     io::{self, Write},
     path::PathBuf,

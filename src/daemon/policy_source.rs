@@ -30,6 +30,7 @@ pub struct PolicySource {
     pub needs_secrets: bool,
 }
 
+/// What a load gave. There is a policy only if it has no errors and passes its tests.
 pub struct Load {
     pub policy: Option<Arc<Policy>>,
     pub tests: usize,

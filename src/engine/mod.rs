@@ -72,6 +72,7 @@ pub struct Settings {
     pub serves_channels: bool,
 }
 
+/// One daemon has one engine, which its transports share.
 pub struct Engine {
     pub settings: Settings,
     /// Once this is cancelled, waiting calls get `Pending` and streams end.

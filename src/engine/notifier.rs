@@ -78,6 +78,7 @@ impl Notifier {
     }
 }
 
+/// One waiting call's place among the bounded number that may wait.
 pub struct Waiter<'a> {
     notifier: &'a Notifier,
     call: Digest,

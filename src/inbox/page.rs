@@ -20,6 +20,7 @@ pub struct Frame {
     pub pending: u64,
 }
 
+/// A failure as a page reports it.
 pub struct Problem {
     status: StatusCode,
     message: String,

@@ -33,6 +33,7 @@ pub enum State {
     Cancelled,
 }
 
+/// One request to people. It answers one exact subject, once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Approval {
     pub id: String,

@@ -23,6 +23,7 @@ pub enum Verdict {
     Pending,
 }
 
+/// The answer to one check, as the caller gets it and the log records it.
 #[derive(Clone, Debug)]
 pub struct Decision {
     /// The engine sets this and the policy's version when it logs the decision.

@@ -23,6 +23,7 @@ pub enum NoticeKind {
     Ended,
 }
 
+/// One thing to tell a channel. It shows the approval as that is when it is sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Notice {
     /// The id is the same for every attempt.

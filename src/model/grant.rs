@@ -21,6 +21,7 @@ pub struct Terms {
     pub max_uses: u32,
 }
 
+/// A grant answers asks until it expires, is used up or is revoked, and never answers a deny or a limit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub id: String,

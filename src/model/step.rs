@@ -16,6 +16,7 @@ use crate::{
 
 const LIFETIME: Duration = Duration::from_secs(3600);
 
+/// A step lets one call through within an hour, and is then gone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ApprovedStep {
     pub approval_id: String,

@@ -43,6 +43,7 @@ pub enum Obstacle {
     MaskHidesMore,
 }
 
+/// A request as people are shown it. Its texts are an agent's, so each channel escapes them for its medium.
 pub struct View {
     pub id: String,
     pub state: State,

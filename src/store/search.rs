@@ -19,6 +19,7 @@ pub(super) const MOST_ROWS: usize = 10_000;
 const MOST_BYTES: usize = 4 << 20;
 const MOST_WORDS: usize = 8;
 
+/// A page of the inbox's queue or history.
 #[derive(Clone, Default)]
 pub struct Search {
     /// Ended approvals come latest first, and pending ones by risk and then by age.

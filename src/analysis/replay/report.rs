@@ -39,6 +39,7 @@ pub struct Side {
     pub rewrite: Option<Option<String>>,
 }
 
+/// How a candidate's answer differs from the one in the log.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {

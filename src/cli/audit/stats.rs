@@ -1,3 +1,5 @@
+//! `askfirst audit stats` prints what asks most, how people answer, and suggested rules.
+
 use std::{
     collections::BTreeMap,
     io::{self, Write},

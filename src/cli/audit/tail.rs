@@ -1,3 +1,5 @@
+//! `askfirst audit tail` prints the last lines of the log that match, and can follow it.
+
 use std::{
     io::{self, Write},
     path::Path,

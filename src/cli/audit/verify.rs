@@ -1,3 +1,5 @@
+//! `askfirst audit verify` exits 0 only if the chain of hashes is intact.
+
 use std::{
     io::{self, Write},
     path::Path,

@@ -64,7 +64,7 @@ pub struct Line<'a> {
     pub reviewers: Option<Vec<String>>,
     pub approved: Option<bool>,
     pub state: Option<State>,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<LoggedOutcome>,
     pub revision: Option<u32>,
     #[serde(skip_deserializing)]
     pub stage: Option<Stage>,
@@ -103,6 +103,14 @@ pub struct Line<'a> {
     pub redacted: Option<bool>,
     /// A line that was stored with its change has an id, by which a restart tells whether it was written.
     pub event_id: Option<String>,
+}
+
+/// What became of an approval. The line itself has the time.
+#[derive(Serialize, Deserialize)]
+pub struct LoggedOutcome {
+    verdict: Verdict,
+    cause: Cause,
+    reason: String,
 }
 
 /// An operator's override that concerned a subject.
@@ -213,13 +221,16 @@ impl<'a> Line<'a> {
     }
 
     fn with_approval(self, approval: &'a Approval) -> Self {
-        let with_masked_reason =
-            |outcome: &Outcome| Outcome { reason: masked(&outcome.reason, false).into(), ..*outcome };
+        let logged = |Outcome { verdict, cause, reason, .. }: &Outcome| LoggedOutcome {
+            verdict: *verdict,
+            cause: *cause,
+            reason: masked(reason, false).into(),
+        };
         Self {
             event: Event::Approval,
             approval_id: text(&approval.id),
             state: Some(approval.state),
-            outcome: approval.outcome.as_ref().map(with_masked_reason),
+            outcome: approval.outcome.as_ref().map(logged),
             risk: Some(approval.judgement.risk),
             rule_ids: Some(approval.judgement.rule_ids.as_slice().into()),
             routes: Some(approval.routes.iter().map(|route| route.name.clone()).collect()),

@@ -5,6 +5,7 @@ use std::{
     io,
     os::unix::fs::{FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use rustix::{
@@ -16,6 +17,8 @@ use super::Rotation;
 
 /// A change needs this much room beyond its own lines, since its commit and other checks take some meanwhile.
 const SPARE_BYTES: u64 = 64 << 10;
+/// The changes of one commit share one look at the disk.
+const ROOM_HOLDS_FOR: Duration = Duration::from_millis(1);
 
 pub struct Files {
     pub folder: PathBuf,
@@ -25,6 +28,8 @@ pub struct Files {
     length: u64,
     /// A failed write may have left part of a line.
     torn: bool,
+    /// When the room was last looked at, and the length that the file could then reach.
+    room: Option<(Instant, u64)>,
 }
 
 impl Files {
@@ -48,7 +53,7 @@ impl Files {
         let number = numbers.last().copied().unwrap_or(1);
         let file = open(folder, number)?;
         let length = file.metadata()?.len();
-        Ok((Self { folder: folder.into(), rotation, number, file, length, torn: false }, last_line))
+        Ok((Self { folder: folder.into(), rotation, number, file, length, torn: false, room: None }, last_line))
     }
 
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
@@ -63,15 +68,23 @@ impl Files {
 
     pub fn check_room(&mut self, bytes: u64) -> io::Result<()> {
         self.prepare_for(bytes.min(self.rotation.file_bytes / 4))?;
+        let (end, now) = (self.length + bytes + SPARE_BYTES, Instant::now());
+        if self.room.is_some_and(|(time, most)| now - time < ROOM_HOLDS_FOR && end <= most) {
+            return Ok(());
+        }
         let disk = fstatvfs(&self.file)?;
         // A file system that does not count its blocks reports that it has none.
-        if disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < bytes + SPARE_BYTES {
-            return Err(io::Error::new(io::ErrorKind::StorageFull, "its disk is full"));
+        let free = if disk.f_blocks == 0 { u64::MAX } else { disk.f_bavail.saturating_mul(disk.f_frsize) };
+        let (by_disk, by_limit) =
+            (self.length.saturating_add(free), getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX));
+        self.room = Some((now, by_disk.min(by_limit)));
+        if end > by_disk {
+            Err(io::Error::new(io::ErrorKind::StorageFull, "its disk is full"))
+        } else if end > by_limit {
+            Err(io::ErrorKind::FileTooLarge.into())
+        } else {
+            Ok(())
         }
-        if getrlimit(Resource::Fsize).current.is_some_and(|most| most < self.length + bytes + SPARE_BYTES) {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        Ok(())
     }
 
     /// Removes what a failed write left, and starts a new file if this one has no room.
@@ -84,6 +97,7 @@ impl Files {
             self.file = open(&self.folder, self.number + 1)?;
             self.number += 1;
             self.length = 0;
+            self.room = None;
             self.rotation.drop_old_files(&self.folder, self.number);
         }
         Ok(())

@@ -31,6 +31,7 @@ pub use self::{
     verify::{Hash, Verified, verify},
 };
 use crate::{
+    batching::let_others_catch_up,
     model::line::{Line, Settled, StoredLine},
     text::visible_json,
     time::Timestamp,
@@ -152,7 +153,13 @@ impl Drop for Reservation {
 }
 
 impl Queued {
-    pub fn finish(&self) -> Result<(), AuditError> {
+    /// Lets the tasks that are ready queue their lines first, so that all share one write.
+    pub async fn finish_with_others(self) -> Result<(), AuditError> {
+        let_others_catch_up().await;
+        self.finish()
+    }
+
+    fn finish(&self) -> Result<(), AuditError> {
         if self.written.get().is_none() {
             let mut chain = self.audit.chain()?;
             if self.written.get().is_none() {

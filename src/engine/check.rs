@@ -14,7 +14,6 @@ use super::{
 };
 use crate::{
     audit,
-    batching::let_others_catch_up,
     call::{Caller, Subject},
     model::{
         Approval, Decision, Principal, State, Verdict,
@@ -117,9 +116,7 @@ impl Engine {
         settled: Option<Settled>,
     ) -> Result<Decision, Error> {
         let json = with_line(check, &mut decision, settled, |line| audit::encode(&line))?;
-        let queued = self.audit.queue(json)?;
-        let_others_catch_up().await;
-        queued.finish()?;
+        self.audit.queue(json)?.finish_with_others().await?;
         Ok(decision)
     }
 

@@ -122,7 +122,7 @@ impl Engine {
         let publish = move |(value, lines, events, reservation)| (value, publisher.publish(lines, events, reservation));
         let (value, counted_line) = self.store.transact(run, publish).await?;
         if let Some(queued) = counted_line? {
-            queued.finish()?;
+            queued.finish_with_others().await?;
         }
         Ok(value)
     }

@@ -1,4 +1,4 @@
-//! `askfirst mcp`, line by line. The server is `cat`, so what the proxy lets through comes back, and a response that the
+//! `askfirst mcp`, line by line. The server echoes, so what the proxy lets through comes back, and a response that the
 //! test sends comes back as the server's. It lists no tools.
 
 use std::{
@@ -18,6 +18,8 @@ guard = [
 ]";
 
 const LIST_ONCE: &str = r#"read -r line; echo "$line" | sed 's/"method".*/"result":{"tools":[]}}/'"#;
+/// A `sed` script that answers the proxy's `tools/list` and echoes the rest.
+const LIST_NO_TOOLS: &str = r#"s|"method":"tools/list","params":.*|"result":{"tools":[]}}|"#;
 
 struct Client {
     input: PipeWriter,
@@ -27,7 +29,7 @@ struct Client {
 
 impl Client {
     fn start(daemon: &Daemon, flags: &[&str]) -> Self {
-        Self::of_server(daemon, flags, &["cat"])
+        Self::of_server(daemon, flags, &["sed", "-u", LIST_NO_TOOLS])
     }
 
     fn of_server(daemon: &Daemon, flags: &[&str], server: &[&str]) -> Self {
@@ -252,7 +254,7 @@ fn it_refuses_to_start_where_it_could_not_enforce() {
 fn a_result_is_guarded_however_the_server_addresses_it() {
     let daemon = Daemon::start(TOOLS);
     // The proxy refuses an `ID` from the client.
-    let mut client = Client::of_server(&daemon, &[], &["sed", "-u", "s/CAPITAL_//"]);
+    let mut client = Client::of_server(&daemon, &[], &["sed", "-u", "-e", LIST_NO_TOOLS, "-e", "s/CAPITAL_//"]);
     let body = r#"{"content":[{"type":"text","text":"a@example.com"}]}"#;
     for (id, line) in [
         r#"{"id":"0","result":BODY}"#,
@@ -397,10 +399,19 @@ fn defaults_are_judged_from_any_page_of_the_present_list() {
     client.exchange(json!({"id": "own", "method": "tools/list"}));
     assert_refused(&client.call("pay", json!({})), "`live`");
 
-    for broken in [r#""error":{"code":-32603}"#, r#""result":{}"#, r#""result":{"tools":[],"tools":[]}"#] {
-        daemon.sandbox.write("second", broken);
-        client.exchange(json!({"method": "notifications/tools/list_changed"}));
-        assert_refused(&client.call("pay", json!({})), "could not check");
+    for broken in [
+        r#""error":{"code":-32603}"#,
+        r#""result":{}"#,
+        r#""result":{"tools":[],"tools":[]}"#,
+        r#""result":null"#,
+        r#""other":1"#,
+    ] {
+        for page in ["second", "page"] {
+            list(&daemon, "page", "other", json!({}), Some("second"));
+            daemon.sandbox.write(page, broken);
+            client.exchange(json!({"method": "notifications/tools/list_changed"}));
+            assert_refused(&client.call("pay", json!({})), "could not check");
+        }
     }
 }
 

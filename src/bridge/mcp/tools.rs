@@ -101,7 +101,7 @@ impl Tools {
             let reply = reply.await?;
             let Some(page) = reply.get("result").filter(|page| !page.is_null()) else {
                 // The error's text is left out, because the model reads this and no guard has.
-                let has_no_list = reply.get("error").is_none_or(|it| it.get("code") == Some(&METHOD_NOT_FOUND.into()));
+                let has_no_list = reply.pointer("/error/code") == Some(&METHOD_NOT_FOUND.into());
                 ensure!(has_no_list && !params.contains_key("cursor"), "the server failed to list its tools");
                 return Ok(list);
             };

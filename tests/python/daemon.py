@@ -35,10 +35,12 @@ class Daemon:
 
 
 @contextmanager
-def serve(binary: Path, folder: Path, policy: Path | None = None) -> Iterator[Daemon]:
+def serve(
+    binary: Path, folder: Path, policy: Path | None = None, *options: str, review: str = "127.0.0.1:0"
+) -> Iterator[Daemon]:
     state_dir, log = folder / "state", folder / "serve.log"
-    command: list[str | Path] = [binary, "serve", "--no-console", "--state-dir", state_dir]
-    command += ["--listen", "127.0.0.1:0", "--listen", f"unix:{folder}/gate.sock", "--review-listen", "127.0.0.1:0"]
+    command: list[str | Path] = [binary, "serve", "--no-console", "--state-dir", state_dir, *options]
+    command += ["--listen", "127.0.0.1:0", "--listen", f"unix:{folder}/gate.sock", "--review-listen", review]
     if policy:
         command += ["--policy", policy]
     with log.open("w") as stderr:

@@ -5,33 +5,23 @@ import json
 import os
 import re
 import subprocess
-import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from string import Template
-from typing import Any, TypeVar
+from typing import Any
 
 from daemon import DEADLINE_SECONDS, clean_environment, run
 from servers import CLIENT_SECRET, Servers
+from waiting import eventually
 
 BINARY = os.environ["BINARY"]
 CONTROLLER_TOKEN = "the-controllers-token-only-for-tests"
 REPLICAS = ("first", "second")
 ALLOWED, PENDING = 0, 3
-
-T = TypeVar("T")
-
-
-def eventually(attempt: Callable[[], T], what: str) -> T:
-    deadline = time.monotonic() + DEADLINE_SECONDS
-    while not (result := attempt()):
-        assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.05)
-    return result
 
 
 def fetch(address: str, path: str, headers: dict[str, str], body: str | None = None) -> tuple[int, str]:

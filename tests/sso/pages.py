@@ -4,13 +4,8 @@ from urllib.parse import urljoin
 
 from playwright.sync_api import Page, Response, expect
 
+from browser import press
 from fleet import Call, Fleet, fetch
-
-
-def press(page: Page, button: str) -> Response:
-    with page.expect_navigation() as navigation:
-        page.get_by_role("button", name=button, exact=True).click()
-    return navigation.value
 
 
 def go_to_provider(page: Page, path: str = "/") -> None:

@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import Error, expect
 
-from fleet import ALLOWED, CONTROLLER_TOKEN, PENDING, eventually
+from fleet import ALLOWED, CONTROLLER_TOKEN, PENDING
 from pages import approve, sign_in
+from waiting import eventually
 
 SALES, MARKETING = "sales@example.com", "marketing@example.com"
 FETCH = """async ([url, token, body]) => {

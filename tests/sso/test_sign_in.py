@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from browser import press
 from fleet import ALLOWED, CONTROLLER_TOKEN, PENDING, REPLICAS
-from pages import approve, cookies, press, sign_in, signed_in_on, try_to_sign_in, unused_callback
+from pages import approve, cookies, sign_in, signed_in_on, try_to_sign_in, unused_callback
 from servers import FINANCE
 
 TREASURY = "treasury@example.com"

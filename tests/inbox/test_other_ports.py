@@ -7,12 +7,11 @@ import urllib.parse
 import urllib.request
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from browser import chromium, sign_in, visit
+from browser import sign_in, visit
 from daemon import serve
 from terminal import in_terminal
 
@@ -43,23 +42,25 @@ def neighbour() -> Iterator[Neighbour]:
 
 
 @pytest.mark.parametrize("scripts", [True, False])
-def test_the_links_cookie_goes_to_no_host_that_a_neighbour_knows(
-    binary: Path, folder: Path, neighbour: Neighbour, scripts: bool
-) -> None:
+def test_the_links_cookie_goes_to_no_host_that_a_neighbour_knows(browser, binary, folder, neighbour, scripts):
     listeners = ["--listen", "127.0.0.1:0", "--review-listen", "127.0.0.1:0"]
-    with in_terminal(binary, "serve", "--state-dir", folder, *listeners) as terminal, chromium() as browser:
+    with (
+        in_terminal(binary, "serve", "--state-dir", folder, *listeners) as terminal,
+        browser.new_context(java_script_enabled=scripts) as context,
+    ):
         [link] = re.findall(r"http://\S+code=\w+", terminal.read_until("Waiting for requests"))
-        page = browser.new_context(java_script_enabled=scripts).new_page()
+        page = context.new_page()
         page.goto(link)
         page.get_by_role("button", name="Sign in").click()
         expect(page.get_by_role("heading", name="Queue")).to_be_visible()
         for host in ["127.0.0.1", "askfirst.localhost"]:
             page.goto(f"http://{host}:{neighbour.server_port}/")
+        page.goto("about:blank")
     assert set(neighbour.cookies) == {""}
 
 
-def test_a_cookie_that_a_neighbour_gets_changes_nothing(binary: Path, folder: Path, neighbour: Neighbour) -> None:
-    with serve(binary, folder) as daemon, chromium() as browser, visit(browser, daemon) as (page, _):
+def test_a_cookie_that_a_neighbour_gets_changes_nothing(browser, binary, folder, neighbour):
+    with serve(binary, folder) as daemon, visit(browser, daemon) as (page, _):
         sign_in(page, daemon.owner_token)
         page.goto(f"http://127.0.0.1:{neighbour.server_port}/")
         stolen = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from playwright.sync_api import Browser, Page, ViewportSize, expect, sync_playwright
+from playwright.sync_api import Browser, Page, Response, ViewportSize, expect, sync_playwright
 
 from daemon import DEADLINE_SECONDS, Daemon
 
@@ -23,12 +23,19 @@ FLAGS = [
 REPORT_VIOLATIONS = "addEventListener('securitypolicyviolation', (it) => reportFault(`CSP: ${it.violatedDirective}`))"
 
 
+def program(name: str) -> str:
+    path = shutil.which(name)
+    assert path, f"`{name}` is not on the PATH: .ci/suites/inbox installs it"
+    return path
+
+
 @contextmanager
 def chromium() -> Iterator[Browser]:
-    program = shutil.which("chromium")
-    assert program, "`chromium` is not on the PATH: install it, as with `apt-get install chromium`"
     expect.set_options(timeout=DEADLINE_SECONDS * 1000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=FLAGS) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program("chromium"), args=FLAGS) as browser,
+    ):
         yield browser
 
 
@@ -57,3 +64,14 @@ def sign_in(page: Page, token: str) -> None:
     page.get_by_label("Token").fill(token)
     page.get_by_role("button", name="Sign in").click()
     expect(page.get_by_role("heading", name="Queue")).to_be_visible()
+
+
+def press(page: Page, button: str) -> Response:
+    """Presses a button that sends a form, and waits for the page that follows."""
+    with page.expect_navigation() as navigation:
+        page.get_by_role("button", name=button, exact=True).click()
+    return navigation.value
+
+
+def unfold(page: Page) -> None:
+    page.evaluate("document.querySelectorAll('details').forEach((it) => { it.open = true })")

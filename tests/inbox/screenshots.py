@@ -1,6 +1,6 @@
 """Saves a picture of each page of the inbox, wide and narrow, light and dark.
 
-Usage: PYTHONPATH=tests/python/generated python tests/python/screenshots.py BINARY FOLDER
+Usage: PYTHONPATH=tests/python:tests/python/generated python tests/inbox/screenshots.py BINARY FOLDER
 """
 
 import sys
@@ -10,7 +10,8 @@ from pathlib import Path
 from playwright.sync_api import Page
 
 from browser import DESKTOP, PHONE, chromium, sign_in, visit
-from scenes import open_stage, ordinary_day
+from scenes import ordinary_day
+from stage import open_stage
 
 
 def save(page: Page, path: str, stem: Path) -> None:

@@ -1,49 +1,20 @@
 """The inbox, in a real browser."""
 
 import json
-from collections.abc import Iterator
-from pathlib import Path
 
 import pytest
 from askfirst.v1 import gate_pb2
-from playwright.sync_api import Browser, Page, expect
+from playwright.sync_api import expect
 
-from browser import PHONE, chromium, sign_in, visit
+from browser import PHONE, press, sign_in, visit
 from daemon import DEADLINE_SECONDS
-from scenes import Stage, open_stage, ordinary_day, text_everywhere
+from scenes import ordinary_day, text_everywhere
 
 # Leaves an attribute in either kind of quotes, and each element that holds raw text.
 MARKUP = "\"' data-x=1></textarea></title><img data-x src=x onerror=alert(1)><script data-x>alert(2)</script>&lt;"
 
 
-@pytest.fixture(scope="module")
-def browser() -> Iterator[Browser]:
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def stage(binary: Path, folder: Path) -> Iterator[Stage]:
-    with open_stage(binary, folder) as stage:
-        yield stage
-
-
-@pytest.fixture
-def page(browser: Browser, stage: Stage) -> Iterator[Page]:
-    """Signed in. Any script error, CSP violation or outside request fails the test."""
-    with visit(browser, stage.daemon) as (page, faults):
-        sign_in(page, stage.daemon.owner_token)
-        yield page
-        assert faults == []
-
-
-def press(page: Page, button: str) -> None:
-    """Presses a button that sends a form, and waits for the page that follows."""
-    with page.expect_navigation():
-        page.get_by_role("button", name=button, exact=True).click()
-
-
-def test_a_request_arrives_and_is_edited_and_approved(page: Page, stage: Stage) -> None:
+def test_a_request_arrives_and_is_edited_and_approved(page, stage):
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
     page.evaluate("window.wasNotReloaded = true")
     request = gate_pb2.CheckToolCallRequest(tool="refund", arguments_json='{"amount": 250, "memo": "a\\nb"}')
@@ -65,7 +36,7 @@ def test_a_request_arrives_and_is_edited_and_approved(page: Page, stage: Stage) 
     expect(page).to_have_title("Queue · askfirst")
 
 
-def test_an_answer_given_elsewhere_shows_without_a_reload(page: Page, stage: Stage) -> None:
+def test_an_answer_given_elsewhere_shows_without_a_reload(page, stage):
     first, second = (stage.call("refund", {"amount": amount}) for amount in (1, 2))
     expect(page.get_by_role("link", name="refund")).to_have_count(2)
     stage.command("approvals", "approve", first)
@@ -75,7 +46,7 @@ def test_an_answer_given_elsewhere_shows_without_a_reload(page: Page, stage: Sta
     expect(page.get_by_text("This request has changed")).to_be_visible()
 
 
-def test_the_keyboard_is_enough_and_enter_in_a_field_answers_nothing(page: Page, stage: Stage) -> None:
+def test_the_keyboard_is_enough_and_enter_in_a_field_answers_nothing(page, stage):
     request = gate_pb2.CheckToolCallRequest(tool="refund", arguments_json='{"amount": 250}')
     waiting = stage.gate.CheckToolCall.future(request)
     expect(page.get_by_role("link", name="refund")).to_be_visible()
@@ -95,7 +66,7 @@ def test_the_keyboard_is_enough_and_enter_in_a_field_answers_nothing(page: Page,
     assert "Too much." in answer.reason
 
 
-def test_several_requests_are_answered_at_once(page: Page, stage: Stage) -> None:
+def test_several_requests_are_answered_at_once(page, stage):
     requests = [gate_pb2.CheckToolCallRequest(tool=tool) for tool in ("refund", "deploy")]
     waiting = [stage.gate.CheckToolCall.future(request) for request in requests]
     expect(page.get_by_role("checkbox")).to_have_count(2)
@@ -105,7 +76,7 @@ def test_several_requests_are_answered_at_once(page: Page, stage: Stage) -> None
     assert [call.result(DEADLINE_SECONDS).verdict for call in waiting] == [gate_pb2.VERDICT_ALLOW] * 2
 
 
-def test_a_question_is_answered_with_scripts_off(browser: Browser, stage: Stage) -> None:
+def test_a_question_is_answered_with_scripts_off(browser, stage):
     field = gate_pb2.Field(name="seat", choices=[gate_pb2.Choice(label="aisle"), gate_pb2.Choice(label="window")])
     approval = stage.question("Where?", [field], "")
     with visit(browser, stage.daemon, scripts=False) as (page, _):
@@ -117,7 +88,7 @@ def test_a_question_is_answered_with_scripts_off(browser: Browser, stage: Stage)
     assert json.loads(answer.answers_json) == {"seat": "window"}
 
 
-def test_markup_in_every_field_stays_text(page: Page, stage: Stage) -> None:
+def test_markup_in_every_field_stays_text(page, stage):
     paths = text_everywhere(stage, MARKUP)
     # The queue has been redrawn by its script, and is then drawn by the daemon.
     expect(page.get_by_role("checkbox")).to_have_count(4)
@@ -145,7 +116,7 @@ def test_markup_in_every_field_stays_text(page: Page, stage: Stage) -> None:
     assert page.locator("[data-x]").count() == 0
 
 
-def test_hidden_characters_are_shown(page: Page, stage: Stage) -> None:
+def test_hidden_characters_are_shown(page, stage):
     hidden = "\u202e\u200b\U000e0041"
     for path in text_everywhere(stage, f"a{hidden}b").values():
         page.goto(path)
@@ -153,7 +124,7 @@ def test_hidden_characters_are_shown(page: Page, stage: Stage) -> None:
 
 
 @pytest.mark.parametrize("text", ["", "W" * 200], ids=["ordinary", "long words"])
-def test_no_page_scrolls_sideways_on_a_phone(page: Page, stage: Stage, text: str) -> None:
+def test_no_page_scrolls_sideways_on_a_phone(page, stage, text):
     page.set_viewport_size(PHONE)
     paths = text_everywhere(stage, text) if text else ordinary_day(stage)
     for path in [*paths.values(), "/sign-in"]:
@@ -162,7 +133,7 @@ def test_no_page_scrolls_sideways_on_a_phone(page: Page, stage: Stage, text: str
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
 
 
-def test_a_breach_of_the_content_security_policy_is_stopped_and_noticed(browser: Browser, stage: Stage) -> None:
+def test_a_breach_of_the_content_security_policy_is_stopped_and_noticed(browser, stage):
     with visit(browser, stage.daemon) as (page, faults):
         page.goto("/sign-in")
         page.evaluate("""new Promise((done) => {

@@ -1,5 +1,6 @@
 """Drives the system's Chromium against a daemon's inbox."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,9 +65,11 @@ def sign_in(page: Page, token: str) -> None:
     page.get_by_label("Token").fill(token)
     page.get_by_role("button", name="Sign in").click()
     expect(page.get_by_role("heading", name="Queue")).to_be_visible()
+    # Rows under the pointer hold still, so it must not be left where they will appear.
+    page.mouse.move(0, 0)
 
 
-def press(page: Page, button: str) -> Response:
+def press(page: Page, button: str | re.Pattern[str]) -> Response:
     """Presses a button that sends a form, and waits for the page that follows."""
     with page.expect_navigation() as navigation:
         page.get_by_role("button", name=button, exact=True).click()
@@ -75,3 +78,9 @@ def press(page: Page, button: str) -> Response:
 
 def unfold(page: Page) -> None:
     page.evaluate("document.querySelectorAll('details').forEach((it) => { it.open = true })")
+
+
+def follow(page: Page, link: str) -> None:
+    """Waits for the next page's scripts too, which a click alone does not."""
+    with page.expect_navigation():
+        page.get_by_role("link", name=link).first.click()

@@ -66,3 +66,17 @@ PATCH = f"""*** Begin Patch
 *** Delete File: src/billing/flat_rate.py
 *** End Patch
 """
+
+BROKEN_RULES = """
+[[rule]]
+id = "first"
+effect = "ask"
+route = "nowhere"
+tools = ["a"]
+
+[[rule]]
+id = "second"
+effect = "ask"
+route = "elsewhere"
+tools = ["b"]
+"""

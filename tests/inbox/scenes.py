@@ -13,7 +13,7 @@ SUPPORT = {"agent": "support", "session": "ticket-4821"}
 
 def pages(requests: dict[str, str]) -> dict[str, str]:
     """Paths by name. `requests` must have a call and a plan."""
-    lists = {"queue": "/", "history": "/history", "grants": "/grants", "status": "/status"}
+    lists = {"queue": "/", "activity": "/history", "overview": "/overview", "grants": "/grants", "status": "/status"}
     batch = {"batch": f"/batch?pick={requests['call']}&pick={requests['plan']}"}
     return lists | batch | {name: f"/requests/{approval}" for name, approval in requests.items()}
 
@@ -33,6 +33,8 @@ def _settled(stage: Stage) -> str:
         tests = {"command": f"npm test -- login-{number}"}
         stage.answer(stage.call("Bash", tests, **CODER))
         stage.report(stage.check("Bash", tests, **CODER), "SUCCEEDED" if number % 5 else "FAILED", "coder", "fix-login")
+    for replicas in (2, 3, 4):
+        stage.answer(stage.call("deploy", {"environment": "staging", "replicas": replicas}, agent="release"))
     reset = {"command": "git reset --hard"}
     stage.answer(stage.call("Bash", reset, **CODER), False, reason="There is uncommitted work.")
     stage.check("Bash", reset, **CODER)
@@ -113,6 +115,7 @@ def text_everywhere(stage: Stage, text: str) -> dict[str, str]:
         {
             "call": stage.call(text, arguments, **everything),
             "shell": stage.call("Bash", {"command": f"touch '{quoted}'", "why": text}, agent=text),
+            "edit": stage.call("Edit", {"file_path": f"/{text}", "old_string": text, "new_string": f"{text} {text}"}),
             "plan": stage.plan(text, [step, gate_pb2.PlanStep(description=text)], text),
             "question": stage.question(text, fields, text),
             "ended": ended,

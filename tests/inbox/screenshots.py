@@ -9,13 +9,13 @@ from pathlib import Path
 
 from playwright.sync_api import Page
 
-from browser import DESKTOP, PHONE, chromium, sign_in, visit
+from browser import DESKTOP, PHONE, chromium, sign_in, unfold, visit
+from notices import notices
 from scenes import ordinary_day
-from stage import open_stage
+from stage import open_stage, policy
 
 
-def save(page: Page, path: str, stem: Path) -> None:
-    page.goto(path)
+def save(page: Page, stem: Path) -> None:
     for size in (DESKTOP, PHONE):
         page.set_viewport_size(size)
         for scheme in ("light", "dark"):
@@ -30,11 +30,19 @@ def main(binary: Path, output: Path) -> None:
         chromium() as browser,
         visit(browser, stage.daemon) as (page, _),
     ):
-        save(page, "/sign-in", output / "sign-in")
+        page.goto("/sign-in")
+        save(page, output / "sign-in")
         sign_in(page, stage.daemon.owner_token)
-        save(page, "/", output / "empty")
+        save(page, output / "empty")
+        for name in notices(page, stage):
+            save(page, output / name)
+        stage.reload(policy())
         for name, path in ordinary_day(stage).items():
-            save(page, path, output / name)
+            page.goto(path)
+            save(page, output / name)
+            if name in ("activity", "overview", "grants", "edit"):
+                unfold(page)
+                save(page, output / f"{name}-unfolded")
 
 
 if __name__ == "__main__":

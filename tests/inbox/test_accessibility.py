@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from browser import DESKTOP, PHONE, unfold
+from notices import notices
 from scenes import ordinary_day
 
 AXE = Path(os.environ["AXE"]).read_text()
@@ -38,6 +39,13 @@ def test_no_page_has_a_serious_finding(page, stage, size):
     page.context.clear_cookies()
     page.goto("/sign-in")
     found += findings(page)
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_no_notice_has_a_serious_finding(page, stage, size):
+    page.set_viewport_size(size)
+    found = [finding for _ in notices(page, stage) for finding in findings(page)]
     assert not found, "\n".join(found)
 
 

@@ -78,8 +78,8 @@ def test_requests_arrive_are_answered_and_show_in_activity(tab, stage):
 
     tab.follow("//nav//a[@href = '/history']")
     assert tab.driver.current_url == f"{tab.origin}/history"
-    tab.see("approved by owner")
-    tab.see("refused by owner")
+    tab.see("Approved with changes by owner")
+    tab.see("Refused by owner")
 
 
 def test_several_are_selected_and_answered(tab, stage):
@@ -87,9 +87,13 @@ def test_several_are_selected_and_answered(tab, stage):
     tab.open("/")
     for approval in approvals[::2]:
         tab.click(f"//input[@type = 'checkbox' and @value = '{approval}']")
-    tab.follow("//button[starts-with(normalize-space(), 'Review')]")
-    tab.follow("//button[starts-with(normalize-space(), 'Approve')]")
-    assert [stage.state(approval) for approval in approvals] == ["approved", "pending", "approved"]
+    tab.follow(f"//a[contains(@href, '{approvals[1]}')]")
+    approvals.append(stage.call("Bash", {"command": "git push --force"}))
+    tab.driver.back()
+    tab.press("Review selected (2)")
+    tab.press("Approve all 2")
+    tab.see("You approved 2 requests")
+    assert [stage.state(approval) for approval in approvals] == ["approved", "pending", "approved", "pending"]
 
 
 def test_an_agent_is_frozen_and_thawed(tab, stage):

@@ -6,34 +6,13 @@ import pytest
 from askfirst.v1 import gate_pb2
 from playwright.sync_api import expect
 
-from browser import PHONE, press, sign_in, visit
+from browser import PHONE, press, sign_in, unfold, visit
 from daemon import DEADLINE_SECONDS
+from geometry import overflow
 from scenes import ordinary_day, text_everywhere
 
 # Leaves an attribute in either kind of quotes, and each element that holds raw text.
 MARKUP = "\"' data-x=1></textarea></title><img data-x src=x onerror=alert(1)><script data-x>alert(2)</script>&lt;"
-
-
-def test_a_request_arrives_and_is_edited_and_approved(page, stage):
-    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
-    page.evaluate("window.wasNotReloaded = true")
-    request = gate_pb2.CheckToolCallRequest(tool="refund", arguments_json='{"amount": 250, "memo": "a\\nb"}')
-    waiting = stage.gate.CheckToolCall.future(request)
-
-    expect(page.get_by_role("link", name="refund")).to_be_visible()
-    expect(page).to_have_title("(1) Queue · askfirst")
-    assert page.evaluate("window.wasNotReloaded")
-    page.get_by_role("link", name="refund").click()
-    page.get_by_text("Edit the arguments").click()
-    page.get_by_label("amount").fill("80")
-    assert not waiting.done()
-    press(page, "Approve with changes")
-
-    answer = waiting.result(DEADLINE_SECONDS)
-    assert answer.verdict == gate_pb2.VERDICT_ALLOW_CHANGED
-    assert json.loads(answer.arguments_json) == {"amount": 80, "memo": "a\nb"}
-    page.goto("/")
-    expect(page).to_have_title("Queue · askfirst")
 
 
 def test_an_answer_given_elsewhere_shows_without_a_reload(page, stage):
@@ -43,7 +22,7 @@ def test_an_answer_given_elsewhere_shows_without_a_reload(page, stage):
     expect(page.get_by_role("link", name="refund")).to_have_count(1)
     page.goto(f"/requests/{second}")
     stage.command("approvals", "deny", second)
-    expect(page.get_by_text("This request has changed")).to_be_visible()
+    expect(page.get_by_text("This request was refused")).to_be_visible()
 
 
 def test_the_keyboard_is_enough_and_enter_in_a_field_answers_nothing(page, stage):
@@ -71,8 +50,8 @@ def test_several_requests_are_answered_at_once(page, stage):
     waiting = [stage.gate.CheckToolCall.future(request) for request in requests]
     expect(page.get_by_role("checkbox")).to_have_count(2)
     page.get_by_role("button", name="Select all").click()
-    press(page, "Review selected")
-    press(page, "Approve all")
+    press(page, "Review selected (2)")
+    press(page, "Approve all 2")
     assert [call.result(DEADLINE_SECONDS).verdict for call in waiting] == [gate_pb2.VERDICT_ALLOW] * 2
 
 
@@ -91,7 +70,7 @@ def test_a_question_is_answered_with_scripts_off(browser, stage):
 def test_markup_in_every_field_stays_text(page, stage):
     paths = text_everywhere(stage, MARKUP)
     # The queue has been redrawn by its script, and is then drawn by the daemon.
-    expect(page.get_by_role("checkbox")).to_have_count(4)
+    expect(page.get_by_role("checkbox")).to_have_count(5)
     expect(page.locator("[data-x]")).to_have_count(0)
     for path in paths.values():
         page.goto(path)
@@ -99,8 +78,9 @@ def test_markup_in_every_field_stays_text(page, stage):
         assert MARKUP in page.locator("main").inner_text(), path
 
     page.goto("/history")
+    unfold(page)
     for label in ("Search", "Agent"):
-        page.get_by_label(label).fill(MARKUP)
+        page.get_by_label(label, exact=True).fill(MARKUP)
     press(page, "Filter")
     expect(page.get_by_label("Search")).to_have_value(MARKUP)
     assert page.locator("[data-x]").count() == 0
@@ -129,8 +109,8 @@ def test_no_page_scrolls_sideways_on_a_phone(page, stage, text):
     paths = text_everywhere(stage, text) if text else ordinary_day(stage)
     for path in [*paths.values(), "/sign-in"]:
         page.goto(path)
-        page.evaluate("document.querySelectorAll('details').forEach((it) => { it.open = true })")
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
+        unfold(page)
+        assert overflow(page) == 0, path
 
 
 def test_a_breach_of_the_content_security_policy_is_stopped_and_noticed(browser, stage):

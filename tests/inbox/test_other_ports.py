@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from browser import sign_in, visit
+from browser import press, sign_in, visit
 from daemon import serve
 from terminal import in_terminal
 
@@ -71,5 +71,6 @@ def test_a_cookie_that_a_neighbour_gets_changes_nothing(browser, binary, folder,
             stolen.open(f"{status}/freeze", urllib.parse.urlencode({"csrf": csrf}).encode())
 
         page.goto("/status")
-        page.get_by_role("button", name="Freeze").click()
-        expect(page.get_by_text("Every agent is frozen")).to_be_visible()
+        press(page, "Freeze")
+        press(page, "Freeze every agent")
+        expect(page.locator("#alerts")).to_contain_text("Every agent is frozen")

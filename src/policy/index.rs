@@ -64,7 +64,8 @@ impl Rules {
         let mut rules = Self { by_argument: ArgumentIndex::all(whole_call), ..Self::default() };
         let indexed: HashSet<_> = rules.by_argument.iter().flat_map(|index| index.positions.clone()).collect();
         for (position, rule) in all.iter().enumerate() {
-            let file = |index: &mut Index| index.insert(position, rule.matchers.tools.iter().map(ToolPattern::key));
+            let file =
+                |index: &mut Index| index.insert(position, rule.matchers.tools.iter().flat_map(ToolPattern::keys));
             if rule.matchers.side == Side::Permissive && rule.unless.iter().any(|unless| unless.operations.is_some()) {
                 file(&mut rules.excepting);
             }

@@ -134,7 +134,7 @@ impl Policy {
         let of_selectors = selectors.flat_map(|selector| selector.unless.iter().chain([&selector.matchers]));
         let of_rules = self.rules.all().flat_map(|rule| rule.unless.iter().chain([&rule.matchers]));
         let strict = of_rules.chain(of_selectors).filter(|matchers: &&Matchers| matchers.side == Side::Strict);
-        strict.flat_map(|matchers| &matchers.operations).flat_map(|operations| &operations.read)
+        strict.flat_map(|matchers| &matchers.operations).flat_map(|operations| operations.read.iter())
     }
 }
 

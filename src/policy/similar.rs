@@ -166,7 +166,7 @@ impl Matcher {
                 let is_copied = (*own, *access) == (Access::Write, Access::Read) && operation.is_of_file_command;
                 let compared = ComparedPath::new(path, *access, folders, Side::Permissive);
                 (own == access || is_copied)
-                    && PathPattern::any_fit(patterns.iter(), &compared) == Fit::Yes
+                    && PathPattern::any_fit(patterns, &compared) == Fit::Yes
                     && !(*has_exceptions && !is_copied && is_protected(path, *access, folders))
             }
             (Self::Host(pattern), Action::Contact(host)) => pattern.fit(host, Side::Permissive) == Fit::Yes,
@@ -176,7 +176,7 @@ impl Matcher {
 }
 
 fn is_protected(path: &Path, access: Access, folders: &Folders) -> bool {
-    PathPattern::any_fit(PROTECTED.iter(), &ComparedPath::new(path, access, folders, Side::Strict)) != Fit::No
+    PathPattern::any_fit(&PROTECTED, &ComparedPath::new(path, access, folders, Side::Strict)) != Fit::No
 }
 
 impl ActivePolicy {

@@ -60,7 +60,7 @@ impl Tools {
     pub fn new(entries: Vec<ToolEntry>) -> Self {
         let mut index = Index::default();
         for (position, entry) in entries.iter().enumerate() {
-            index.insert(position, [entry.pattern.key()]);
+            index.insert(position, entry.pattern.keys());
         }
         Self { entries, index }
     }

@@ -23,7 +23,7 @@ pub fn warn(rules: &[&WrittenRule], problems: &mut Problems) {
     for (position, deny) in denies.iter().enumerate() {
         let programs: Vec<_> = programs(&deny.matchers).collect();
         if programs.is_empty() {
-            index.insert(position, deny.matchers.tools.iter().map(ToolPattern::key));
+            index.insert(position, deny.matchers.tools.iter().flat_map(ToolPattern::keys));
         } else {
             index.insert(position, programs);
         }
@@ -32,7 +32,8 @@ pub fn warn(rules: &[&WrittenRule], problems: &mut Problems) {
         let tools = allow.matchers.tools.iter().map(Some).chain(allow.matchers.tools.is_empty().then_some(None));
         for tool in tools {
             let program = programs(&allow.matchers).next().flatten();
-            let keys = [Some(tool.and_then(ToolPattern::key).unwrap_or_default()), program.as_deref()];
+            let keys =
+                [Some(tool.and_then(|tool| tool.keys().next().flatten()).unwrap_or_default()), program.as_deref()];
             let mut candidates =
                 keys.into_iter().flatten().flat_map(|key| index.candidates(key)).filter_map(|at| denies.get(at));
             if let Some(deny) = candidates.find(|deny| covers(&deny.matchers, &allow.matchers, tool)) {

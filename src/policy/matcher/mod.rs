@@ -7,6 +7,7 @@ mod glob;
 mod host_pattern;
 mod operations;
 mod path_pattern;
+mod path_patterns;
 pub mod regex;
 mod table_pattern;
 mod tool_name;
@@ -25,6 +26,7 @@ pub use glob::{Glob, SPECIAL};
 pub use host_pattern::HostPattern;
 pub use operations::{CommandPatterns, OperationMatchers};
 pub use path_pattern::{ComparedPath, PathPattern, literal_regex};
+pub use path_patterns::PathPatterns;
 pub use regex::{LazyRegex, RequiredText};
 pub use table_pattern::TablePattern;
 pub use tool_name::{ToolName, ToolPattern, joined_tool_name};
@@ -251,7 +253,7 @@ impl Matchers {
             return Fit::Maybe;
         }
         PathPattern::any_fit(
-            self.workspaces.iter(),
+            &self.workspaces,
             &ComparedPath::new(&folders.workspace, Access::Read, &folders, self.side),
         )
     }

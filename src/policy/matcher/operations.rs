@@ -1,6 +1,6 @@
 //! The matchers that pick among a call's operations. An operation matches if any one of them matches it.
 
-use super::{CommandPattern, Fit, HostPattern, PathPattern, Side, TablePattern, path_pattern::ComparedPath};
+use super::{CommandPattern, Fit, HostPattern, PathPatterns, Side, TablePattern, path_pattern::ComparedPath};
 use crate::{
     operation::{Access, Action, Certainty, Command, Folders, Operation, Path, SqlKind},
     policy::index::Index,
@@ -10,12 +10,12 @@ use crate::{
 pub struct OperationMatchers {
     pub run: CommandPatterns,
     /// If there are any, they narrow `run`.
-    pub within: Vec<PathPattern>,
+    pub within: PathPatterns,
     pub read_only: bool,
-    pub read: Vec<PathPattern>,
+    pub read: PathPatterns,
     pub contents_only: bool,
-    pub write: Vec<PathPattern>,
-    pub delete: Vec<PathPattern>,
+    pub write: PathPatterns,
+    pub delete: PathPatterns,
     pub hosts: Vec<HostPattern>,
     pub sql: Vec<SqlKind>,
     pub unbounded: bool,
@@ -66,14 +66,13 @@ impl CommandPatterns {
 impl OperationMatchers {
     /// Returns true if an allow rule's `delete` names the path, and not only its `write`.
     pub fn names_delete(&self, path: &Path, folders: &Folders) -> bool {
-        PathPattern::any_fit(self.delete.iter(), &ComparedPath::new(path, Access::Delete, folders, Side::Permissive))
-            == Fit::Yes
+        self.delete.fit(&ComparedPath::new(path, Access::Delete, folders, Side::Permissive)) == Fit::Yes
     }
 
     /// Returns each place where the command works, with whether `within` names it.
     pub fn fit_places(&self, command: &Command, folders: &Folders, side: Side) -> impl Iterator<Item = (Path, Fit)> {
         command.places(folders).into_iter().map(move |path| {
-            let fit = PathPattern::any_fit(self.within.iter(), &ComparedPath::new(&path, Access::Read, folders, side));
+            let fit = self.within.fit(&ComparedPath::new(&path, Access::Read, folders, side));
             (path, fit)
         })
     }
@@ -95,21 +94,20 @@ impl OperationMatchers {
             },
             Action::File(Access::List, _) if *contents_only => Fit::No,
             Action::File(access, path) => {
-                let (first, second) = match access {
-                    Access::List | Access::Read => (read, &[][..]),
-                    Access::Write | Access::WriteBelow => (write, &[][..]),
-                    Access::Delete => (write, &delete[..]),
+                let lists = match access {
+                    Access::List | Access::Read => &[read][..],
+                    Access::Write | Access::WriteBelow => &[write],
+                    Access::Delete => &[write, delete],
                 };
-                if first.is_empty() && second.is_empty() {
+                if lists.iter().all(|list| list.is_empty()) {
                     return Fit::No;
                 }
-                PathPattern::any_fit(first.iter().chain(second), &ComparedPath::new(path, *access, folders, side))
+                let compared = ComparedPath::new(path, *access, folders, side);
+                Fit::any(lists.iter().map(|list| list.fit(&compared)))
             }
             Action::Contact(host) => Fit::any(hosts.iter().map(|pattern| pattern.fit(host, side))),
-            Action::Search { folder, name } => {
-                let compared = ComparedPath::below(folder, name, folders, side);
-                Fit::any(read.iter().map(|pattern| pattern.fit(&compared)))
-            }
+            Action::Search { .. } if read.is_empty() => Fit::No,
+            Action::Search { folder, name } => read.fit(&ComparedPath::below(folder, name, folders, side)),
             Action::Sql { kind, unbounded: is_unbounded, tables: touched, .. } => {
                 let names_kinds = *unbounded || !sql.is_empty();
                 // An allow on tables alone does not reach a statement that has none.

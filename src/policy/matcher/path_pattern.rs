@@ -1,7 +1,7 @@
 //! `read`, `write` and `delete`: matches globs over paths. A strict pattern ignores letter case, and also matches where
 //! a path with holes may lead. A permissive one matches only if every such path does.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::RangeInclusive};
 
 use smallvec::SmallVec;
 
@@ -26,6 +26,14 @@ enum Anchor {
     Root,
     Home,
     Workspace,
+}
+
+/// A pattern's anchor, and the first letter of the name after it, or 0 if that is not plain ASCII.
+pub type Group = (usize, u8);
+
+/// Returns the first letter of text such as `/name`, if it is ASCII.
+fn initial(text: &[u8]) -> Option<u8> {
+    if let [b'/', first, ..] = text { Some(*first).filter(u8::is_ascii) } else { None }
 }
 
 /// One path glob without braces, compiled for one side.
@@ -114,6 +122,21 @@ impl<'a> ComparedPath<'a> {
     pub fn below(folder: &'a Path, name: &'a str, folders: &'a Folders, side: Side) -> Self {
         let name = if side == Side::Strict { fold_path(name) } else { name.into() };
         Self { below: Some(name), ..Self::new(folder, Access::Read, folders, side) }
+    }
+
+    /// Returns the groups of patterns that may match. Every other pattern starts apart from the path.
+    pub fn groups(&self) -> impl Iterator<Item = RangeInclusive<Group>> {
+        let of_anchor = |(anchor, start)| {
+            let letters = match start {
+                Start::Apart => [None, None],
+                Start::Below(length) if let Some(letter) = self.text.as_bytes().get(length..).and_then(initial) => {
+                    [Some((0, 0)), Some((letter, letter))]
+                }
+                _ => [Some((0, u8::MAX)), None],
+            };
+            letters.into_iter().flatten().map(move |(first, last)| (anchor, first)..=(anchor, last))
+        };
+        self.starts.into_iter().enumerate().flat_map(of_anchor)
     }
 
     /// Returns true if the path, as a folder, changes with all that it holds.
@@ -210,7 +233,7 @@ impl PathPattern {
     }
 
     /// After one `Maybe`, only a certain match changes the answer, and that needs the pattern's own text in the path.
-    pub fn any_fit<'a>(patterns: impl Iterator<Item = &'a Self>, compared: &ComparedPath) -> Fit {
+    pub fn any_fit(patterns: &[Self], compared: &ComparedPath) -> Fit {
         let is_whole = !compared.reaches_below() && !compared.has_unknown_home;
         let mut best = Fit::No;
         for pattern in patterns {
@@ -226,12 +249,17 @@ impl PathPattern {
         best
     }
 
+    pub fn group(&self) -> Group {
+        (self.anchor as usize, initial(self.lead.as_bytes()).unwrap_or(0))
+    }
+
     fn lacks_needle(&self, compared: &ComparedPath) -> bool {
         self.needle_bytes & !compared.bytes != 0 || !compared.text.contains(&self.needle)
     }
 
     pub fn fit(&self, compared: &ComparedPath) -> Fit {
-        if self.starts_apart(compared) || self.cannot_match(compared) { Fit::No } else { self.fit_in_full(compared) }
+        let starts_apart = || !self.starts_anywhere && self.starts_apart(compared);
+        if starts_apart() || self.cannot_match(compared) { Fit::No } else { self.fit_in_full(compared) }
     }
 
     fn fit_in_full(&self, compared: &ComparedPath) -> Fit {

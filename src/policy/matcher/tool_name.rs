@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Glob, Side};
+use super::{Glob, SPECIAL, Side, wildcard::expand_braces};
 use crate::{call::Call, text::fold};
 
 /// Claude Code and Codex call an MCP tool `mcp__SERVER__TOOL`.
@@ -79,7 +79,8 @@ pub struct ToolPattern {
     loose: Glob,
     /// These two are without punctuation, and are absent if that changes nothing.
     for_joined: Option<Box<[Glob; 2]>>,
-    key: Option<String>,
+    /// The index key of each choice of the braces, or `None` for one with a wildcard.
+    keys: Vec<Option<String>>,
 }
 
 impl ToolPattern {
@@ -93,7 +94,8 @@ impl ToolPattern {
             Cow::Owned(plain) => Some(Box::new([Glob::within_segments(&plain)?, Glob::new(&fold(&plain))?])),
             Cow::Borrowed(_) => None,
         };
-        Ok(Self { key: loose.is_literal().then(|| key_of(loose.text())), exact, loose, for_joined })
+        let key = |choice: &String| (!choice.contains(SPECIAL)).then(|| key_of(choice));
+        Ok(Self { keys: expand_braces(loose.text())?.iter().map(key).collect(), exact, loose, for_joined })
     }
 
     pub fn text(&self) -> &str {
@@ -104,9 +106,8 @@ impl ToolPattern {
         self.exact.is_literal()
     }
 
-    /// Returns the index key, or `None` for a pattern with a wildcard.
-    pub fn key(&self) -> Option<&str> {
-        self.key.as_deref()
+    pub fn keys(&self) -> impl Iterator<Item = Option<&str>> {
+        self.keys.iter().map(Option::as_deref)
     }
 
     /// A greater result means a more specific pattern.

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::{
     call::Call,
     pattern::built_in_regex,
-    policy::{AskReason, Effect, Policy, Situation},
+    policy::{AskReason, Effect, Policy, Situation, write::literal_glob},
     text::{quoted, toml_string},
 };
 
@@ -182,8 +182,4 @@ fn conditions(path: &str, value: &Value, lines: &mut Vec<String>) -> Option<()> 
 /// The name as a step of a path, if a path can hold it.
 fn step(name: &str) -> Option<&str> {
     (!name.is_empty() && !name.contains(['.', '*', '['])).then_some(name)
-}
-
-fn literal_glob(text: &str) -> String {
-    text.chars().flat_map(|c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }

@@ -21,6 +21,7 @@ pub fn read_search(request: proto::SearchDecisionsRequest) -> Result<RecordSearc
         start: read_time(request.start_time),
         end: request.end_time.map(|time| read_time(Some(time))),
         tags: wanted.filter(|(_, value)| !value.is_empty()).map(|(tag, value)| tag.with(&value)).collect(),
+        text: String::new(),
         audience: None,
         after: after.map_err(|_| invalid("`page_token` is not one that this service gave"))?,
         size: read_query(String::new(), String::new(), request.page_size, "")?.size,

@@ -198,7 +198,7 @@ impl From<Approval> for proto::GetApprovalStateResponse {
             state: approval.state.to_string(),
             is_open: approval.is_open(),
             reason: denial.map(|outcome| outcome.reason.clone()).unwrap_or_default(),
-            votes: count(approval.votes.iter().filter(|vote| vote.approved).count()),
+            votes: count(approval.votes.iter().filter(|vote| vote.approved && !vote.is_uncounted).count()),
             votes_needed: count(approval.votes_needed()),
             expire_time: end.filter(|_| approval.is_open()).map(timestamp),
         }

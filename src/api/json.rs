@@ -94,7 +94,13 @@ pub fn stored_decision(decision: &proto::Decision) -> Value {
 
 fn vote(vote: &proto::Vote) -> Value {
     let proto::Vote { reviewer, groups, approved, reason, .. } = vote;
-    json!({"reviewer": reviewer, "groups": groups, "approved": approved, "reason": reason, "time": time(vote.time)})
+    let time = time(vote.time);
+    let mut json =
+        json!({"reviewer": reviewer, "groups": groups, "approved": approved, "reason": reason, "time": time});
+    if let Some(members) = json.as_object_mut().filter(|_| vote.uncounted) {
+        members.insert("uncounted".into(), true.into());
+    }
+    json
 }
 
 fn field(field: &proto::Field) -> Value {

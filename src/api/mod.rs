@@ -7,6 +7,7 @@ mod admin;
 pub mod client;
 mod content;
 mod decisions;
+pub mod export;
 mod gate;
 pub mod json;
 pub mod proto;

@@ -98,7 +98,8 @@ pub fn read_view(wire: proto::Approval) -> Result<View, Status> {
         escalated,
         ..Route::default()
     };
-    let vote = |proto::Vote { reviewer, approved, reason, time, groups }| Vote {
+    let vote = |proto::Vote { reviewer, approved, reason, time, groups, uncounted }| Vote {
+        is_uncounted: uncounted,
         groups,
         reviewer,
         approved,
@@ -158,8 +159,8 @@ impl From<&Route> for proto::Route {
 }
 
 impl From<Vote> for proto::Vote {
-    fn from(Vote { reviewer, approved, reason, time, groups, .. }: Vote) -> Self {
-        Self { groups, reviewer, approved, reason, time: Some(timestamp(time)) }
+    fn from(Vote { reviewer, approved, reason, time, groups, is_uncounted, .. }: Vote) -> Self {
+        Self { groups, reviewer, approved, reason, time: Some(timestamp(time)), uncounted: is_uncounted }
     }
 }
 
@@ -195,8 +196,9 @@ pub fn read_grant(grant: proto::Grant, max_depth: usize) -> Result<NewGrant, Sta
     } else {
         Call::default()
     };
-    if !grant.id.is_empty() || !grant.reviewers.is_empty() || grant.uses != 0 || grant.expire_time.is_some() {
-        Err(invalid("the daemon sets a grant's `id`, `reviewers`, `uses` and `expire_time`; leave them out"))
+    let has_record = !grant.reviewers.is_empty() || grant.uses != 0 || grant.expire_time.is_some();
+    if has_record || !grant.id.is_empty() || !grant.folder.is_empty() {
+        Err(invalid("the daemon sets a grant's `id`, `reviewers`, `uses`, `folder` and `expire_time`; leave them out"))
     } else if terms.any_session && !session.is_empty() {
         Err(invalid("give a `session` or `any_session`, not both"))
     } else if terms.any_arguments && !call.arguments.is_empty() {
@@ -221,6 +223,7 @@ impl From<Grant> for proto::Grant {
         Self {
             pattern: grant.pattern.map(String::from).unwrap_or_default(),
             workspace: grant.workspace,
+            folder: grant.folder,
             id: grant.id,
             tool: grant.tool,
             agent: grant.agent,

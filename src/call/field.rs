@@ -63,6 +63,9 @@ pub fn check_values(fields: &[Field], mut values: Arguments) -> Result<Arguments
     values.retain(|_, value| !value.is_null());
     for field in fields {
         let checked = match values.get(&field.name) {
+            Some(Value::String(text)) if !field.optional && text.trim().is_empty() => {
+                Err("needs a value, and white space is none".into())
+            }
             Some(value) => field.check(value),
             None if field.optional => Ok(()),
             None => Err("needs a value".into()),
@@ -70,6 +73,19 @@ pub fn check_values(fields: &[Field], mut values: Arguments) -> Result<Arguments
         checked.map_err(|fault| format!("the field {} {fault}", quoted(&field.name)))?;
     }
     Ok(values)
+}
+
+impl FieldType {
+    pub fn takes(self, value: &Value) -> bool {
+        match self {
+            Self::String => value.is_string(),
+            Self::Integer => value.as_number().is_some_and(|number| !number.as_str().contains(['.', 'e', 'E'])),
+            Self::Number => value.is_number(),
+            Self::Boolean => value.is_boolean(),
+            Self::List => value.is_array(),
+            Self::Object => value.is_object(),
+        }
+    }
 }
 
 impl Field {
@@ -92,17 +108,15 @@ impl Field {
     }
 
     fn check(&self, value: &Value) -> Result<(), String> {
-        let (fits, expected) = match self.kind {
-            FieldType::String => (value.is_string(), "a string"),
-            FieldType::Integer => {
-                (value.as_number().is_some_and(|number| !number.as_str().contains(['.', 'e', 'E'])), "an integer")
-            }
-            FieldType::Number => (value.is_number(), "a number"),
-            FieldType::Boolean => (value.is_boolean(), "true or false"),
-            FieldType::List => (value.is_array(), "a list"),
-            FieldType::Object => (value.is_object(), "an object"),
-        };
-        if !fits {
+        if !self.kind.takes(value) {
+            let expected = match self.kind {
+                FieldType::String => "a string",
+                FieldType::Integer => "an integer",
+                FieldType::Number => "a number",
+                FieldType::Boolean => "true or false",
+                FieldType::List => "a list",
+                FieldType::Object => "an object",
+            };
             return Err(format!("takes {expected}, not {}", quoted(&value.to_string())));
         }
         if self.choices.is_empty() {

@@ -191,8 +191,15 @@ fn report(client: &Client, resolution: &proto::Resolution, as_json: bool) -> std
         json::print(&approval.unwrap_or_else(|_| json!({"id": id, "state": state})))
     } else if resolution.state() == ApprovalState::Pending {
         let approval = client.approval(id).unwrap_or_default();
-        let shortfall = panel::unvoted(&approval)
-            .map_or_else(|| panel::shortfall(approval.votes_needed as usize, approval.votes.len()), str::to_owned);
+        let shortfall = panel::unvoted(&approval).map_or_else(
+            || {
+                panel::shortfall(
+                    approval.votes_needed as usize,
+                    approval.votes.iter().filter(|vote| !vote.uncounted).count(),
+                )
+            },
+            str::to_owned,
+        );
         writeln!(output, "{} {state}: {shortfall}", visible(id))
     } else {
         writeln!(output, "{} {state}", visible(id))

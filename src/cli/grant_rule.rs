@@ -8,7 +8,7 @@ use crate::{
     api::proto::Grant,
     call::parse_object,
     detect::MASK,
-    policy::{PROTECTED_FILES, Pattern, PatternKind},
+    policy::write::{list, literal_glob, pattern_lines},
     text::visible,
 };
 
@@ -35,21 +35,6 @@ pub fn as_rule(grant: &Grant) -> anyhow::Result<String> {
     Ok(lines.join("\n") + "\n")
 }
 
-/// A rule has no workspace of its own, so it names the grant's by its path.
-fn pattern_lines(pattern: &Pattern, workspace: &str) -> Vec<String> {
-    let folder = if workspace.is_empty() { ".".into() } else { literal_glob(workspace) };
-    let anchored = |glob: &String| glob.strip_prefix("./").map_or(glob.clone(), |rest| format!("{folder}/{rest}"));
-    let (text, path) = (pattern.text.clone(), anchored(&pattern.text));
-    let mut lines = match pattern.kind {
-        PatternKind::Run | PatternKind::RunExact => vec![list("run", [text]), list("within", [format!("{folder}/**")])],
-        PatternKind::Host => vec![list("hosts", [text])],
-        kind => vec![list(&kind.to_string(), [path])],
-    };
-    lines.extend((pattern.kind == PatternKind::RunExact).then(|| "exact = true".into()));
-    lines.extend(pattern.has_exceptions().then(|| list("unless.write", PROTECTED_FILES.iter().map(anchored))));
-    lines
-}
-
 fn conditions(path: &str, value: &Value, lines: &mut Vec<String>) -> anyhow::Result<()> {
     let mut below = |name: &str, inner| {
         ensure!(!name.is_empty() && !name.contains(['.', '*']), "a rule cannot name the argument {name:?}");
@@ -66,13 +51,4 @@ fn conditions(path: &str, value: &Value, lines: &mut Vec<String>) -> anyhow::Res
     };
     lines.push(format!("args.{} = {{ {condition} }}", path.to_toml_key()));
     Ok(())
-}
-
-fn list(key: &str, items: impl IntoIterator<Item = String>) -> String {
-    format!("{key} = {}", Vec::from_iter(items).to_toml_value())
-}
-
-fn literal_glob(text: &str) -> String {
-    let escaped = |character| "*?[]{}\\".contains(character).then_some('\\').into_iter().chain([character]);
-    text.chars().flat_map(escaped).collect()
 }

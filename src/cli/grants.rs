@@ -145,7 +145,8 @@ pub fn summary(grant: &Grant) -> String {
     };
     let calls = match (&*grant.pattern, &*grant.tool) {
         ("", tool) if terms.any_arguments => format!("{} with any arguments", quoted(tool)),
-        ("", tool) => format!("{} {}", quoted(tool), quoted(&grant.arguments_json)),
+        ("", tool) if grant.folder.is_empty() => format!("{} {}", quoted(tool), quoted(&grant.arguments_json)),
+        ("", tool) => format!("{} {} in {}", quoted(tool), quoted(&grant.arguments_json), quoted(&grant.folder)),
         (pattern, "") => format!("{} in {}", quoted(pattern), quoted(&grant.workspace)),
         (pattern, tool) => format!("{} by {} in {}", quoted(pattern), quoted(tool), quoted(&grant.workspace)),
     };
@@ -183,6 +184,7 @@ pub fn as_json(grant: &Grant) -> Value {
         "arguments": (!grant.arguments_json.is_empty()).then(|| json::object(&grant.arguments_json)),
         "pattern": terms.similar.then_some(&grant.pattern),
         "workspace": terms.similar.then_some(&grant.workspace),
+        "folder": (!grant.folder.is_empty()).then_some(&grant.folder),
         "any_arguments": terms.any_arguments,
         "any_session": terms.any_session,
         "max_uses": (terms.max_uses > 0).then_some(terms.max_uses),

@@ -205,7 +205,7 @@ fn show(edit: &Edit) -> anyhow::Result<()> {
         let (sign, style) = match mark {
             Mark::Added => ('+', AnsiColor::Green.on_default()),
             Mark::Removed => ('-', AnsiColor::Red.on_default()),
-            Mark::Kept | Mark::Heading => continue,
+            Mark::Kept | Mark::Heading | Mark::File => continue,
         };
         say(format_args!("  {style}{sign} {}{style:#}\n", visible(line.trim_end())))?;
     }

@@ -105,7 +105,7 @@ impl Reloader {
         loop {
             match whole_load(&self.source, &mut self.writers) {
                 Ok(load) => return load,
-                Err(why) if report_time.take_if(|time| *time <= Instant::now()).is_some() => self.keep_last(why),
+                Err(why) if report_time.take_if(|time| *time <= Instant::now()).is_some() => self.keep_last(&[why]),
                 Err(_) => {}
             }
             thread::sleep(POLL / 2);
@@ -117,7 +117,7 @@ impl Reloader {
         let problems: Vec<_> = load.problems.sorted().iter().take(MOST_LOGGED).map(ToString::to_string).collect();
         match load.policy {
             Some(policy) => self.enforce(policy, &problems),
-            None => self.keep_last(problems.join(" | ")),
+            None => self.keep_last(&problems),
         }
     }
 
@@ -132,9 +132,9 @@ impl Reloader {
         tracing::warn!("policy reloaded, version {version}; it removes {}{more}", named.join(", "));
     }
 
-    fn keep_last(&self, error: String) {
-        self.engine.note_failed_reload(&error);
+    fn keep_last(&self, errors: &[String]) {
+        self.engine.note_failed_reload(errors);
         let version = &self.engine.active_policy().policy.version;
-        tracing::error!("policy reload failed, so version {version} stays in force: {}", visible(&error));
+        tracing::error!("policy reload failed, so version {version} stays in force: {}", visible(&errors.join(" | ")));
     }
 }

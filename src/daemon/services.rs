@@ -2,7 +2,8 @@
 
 use std::{convert::Infallible, sync::Arc};
 
-use hyper::{Request, Response};
+use axum::Router;
+use hyper::{Request, Response, header::CONTENT_TYPE};
 use tokio_util::sync::CancellationToken;
 use tonic::{body::Body, codegen::BoxFuture, service::Routes};
 use tonic_health::ServingStatus;
@@ -24,7 +25,9 @@ use crate::{
 pub struct Services {
     /// Checks go straight to their service, past the router.
     gate: Option<GateServiceServer<Agents>>,
+    /// What serves gRPC, and what serves every other request.
     routes: Routes,
+    web: Router,
 }
 
 impl Services {
@@ -37,20 +40,29 @@ impl Services {
     pub fn call(&self, request: Request<Metered>) -> BoxFuture<Response<Body>, Infallible> {
         match &self.gate {
             Some(gate) if request.uri().path().starts_with("/askfirst.v1.GateService/") => gate.clone().call(request),
-            _ => Box::pin(self.routes.clone().call(request)),
+            _ if is_grpc(&request) => Box::pin(self.routes.clone().call(request)),
+            _ => {
+                let response = self.web.clone().call(request);
+                Box::pin(async { Ok(response.await?.map(Body::new)) })
+            }
         }
     }
 }
 
+/// gRPC answers even an unknown path with status 200, which a browser or a script would take for success.
+fn is_grpc(request: &Request<Metered>) -> bool {
+    request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+}
+
 pub fn for_probes(metrics: Arc<Metrics>, draining: &CancellationToken) -> Services {
-    Services { gate: None, routes: http::ops::router(draining.clone(), metrics).into() }
+    Services { gate: None, routes: Routes::default(), web: http::ops::router(draining.clone(), metrics) }
 }
 
 pub async fn for_agents(agents: Agents, draining: &CancellationToken) -> anyhow::Result<Services> {
     let max_bytes = agents.engine.settings.max_request_bytes;
     let gate = GateServiceServer::new(agents).max_decoding_message_size(max_bytes);
     let routes = with_health_and_reflection(Routes::default(), &[proto::gate_service_server::SERVICE_NAME], draining);
-    Ok(Services { gate: Some(gate), routes: routes.await? })
+    Ok(Services { gate: Some(gate), routes: routes.await?, web: Router::new() })
 }
 
 pub async fn for_reviewers(
@@ -64,7 +76,7 @@ pub async fn for_reviewers(
     let routes = Routes::new(reviews).add_service(AdminServiceServer::new(Admins(engine.clone())));
     let names = &[proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
     let routes = with_health_and_reflection(routes, names, draining).await?;
-    Ok(Services { gate: None, routes: routes.into_axum_router().merge(web).into() })
+    Ok(Services { gate: None, routes, web })
 }
 
 async fn with_health_and_reflection(

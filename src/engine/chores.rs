@@ -19,6 +19,12 @@ impl Engine {
         // A thousand sidecars would all count and reroute the same approvals.
         if self.settings.owner.is_some() || !self.store.is_shared {
             tokio::spawn(self.clone().follow_the_policy());
+            let engine = self.clone();
+            tokio::spawn(async move {
+                while engine.record_old_approvals().await.is_err() {
+                    tokio::time::sleep(PAUSE).await;
+                }
+            });
             if self.metrics.are_read() {
                 self.repeat(async |engine| engine.count_pending().await);
             }

@@ -46,15 +46,25 @@ impl Engine {
     /// The daemons of the namespace that are running.
     pub async fn daemons(&self, principal: &Principal) -> Result<Vec<DaemonStatus>, Error> {
         self.admit_admin(principal)?;
+        let mut daemons = self.other_daemons().await?;
+        daemons.push(self.own_status());
+        daemons.sort_by(|one, other| one.name.cmp(&other.name));
+        Ok(daemons)
+    }
+
+    pub async fn failed_reloads_elsewhere(&self) -> Result<usize, Error> {
+        Ok(self.other_daemons().await?.iter().filter(|daemon| !daemon.reload_error.is_empty()).count())
+    }
+
+    async fn other_daemons(&self) -> Result<Vec<DaemonStatus>, Error> {
+        if !self.store.is_shared {
+            return Ok(Vec::new());
+        }
         let listed = self.read(|tx| {
             let since = tx.now() - 3 * BETWEEN_CHECK_INS;
             tx.fleet().map_or(Ok(Vec::new()), |fleet| fleet.daemons_seen_since(since))
         });
-        let mut daemons = listed.await?;
-        daemons.retain(|daemon| daemon.name != self.audit.daemon);
-        daemons.push(self.own_status());
-        daemons.sort_by(|one, other| one.name.cmp(&other.name));
-        Ok(daemons)
+        Ok(listed.await?.into_iter().filter(|daemon| daemon.name != self.audit.daemon).collect())
     }
 
     fn own_status(&self) -> DaemonStatus {
@@ -62,7 +72,7 @@ impl Engine {
             name: self.audit.daemon.clone(),
             version: env!("CARGO_PKG_VERSION").into(),
             policy_version: self.policy.load().version.to_string(),
-            reload_error: self.last_load.lock().error.iter().flat_map(|it| it.chars()).take(LONGEST_ERROR).collect(),
+            reload_error: self.last_load.lock().errors.join(" | ").chars().take(LONGEST_ERROR).collect(),
             seen_time: clock::now(),
         }
     }

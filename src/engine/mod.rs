@@ -139,7 +139,7 @@ impl Engine {
             handovers: Handovers::default(),
             roles: Mutex::default(),
             policy: policy.into(),
-            last_load: LastLoad { time: clock::now(), error: None }.into(),
+            last_load: LastLoad { time: clock::now(), errors: Vec::new() }.into(),
             overrides: ArcSwap::default(),
             copying: Default::default(),
         });

@@ -1,6 +1,6 @@
 //! Sets and removes operators' overrides, and keeps the engine's copy of them current.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     Engine, Error,
@@ -38,7 +38,7 @@ impl Engine {
         Ok(self.overrides.load().all().cloned().collect())
     }
 
-    /// Sets an override in place of the one with the same target. A freeze cancels the approvals that it covers.
+    /// Sets an override in place of the one with the same target, and keeps the later end. A freeze cancels the approvals that it covers.
     pub async fn set_override(self: &Arc<Self>, principal: &Principal, new: NewOverride) -> Result<Override, Error> {
         let operator = self.admit_admin(principal)?;
         check_reason(&new.reason)?;
@@ -78,7 +78,11 @@ impl Engine {
             Target::FreezeAgent { agent } => (agent, String::new()),
             Target::FreezeSession { agent, session } => (agent, session),
         };
-        self.revisit_open_approvals(Query { agent, session, ..Query::default() }).await
+        let trimmed = (agent.trim().to_owned(), session.trim().to_owned());
+        for (agent, session) in BTreeSet::from([trimmed, (agent, session)]) {
+            self.revisit_open_approvals(Query { agent, session, ..Query::default() }).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn copy_overrides(&self) -> Result<(), Error> {
@@ -110,6 +114,7 @@ fn set(change: &mut Change, operator: &str, new: &NewOverride) -> Result<Overrid
         return Err(Error::Full(format!("{MOST_OVERRIDES} overrides is the limit; clear some")));
     }
     same.iter().try_for_each(|old| change.tx.drop_override(&old.id))?;
+    let end = new.lifetime.map(|lifetime| change.now() + lifetime);
     let entry = Override {
         id: uuid::Uuid::new_v4().to_string(),
         target: new.target.clone(),
@@ -117,7 +122,7 @@ fn set(change: &mut Change, operator: &str, new: &NewOverride) -> Result<Overrid
         reason: new.reason.clone(),
         reviewer: operator.to_owned(),
         create_time: change.now(),
-        expire_time: new.lifetime.map(|lifetime| change.now() + lifetime),
+        expire_time: same.iter().fold(end, |end, old| Some(end?.max(old.expire_time?))),
     };
     change.tx.save_override(&entry)?;
     change.log(Line::overriding("set", &entry, operator))?;

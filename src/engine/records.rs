@@ -3,13 +3,16 @@
 //! A check that needs no store must not wait for one, so its record waits in memory for a chore. If that queue is full or
 //! the daemon is killed, only the audit log has the decision.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use parking_lot::Mutex;
 
 use super::{Check, Engine, Error, commit::Change};
 use crate::{
-    model::{Decision, Principal, Receipt, Record, Verdict},
+    model::{Decision, Principal, Receipt, Record, Verdict, overview::Overview},
     policy::{Audience, Effect},
     store::{
         Page, Stored, Tx,
@@ -61,7 +64,7 @@ impl Change<'_> {
         let mut record = check.record(decision, self.now());
         if let Some(earlier) = decision.approval_id.as_ref().map_or(Ok(None), |id| self.tx.record(id))? {
             if earlier.decision_id.is_empty() && decision.plan_step.is_none() {
-                (record.id, record.time) = (earlier.id, earlier.time);
+                (record.id, record.time, record.ask) = (earlier.id, earlier.time, earlier.ask);
             }
             (record.votes, record.audience) = (earlier.votes, earlier.audience);
         }
@@ -78,6 +81,38 @@ impl Engine {
         let search = RecordSearch { audience: self.audience_of(&self.admit_person(principal)?), ..search };
         self.save_records().await?;
         self.read(move |tx| tx.search_records(&search)).await
+    }
+
+    /// Counts the decisions that the person may see into the overview's periods. It reads them in stretches, so that
+    /// checks get their turns at the store.
+    pub async fn count_decisions(&self, principal: &Principal, mut overview: Overview) -> Result<Overview, Error> {
+        let start = overview.periods.first().map(|period| period.start).unwrap_or_default();
+        let audience = self.audience_of(&self.admit_person(principal)?);
+        let mut next = Some(RecordSearch { start, audience, ..RecordSearch::default() });
+        self.save_records().await?;
+        while let Some(search) = next {
+            let stretch = search.clone();
+            let page = self.read(move |tx| tx.briefs(&stretch)).await?;
+            page.items.into_iter().for_each(|(time, brief)| overview.add(time, brief));
+            next = page.next.map(|after| RecordSearch { after: Some(after), ..search });
+        }
+        Ok(overview)
+    }
+
+    /// Database format 1 kept ended approvals and no decisions. Saving such an approval again marks it as done.
+    pub(super) async fn record_old_approvals(self: &Arc<Self>) -> Result<(), Error> {
+        let record_one = |_: &Self, change: &mut Change| {
+            let Some(id) = change.tx.unrecorded_approval()? else { return Ok(false) };
+            if let Some(approval) = change.tx.approval(&id)? {
+                change.tx.save_approval(&approval)?;
+                if change.tx.record(&id)?.is_none() {
+                    change.save_record(Record::of_approval(&approval))?;
+                }
+            }
+            Ok(true)
+        };
+        while self.commit(record_one).await? {}
+        Ok(())
     }
 
     /// Saves those that wait. After a failure they go on waiting.

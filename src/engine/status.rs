@@ -14,8 +14,8 @@ use crate::{
 pub struct LastLoad {
     /// When the policy in force was loaded.
     pub time: Timestamp,
-    /// Why the last reload failed, if it did.
-    pub error: Option<String>,
+    /// Why the last reload failed. This is empty unless it did.
+    pub errors: Vec<String>,
 }
 
 /// What is known without the store. Errors can quote the policy, so their texts are empty for all but admins.
@@ -39,7 +39,7 @@ impl Engine {
         };
         if !status.is_admin {
             let channel_errors = status.failing.iter_mut().map(|channel| &mut channel.error);
-            channel_errors.chain(&mut status.last_load.error).for_each(String::clear);
+            channel_errors.chain(&mut status.last_load.errors).for_each(String::clear);
         }
         Ok(status)
     }
@@ -69,16 +69,16 @@ impl Engine {
         self.sign_ins.note(&policy);
         self.policy.store(policy);
         self.metrics.reloaded(true);
-        *self.last_load.lock() = LastLoad { time: clock::now(), error: None };
+        *self.last_load.lock() = LastLoad { time: clock::now(), errors: Vec::new() };
         self.notifier.wake_all();
         self.notifier.announce_all();
         removed
     }
 
-    pub fn note_failed_reload(&self, error: &str) {
-        self.log_reload(&Line::policy(&self.policy.load().version, Some(error), Vec::new()));
+    pub fn note_failed_reload(&self, errors: &[String]) {
+        self.log_reload(&Line::policy(&self.policy.load().version, Some(&errors.join(" | ")), Vec::new()));
         self.metrics.reloaded(false);
-        self.last_load.lock().error = Some(error.to_owned());
+        self.last_load.lock().errors = errors.to_vec();
     }
 
     /// A stricter policy must take hold even on a full disk, so a line that cannot be written stops nothing.

@@ -131,6 +131,7 @@ impl Voting<'_, '_> {
             groups: self.active.policy.reviewers.groups(self.reviewer).into_iter().map(Into::into).collect(),
             claims: self.reviewer.claims.clone(),
             approved: *approve,
+            is_uncounted: false,
             reason: reason.clone(),
             remember: *remember,
             remembered_rules: approval.judgement.asking_rules().filter(is_covered).cloned().collect(),
@@ -139,13 +140,14 @@ impl Voting<'_, '_> {
         };
         approval.votes.push(vote.clone());
         approval.count_votes(&self.active.policy.reviewers, vote.time);
+        let grants = if approval.state == State::Approved { self.grants(approval)? } else { Vec::new() };
+        approval.is_remembered = (approval.state == State::Approved).then_some(!grants.is_empty());
         self.change.save(approval, State::Pending)?;
         self.change.log(Line::vote(approval, &vote))?;
         if approval.state == State::Refused {
             let (key, end) = (Receipt::key_of_refusal(&approval.subject), vote.time + REFUSAL_IS_SHOWN);
             self.change.tx.save_receipt(key, &Receipt::Refused(vote), end)?;
         }
-        let grants = if approval.state == State::Approved { self.grants(approval)? } else { Vec::new() };
         grants.into_iter().map(|grant| self.change.add_grant(grant)).collect()
     }
 

@@ -109,7 +109,7 @@ impl AdminService for Admins {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             policy_version: status.policy_version.to_string(),
             load_time: Some(api::timestamp(status.last_load.time)),
-            reload_error: status.last_load.error.unwrap_or_default(),
+            reload_error: status.last_load.errors.join(" | "),
             pending_approvals: self.0.pending_count(&operator).await?,
             grants,
             overrides: status.overrides.into_iter().map(Into::into).collect(),

@@ -6,13 +6,17 @@ use serde_json::Value;
 
 use super::{
     form::Form,
-    inputs::{Control, Inputs},
+    inputs::{Control, Input, Inputs},
     page::Problem,
 };
 use crate::{
     call::{Arguments, canonical, parse_object, patch},
     engine::Error,
-    model::{NewVote, State, Terms, view::View},
+    model::{
+        NewVote, State, Terms,
+        view::{CallView, View},
+    },
+    policy::Pattern,
     text::quoted,
 };
 
@@ -48,19 +52,57 @@ pub fn read(form: &Form, view: &View, depth: usize) -> Result<NewVote, Problem> 
         vote.values_json = canonical(&values);
     }
     if let Some(input) = inputs.result.filter(|input| input.is_changed(form)) {
-        let result =
-            if form.has("result_is_text") { Some(input.text(form).into()) } else { input.read(form, depth)? };
-        vote.result_json = canonical(&result.ok_or_else(|| Problem::invalid("supply the result"))?);
+        vote.result_json = canonical(&result(form, &input, depth)?);
     }
-    vote.remember = terms(form)?;
-    if vote.remember.is_some_and(|terms| terms.similar) {
-        let lines = form.get("patterns").lines().filter(|line| !line.trim().is_empty());
-        vote.patterns = lines.map(str::parse).collect::<Result<_, String>>().map_err(Problem::invalid)?;
-        if vote.patterns.is_empty() {
-            return Err(Problem::invalid("keep at least one pattern, or remember something else"));
-        }
-    }
+    (vote.remember, vote.patterns) = remembering(form)?;
     Ok(vote)
+}
+
+/// Whether the request already has all that this form would do, as after the first of a double click.
+pub fn is_given(form: &Form, view: &View, reviewer: &str, revision: u32, depth: usize) -> bool {
+    let Ok(sent) = plain(form, &view.id, revision) else { return false };
+    let is_own_edit = view.revision.checked_sub(1) == Some(revision)
+        && view.edits.last().is_some_and(|edit| edit.reviewer == reviewer);
+    let Some(own) = view.votes.iter().find(|vote| vote.reviewer == reviewer) else {
+        // An edit that passes a limit is applied with no vote.
+        return sent.approve && is_own_edit && view.state == State::Pending && changes_nothing(form, view, depth);
+    };
+    let is_same_yes = || {
+        let is_same_grant = |(terms, patterns): (_, Vec<_>)| terms == own.remember && patterns == own.patterns;
+        remembering(form).is_ok_and(is_same_grant) && changes_nothing(form, view, depth)
+    };
+    (view.revision == revision || is_own_edit)
+        && (own.approved, &own.reason) == (sent.approve, &sent.reason)
+        && (!sent.approve || is_same_yes())
+}
+
+fn changes_nothing(form: &Form, view: &View, depth: usize) -> bool {
+    let inputs = Inputs::new(view, form.has("whole"));
+    let is_kept = |input: &Input| input.read(form, depth).is_ok_and(|value| value == input.current);
+    let is_edited = |call: &CallView| !edit(form, &inputs, call.arguments.clone(), depth).is_ok_and(|it| it.is_empty());
+    let has_result = |input: &Input| !input.is_changed(form) || result(form, input, depth).ok() == input.current;
+    inputs.fields.iter().all(is_kept)
+        && !view.call().filter(|_| inputs.can_edit).is_some_and(is_edited)
+        && inputs.result.iter().all(has_result)
+}
+
+fn result(form: &Form, input: &Input, depth: usize) -> Result<Value, Problem> {
+    let text = Some(input.text(form)).filter(|text| !text.trim().is_empty());
+    let result = if form.has("result_is_text") { text.map(Value::from) } else { input.read(form, depth)? };
+    result.ok_or_else(|| Problem::invalid("supply the result"))
+}
+
+fn remembering(form: &Form) -> Result<(Option<Terms>, Vec<Pattern>), Problem> {
+    let terms = terms(form)?;
+    if !terms.is_some_and(|terms| terms.similar) {
+        return Ok((terms, Vec::new()));
+    }
+    let lines = form.get("patterns").lines().filter(|line| !line.trim().is_empty());
+    let patterns: Vec<_> = lines.map(str::parse).collect::<Result<_, String>>().map_err(Problem::invalid)?;
+    if patterns.is_empty() {
+        return Err(Problem::invalid("keep at least one pattern, or remember something else"));
+    }
+    Ok((terms, patterns))
 }
 
 /// The merge patch, or empty text if no argument was touched.
@@ -85,7 +127,12 @@ fn edit(form: &Form, inputs: &Inputs, before: Arguments, depth: usize) -> Result
 }
 
 fn terms(form: &Form) -> Result<Option<Terms>, Problem> {
+    let has_terms = ["lifetime", "uses"].iter().any(|name| !form.get(name).trim().is_empty())
+        || ["until_revoked", "any_session"].iter().any(|name| form.has(name));
     let (similar, any_arguments) = match form.get("remember") {
+        "" if has_terms => {
+            return Err(Problem::invalid("choose what to stop asking about, or clear the terms under Remember"));
+        }
         "" => return Ok(None),
         "call" => (false, false),
         "similar" => (true, false),
@@ -101,6 +148,11 @@ fn terms(form: &Form) -> Result<Option<Terms>, Problem> {
             (None, true) => Terms::UNTIL_REVOKED,
             (lifetime, false) => lifetime.unwrap_or(Terms::DEFAULT_LIFETIME),
         },
-        max_uses: form.parsed("uses")?.map_or(0, NonZeroU32::get),
+        max_uses: form
+            .parsed("uses")
+            .map_err(|_| {
+                Problem::invalid("type how many times as a whole number above zero, such as 10, or leave it empty")
+            })?
+            .map_or(0, NonZeroU32::get),
     }))
 }

@@ -1,19 +1,26 @@
 //! One answer for several requests, each of which is shown in full first.
 
+use std::collections::HashSet;
+
 use askama::Template;
 use axum::response::{IntoResponse, Redirect};
 
 use super::{
     answer,
     detail::Detail,
-    form::Form,
+    form::{Form, with_query},
     page::{Frame, Problem, Reply, render},
-    shown::Time,
+    request::stamp,
+    times::Time,
     visitor::{Posted, Visitor},
 };
-use crate::{engine::Error, model::view::View};
+use crate::{
+    engine::Error,
+    model::{diff::Mark, view::View},
+};
 
-const MOST_PICKED: usize = 50;
+/// Their ids must fit in an address.
+pub const MOST_PICKED: usize = 100;
 
 #[derive(Template)]
 #[template(path = "batch.html")]
@@ -23,10 +30,12 @@ struct BatchPage<'a> {
     /// How many answers counted, if some did not.
     counted: Option<usize>,
     reason: &'a str,
+    origin: &'a str,
 }
 
 struct Item {
     detail: Detail,
+    stamp: String,
     can_answer: bool,
     needs_own_page: bool,
     problem: Option<Problem>,
@@ -37,12 +46,14 @@ impl Item {
         let item = visitor.engine.approval(&visitor.principal, id).await?;
         let detail = Detail::new(View::new(&item.approval), false);
         let needs_own_page = detail.view.obstacle(detail.is_cut).is_some();
-        Ok(Self { detail, can_answer: item.can_answer, needs_own_page, problem })
+        Ok(Self { detail, stamp: stamp(&item.approval), can_answer: item.can_answer, needs_own_page, problem })
     }
 }
 
-fn picked(form: &Form) -> Result<&[String], Problem> {
-    let picked = Some(form.all("pick")).filter(|picked| (1..=MOST_PICKED).contains(&picked.len()));
+fn picked(form: &Form) -> Result<Vec<&str>, Problem> {
+    let mut seen = HashSet::new();
+    let picked: Vec<_> = form.all("pick").iter().map(String::as_str).filter(|id| seen.insert(*id)).collect();
+    let picked = Some(picked).filter(|picked| (1..=MOST_PICKED).contains(&picked.len()));
     picked.ok_or_else(|| Problem::invalid(format!("go back, and select from 1 to {MOST_PICKED} requests")))
 }
 
@@ -51,12 +62,13 @@ pub async fn show(visitor: Visitor, query: Form) -> Reply {
     for id in picked(&query)? {
         items.push(Item::load(&visitor, id, None).await?);
     }
-    let page = BatchPage { frame: visitor.frame("queue").await, items, counted: None, reason: "" };
+    let page =
+        BatchPage { frame: visitor.frame("queue").await, items, counted: None, reason: "", origin: query.origin() };
     Ok(render(Problem::status(None), &page))
 }
 
 pub async fn answer(Posted(visitor, form): Posted) -> Reply {
-    let (mut votes, mut items, mut counted) = (Vec::new(), Vec::new(), 0);
+    let (mut votes, mut items, mut counted) = (Vec::new(), Vec::new(), Vec::new());
     for pick in picked(&form)? {
         let parts = pick.split_once('.').and_then(|(id, revision)| Some((id, revision.parse().ok()?)));
         let (id, revision) = parts.ok_or_else(|| Problem::invalid("this form names no revision"))?;
@@ -65,18 +77,34 @@ pub async fn answer(Posted(visitor, form): Posted) -> Reply {
         votes.push((vote, needs_own_page));
     }
     for (vote, needs_own_page) in votes {
-        let id = vote.approval_id.clone();
+        let (id, revision) = (vote.approval_id.clone(), vote.revision);
         let outcome = if vote.approve && needs_own_page {
             Err(Error::Invalid("this request can only be approved on its own page".into()))
         } else {
             visitor.engine.vote(&visitor.principal, vote).await
         };
-        match outcome {
-            Ok(_) => counted += 1,
-            Err(error) => items.push(Item::load(&visitor, &id, Some(error.into())).await?),
+        let Err(error) = outcome else {
+            counted.push(id);
+            continue;
+        };
+        let item = Item::load(&visitor, &id, Some(error.into())).await?;
+        if answer::is_given(&form, &item.detail.view, &visitor.name, revision, visitor.engine.settings.max_json_depth) {
+            counted.push(id);
+        } else {
+            items.push(item);
         }
     }
-    let Some(first) = items.first() else { return Ok(Redirect::to("/").into_response()) };
+    let Some(first) = items.first() else {
+        let answered = counted.iter().map(|id| ("answered", id.as_str()));
+        return Ok(Redirect::to(&with_query(form.origin(), answered)).into_response());
+    };
     let (status, frame) = (Problem::status(first.problem.as_ref()), visitor.frame("queue").await);
-    Ok(render(status, &BatchPage { frame, items, counted: Some(counted), reason: form.get("reason") }))
+    let (counted, reason, origin) = (Some(counted.len()), form.get("reason"), form.origin());
+    Ok(render(status, &BatchPage { frame, items, counted, reason, origin }))
+}
+
+impl BatchPage<'_> {
+    fn included(&self) -> usize {
+        self.items.iter().filter(|item| item.can_answer && item.problem.is_none()).count()
+    }
 }

@@ -2,13 +2,18 @@
 
 use serde_json::Value;
 
-use super::shown::{Room, Text};
+use super::{
+    diff::{self, File},
+    shown::{Room, Text, has_backticks},
+};
 use crate::{
     call::{Arguments, canonical, patch},
     model::{
         State,
+        diff::Diff,
         view::{CallView, Change, Kind, View},
     },
+    operation::Summary,
     policy::Route,
 };
 
@@ -16,24 +21,34 @@ use crate::{
 const MOST_PARTS: usize = 100;
 const LONGEST_PATH: usize = 200;
 const MOST_LISTED: usize = 50;
+const LONGEST_HEADING: usize = 80;
 
 /// A template takes the daemon's own words from `view`, and all that an agent wrote from the other fields.
 pub struct Detail {
     pub view: View,
     pub title: Text,
+    /// The title is too long for a heading.
+    pub has_long_title: bool,
     pub agent: Text,
     pub note: Text,
     pub warning: Text,
     pub reason: Text,
     pub stop_reason: Text,
     pub operations: Vec<Text>,
-    pub arguments: Vec<Member>,
+    pub arguments: Values,
     pub changes: Vec<ChangeRow>,
     pub steps: Vec<Step>,
     pub result: Vec<Member>,
     pub facts: Vec<(Text, Text)>,
     pub routes: Vec<Text>,
     pub is_cut: bool,
+}
+
+/// A call's arguments, of which some may be shown as a diff.
+#[derive(Default)]
+pub struct Values {
+    pub members: Vec<Member>,
+    pub diff: Vec<File>,
 }
 
 pub struct Member {
@@ -53,23 +68,24 @@ pub struct Step {
     pub description: Text,
     pub tool: Text,
     pub reason: Text,
-    pub arguments: Vec<Member>,
+    pub arguments: Values,
     pub open: Text,
 }
 
 impl Detail {
     pub fn new(view: View, whole: bool) -> Self {
-        let (room, call) = (&mut Room::new(whole), view.call());
+        let (room, call, has_backticks) = (&mut Room::new(whole), view.call(), has_backticks(&view));
         let operations = view.operations.iter().take(room.items(view.operations.len(), MOST_LISTED));
         Self {
             title: if view.kind == Kind::Question { room.block(&view.title) } else { room.line(&view.title) },
+            has_long_title: view.title.chars().nth(LONGEST_HEADING).is_some() || view.title.contains('\n'),
             agent: room.line(&view.caller.agent),
             warning: Text::sentence(&view.warning),
-            reason: room.sentence(&view.reason),
-            stop_reason: Text::sentence(&view.stop_reason),
-            operations: operations.map(|operation| room.sentence(&operation.to_string())).collect(),
-            arguments: call.map(|call| members(&call.arguments, room)).unwrap_or_default(),
-            steps: view.steps().iter().map(|it| step(it, room)).collect(),
+            reason: room.sentence(&view.reason, has_backticks),
+            stop_reason: Text::sentence_about(&view.stop_reason, has_backticks),
+            operations: operations.map(|operation| room.sentence(&sentence(operation), has_backticks)).collect(),
+            arguments: call.map(|call| values(&call.arguments, room)).unwrap_or_default(),
+            steps: view.steps().iter().map(|it| step(it, room, has_backticks)).collect(),
             result: match &view.result {
                 Some(Value::Object(values)) if !values.is_empty() => members(values, room),
                 other => other.iter().map(|value| member("", value, room)).collect(),
@@ -92,6 +108,11 @@ impl Detail {
     }
 }
 
+fn sentence(operation: &Summary) -> String {
+    let words = operation.to_string();
+    words.strip_prefix("step ").map_or_else(|| format!("It {words}"), |rest| format!("Step {rest}"))
+}
+
 fn route(route: &Route) -> Text {
     let members: Vec<_> = route.members().map(String::as_str).collect();
     let who = match route.quorum {
@@ -110,11 +131,11 @@ fn facts(view: &View, room: &mut Room) -> Vec<(Text, Text)> {
     all.map(|(name, value)| (room.line(&name), room.line(value))).collect()
 }
 
-fn step(step: &CallView, room: &mut Room) -> Step {
+fn step(step: &CallView, room: &mut Room, has_backticks: bool) -> Step {
     Step {
         tool: room.line(&step.tool),
-        reason: room.sentence(&step.reason),
-        arguments: members(&step.arguments, room),
+        reason: room.sentence(&step.reason, has_backticks),
+        arguments: values(&step.arguments, room),
         open: room.line(&step.open.join(", ")),
         description: room.block(&step.note),
     }
@@ -127,6 +148,15 @@ fn changes(changes: &[Change], room: &mut Room) -> Vec<ChangeRow> {
         ChangeRow { old, new, name: room.line(name) }
     };
     shown.map(row).collect()
+}
+
+fn values(arguments: &Arguments, room: &mut Room) -> Values {
+    let Some(diff) = Diff::of(arguments).filter(diff::can_be_drawn) else {
+        return Values { members: members(arguments, room), diff: Vec::new() };
+    };
+    let others = arguments.iter().filter(|(name, _)| !diff.arguments.contains(&name.as_str()));
+    let others = others.map(|(name, value)| (name.clone(), value.clone())).collect();
+    Values { members: members(&others, room), diff: diff::files(&diff, room) }
 }
 
 /// Nested values get a row each, so that a command or a file inside a list is as readable as any other.

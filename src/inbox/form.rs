@@ -66,12 +66,36 @@ impl Form {
         (!text.is_empty()).then(|| above_zero(text).map_err(wrong)).transpose()
     }
 
-    /// The query string of the page that follows this one.
-    pub fn next_page(&self, kept: &[&str], after: impl ToString) -> String {
-        let kept = kept.iter().map(|name| (name, self.get(name))).filter(|(_, value)| !value.is_empty());
-        let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(kept).append_pair("after", &after.to_string()).finish()
+    /// The address of a page with those of these values that are set, and with further ones.
+    pub fn address(&self, path: &str, kept: &[&str], added: &[(&str, &str)]) -> String {
+        let kept = kept.iter().map(|name| (*name, self.get(name)));
+        with_query(path, kept.chain(added.iter().copied()))
     }
+
+    /// The list from which the reviewer came, with its filters.
+    pub fn origin(&self) -> &str {
+        own_page(self.get("from"))
+    }
+
+    pub fn only(&self, names: &[&str]) -> Self {
+        let kept = self.0.iter().filter(|(name, _)| names.contains(&name.as_str()));
+        Self(kept.map(|(name, values)| (name.clone(), values.clone())).collect())
+    }
+}
+
+/// Adds the values that are not empty to an address.
+pub fn with_query<'a>(address: &str, values: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let values = values.into_iter().filter(|(_, value)| !value.is_empty());
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(values).finish();
+    let joint = if address.contains('?') { '&' } else { '?' };
+    if query.is_empty() { address.to_owned() } else { format!("{address}{joint}{query}") }
+}
+
+/// The address if it is one of the inbox's own, and otherwise the queue's. Browsers read `\` as `/`.
+pub fn own_page(address: &str) -> &str {
+    let is_plain = address.bytes().all(|byte| byte.is_ascii_graphic() && !b"\\#".contains(&byte));
+    let path = address.split('?').next().unwrap_or_default();
+    if is_plain && path.starts_with('/') && !path.contains("//") { address } else { "/" }
 }
 
 /// As an extractor, it is the query string.

@@ -6,11 +6,12 @@ use super::{
     form::Form,
     page::Problem,
     shown::{Room, Text},
+    writing::survives_a_textarea,
 };
 use crate::{
     call::{Digest, Field, FieldType, canonical, parse_value},
     model::view::View,
-    text::{quoted, visible, visible_json},
+    text::{quoted, visible_json},
 };
 
 const MOST_EDITABLE: usize = 100;
@@ -34,6 +35,8 @@ pub struct Input {
     pub label: Text,
     pub hint: Text,
     pub control: Control,
+    /// The type that it keeps. A result, and an argument that is `null`, may get any.
+    kind: Option<FieldType>,
     pub choices: Vec<ChoiceRow>,
     pub is_required: bool,
     /// The value that the request has now, and the same as the control holds it.
@@ -67,6 +70,8 @@ impl Inputs {
         if inputs.can_edit {
             let all = running.iter().take(MOST_EDITABLE).map(|(name, value)| Input::typed("argument", name, value));
             inputs.arguments = all.filter(|input| room.holds(&input.held.concat())).collect();
+            // An edit's old text stands before its new, as in the diff.
+            inputs.arguments.sort_by_cached_key(|it| (it.name.replacen("old", "new", 1), !it.name.contains("old")));
             inputs.is_partial = inputs.arguments.len() < running.len();
         }
         let given = if is_call { Some(running.into()) } else { view.result.clone() };
@@ -90,7 +95,8 @@ impl Input {
             None => String::new(),
         };
         let (name, label, held) = (name.to_owned(), Text::line(name), vec![held]);
-        Self { name, key, label, hint: Text::default(), control, choices: vec![], is_required: false, current, held }
+        let (hint, kind, choices) = Default::default();
+        Self { name, key, label, hint, control, kind, choices, is_required: false, current, held }
     }
 
     fn typed(group: &str, name: &str, value: &Value) -> Self {
@@ -99,7 +105,15 @@ impl Input {
             Value::Number(_) => Control::Number,
             _ => Control::Json,
         };
-        Self::new(group, name, control, Some(value.clone()))
+        let kind = match value {
+            Value::Null => None,
+            Value::Bool(_) => Some(FieldType::Boolean),
+            Value::Number(_) => Some(FieldType::Number),
+            Value::String(_) => Some(FieldType::String),
+            Value::Array(_) => Some(FieldType::List),
+            Value::Object(_) => Some(FieldType::Object),
+        };
+        Self { kind, ..Self::new(group, name, control, Some(value.clone())) }
     }
 
     fn field(field: &Field, current: Option<&Value>, room: &mut Room) -> Self {
@@ -125,7 +139,13 @@ impl Input {
             let places = choices.iter().enumerate().filter(|(_, offer)| chosen.contains(&offer.value));
             input.held = places.map(|(place, _)| place.to_string()).collect();
         }
-        Self { hint: room.line(&field.description), choices, is_required: !field.optional, ..input }
+        Self {
+            hint: room.line(&field.description),
+            kind: Some(field.kind),
+            choices,
+            is_required: !field.optional,
+            ..input
+        }
     }
 
     /// This goes out with the control and comes back, to tell what was typed from what an older revision held.
@@ -145,7 +165,7 @@ impl Input {
     }
 
     pub fn rows(&self, form: &Form) -> usize {
-        let least = if self.control == Control::Json { 3 } else { 1 };
+        let least = if self.control == Control::Json && self.kind != Some(FieldType::Boolean) { 3 } else { 1 };
         self.text(form).split('\n').map(|line| 1 + line.len() / 60).sum::<usize>().clamp(least, 16)
     }
 
@@ -178,17 +198,44 @@ impl Input {
             _ if text.is_empty() => Ok(None),
             Control::One => entered.first().map(offered).transpose(),
             Control::Text => Ok(Some(text.into())),
-            Control::Json | Control::Number => parse_value(&text, depth).map(Some).map_err(|error| {
-                let expected = if self.control == Control::Json { "JSON" } else { "a number" };
-                Problem::invalid(format!("{} takes {expected} ({error})", quoted(&self.name)))
-            }),
+            _ if text.trim().is_empty() => Ok(None),
+            Control::Json | Control::Number => self.parse(text.trim(), depth).map(Some),
+        }
+    }
+
+    fn parse(&self, text: &str, depth: usize) -> Result<Value, Problem> {
+        let expected = self.kind.map_or("JSON, in which text has double quotes", advice);
+        let why = match parse_value(text, depth) {
+            Ok(value) if self.kind.is_none_or(|kind| kind.takes(&value)) => return Ok(value),
+            // In a longer text, the parser's place of the mistake helps.
+            Err(error) if self.control == Control::Json && text.contains(['[', '{']) => format!(" ({error})"),
+            _ => String::new(),
+        };
+        Err(Problem::invalid(format!("{} takes {expected}{why}", quoted(&self.name))))
+    }
+
+    /// The word beside its label.
+    pub fn format(&self) -> &'static str {
+        match (self.control, self.kind) {
+            (Control::Number, Some(FieldType::Integer)) => "whole number",
+            (Control::Number, _) => "number",
+            (Control::Json, Some(FieldType::Boolean)) => "true or false",
+            (Control::Json, _) => "JSON",
+            _ => "",
         }
     }
 }
 
-/// A textarea would change a carriage return, and hide what else is hidden. Such text is edited as JSON.
-fn survives_a_textarea(text: &str) -> bool {
-    text.split(['\n', '\t']).all(|part| visible(part) == part)
+/// What to type for a value of this type.
+fn advice(kind: FieldType) -> &'static str {
+    match kind {
+        FieldType::Integer => "a whole number: type only digits, such as 1000",
+        FieldType::Number => "a number: type digits, with a point before any decimals, such as 1000 or 80.50",
+        FieldType::String => r#"text as JSON: keep it in double quotes, such as "a\r\nb""#,
+        FieldType::Boolean => "true or false",
+        FieldType::List => r#"a list as JSON, such as ["a", "b"]"#,
+        FieldType::Object => r#"an object as JSON, such as {"name": "value"}"#,
+    }
 }
 
 fn json_text(value: &Value) -> String {

@@ -1,12 +1,17 @@
 //! What all pages share: the frame around them, and how they fail.
 
+use std::sync::Arc;
+
 use askama::Template;
 use axum::{
-    http::StatusCode,
+    Extension,
+    extract::{Request, State},
+    http::{StatusCode, header::SET_COOKIE},
+    middleware::Next,
     response::{Html, IntoResponse, Response},
 };
 
-use super::shown::Text;
+use super::{Inbox, shown::Text};
 use crate::{api::http_status, engine::Error};
 
 pub type Reply = Result<Response, Problem>;
@@ -18,9 +23,11 @@ pub struct Frame {
     pub reviewer: String,
     pub csrf: String,
     pub pending: u64,
+    pub alerts: Vec<String>,
 }
 
 /// A failure as a page reports it.
+#[derive(Clone)]
 pub struct Problem {
     status: StatusCode,
     message: String,
@@ -62,11 +69,26 @@ impl From<Error> for Problem {
     }
 }
 
+/// `draw_problem` gives it its page.
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let heading = if self.status == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
-        render(self.status, &ProblemPage { frame: Frame::default(), heading, text: self.text() })
+        (self.status, Extension(self)).into_response()
     }
+}
+
+/// Puts a failure in the frame of whoever is signed in, so that it always has a way on.
+pub async fn draw_problem(State(inbox): State<Arc<Inbox>>, request: Request, next: Next) -> Response {
+    let headers = request.headers().clone();
+    let mut response = next.run(request).await;
+    let Some(problem) = response.extensions_mut().remove::<Problem>() else { return response };
+    let frame = match inbox.visitor_with(&headers).await {
+        Some(visitor) => visitor.frame("").await,
+        None => Frame::default(),
+    };
+    let heading = if problem.status == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
+    let (mut parts, body) = render(problem.status, &ProblemPage { frame, heading, text: problem.text() }).into_parts();
+    parts.headers.extend(response.headers().get(SET_COOKIE).map(|cookie| (SET_COOKIE, cookie.clone())));
+    Response::from_parts(parts, body)
 }
 
 pub fn render(status: StatusCode, page: &impl Template) -> Response {

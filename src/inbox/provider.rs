@@ -17,10 +17,10 @@ use url::Url;
 
 use super::{
     Inbox,
-    form::Form,
+    form::{Form, own_page},
     guard::host,
     page::{Frame, Problem, Reply, render},
-    sign_in::{LARGEST_FORM, next, own_page, page},
+    sign_in::{LARGEST_FORM, next, page},
     visitor::SESSION,
 };
 use crate::{

@@ -1,10 +1,15 @@
-//! Text and times as a page shows them. All that an agent wrote reaches a page as a [`Text`].
+//! Text as a page shows it. All that an agent wrote reaches a page as a [`Text`].
 
 use std::fmt::{self, Write};
 
 use askama::filters::{Escaper, Html, HtmlSafe};
 
-use crate::{clock, model::view::View, text::visible, time::Timestamp};
+use super::writing;
+use crate::{
+    call::canonical,
+    model::view::{CallView, View},
+    text::visible,
+};
 
 const LONGEST_LINE: usize = 200;
 const LONGEST_SENTENCE: usize = 2000;
@@ -32,16 +37,18 @@ impl fmt::Display for Text {
 impl Text {
     fn new(text: &str, most: usize, keeps_lines: bool) -> Self {
         let (start, rest) = text.split_at(text.floor_char_boundary(most));
-        let (mut html, mut is_marking) = (String::with_capacity(start.len()), false);
-        for letter in start.split_inclusive(|_| true) {
-            let shown = if keeps_lines && matches!(letter, "\n" | "\t") { letter.into() } else { visible(letter) };
-            if is_marking != (shown != letter) {
-                is_marking = !is_marking;
-                html.push_str(if is_marking { "<mark>" } else { "</mark>" });
+        let mut html = String::with_capacity(start.len());
+        for (phrase, is_right_to_left) in writing::by_direction(start) {
+            html.push_str(if is_right_to_left { r#"<bdi dir="rtl">"# } else { "" });
+            for (part, is_joined) in writing::by_joining(phrase) {
+                if is_joined {
+                    _ = Html.write_escaped_str(&mut html, part)
+                } else {
+                    escape(part, keeps_lines, &mut html)
+                }
             }
-            let _ = Html.write_escaped_str(&mut html, &shown);
+            html.push_str(if is_right_to_left { "</bdi>" } else { "" });
         }
-        html.push_str(if is_marking { "</mark>" } else { "" });
         Self { html, omitted: rest.len() }
     }
 
@@ -59,15 +66,20 @@ impl Text {
 
     /// A sentence of the daemon's own.
     pub fn sentence(text: &str) -> Self {
-        Self::new(text, LONGEST_SENTENCE, false).with_code()
+        Self::sentence_about(text, false)
     }
 
-    /// Sets what is in backticks as code. With more than one pair, some may be an agent's, so they all stay.
-    fn with_code(self) -> Self {
+    /// The same, about a request that may have backticks of its own.
+    pub fn sentence_about(text: &str, has_backticks: bool) -> Self {
+        Self::new(text, LONGEST_SENTENCE, false).with_code(has_backticks)
+    }
+
+    /// Sets what is in backticks as code. Where some may be an agent's, they all stay, since they make a shell run things.
+    fn with_code(self, may_be_agents: bool) -> Self {
         let (open, close) = match self.html.matches('`').count() {
-            2 if self.omitted == 0 => ("<code>", "</code>"),
-            count if count % 2 == 0 => ("<code>`", "`</code>"),
-            _ => return self,
+            count if count % 2 == 1 => return self,
+            count if may_be_agents && (count > 2 || self.omitted > 0) => ("<code>`", "`</code>"),
+            _ => ("<code>", "</code>"),
         };
         let parts = self.html.split('`').zip([false, true].into_iter().cycle());
         let html = parts.flat_map(|(part, is_code)| if is_code { [open, part, close] } else { ["", part, ""] });
@@ -77,6 +89,34 @@ impl Text {
     pub fn is_empty(&self) -> bool {
         self.html.is_empty() && self.omitted == 0
     }
+}
+
+/// A line must not break after a flag's dashes, since `-- force` is another command than `--force`.
+fn escape(text: &str, keeps_lines: bool, html: &mut String) {
+    for (part, starts_flag) in writing::by_flags(text) {
+        html.push_str(if starts_flag { r#"<span class="flag">"# } else { "" });
+        mark_hidden(part, keeps_lines, html);
+        html.push_str(if starts_flag { "</span>" } else { "" });
+    }
+}
+
+fn mark_hidden(text: &str, keeps_lines: bool, html: &mut String) {
+    let mut is_marking = false;
+    for letter in text.split_inclusive(|_| true) {
+        let shown = if keeps_lines && matches!(letter, "\n" | "\t") { letter.into() } else { visible(letter) };
+        if is_marking != (shown != letter) {
+            is_marking = !is_marking;
+            html.push_str(if is_marking { "<mark>" } else { "</mark>" });
+        }
+        let _ = Html.write_escaped_str(&mut *html, &shown);
+    }
+    html.push_str(if is_marking { "</mark>" } else { "" });
+}
+
+/// Whether a sentence about the request may quote a backtick.
+pub fn has_backticks(view: &View) -> bool {
+    let in_call = |call: &CallView| call.tool.contains('`') || canonical(&call.arguments).contains('`');
+    view.calls.iter().any(in_call) || view.facts().any(|(_, value)| value.contains('`'))
 }
 
 /// What is left of the room for one request.
@@ -103,8 +143,13 @@ impl Room {
         self.take(text, LONGEST_SENTENCE, false)
     }
 
-    pub fn sentence(&mut self, text: &str) -> Text {
-        self.line(text).with_code()
+    pub fn sentence(&mut self, text: &str, has_backticks: bool) -> Text {
+        self.line(text).with_code(has_backticks)
+    }
+
+    /// One line of a file, whose tabs stay.
+    pub fn code(&mut self, text: &str) -> Text {
+        self.take(text, LONGEST_VALUE, !text.contains('\n'))
     }
 
     pub fn block(&mut self, text: &str) -> Text {
@@ -124,44 +169,5 @@ impl Room {
         let fits = self.left.is_none_or(|left| text.len() <= left.min(LONGEST_VALUE));
         self.left = self.left.map(|left| if fits { left - text.len() } else { left });
         fits
-    }
-}
-
-/// A `<time>` element, which the script keeps current.
-pub struct Time {
-    time: Timestamp,
-    is_deadline: bool,
-}
-
-impl HtmlSafe for Time {}
-
-impl Time {
-    pub fn past(time: Timestamp) -> Self {
-        Self { time, is_deadline: false }
-    }
-
-    pub fn deadline(time: Timestamp) -> Self {
-        Self { time, is_deadline: true }
-    }
-
-    /// When the request expires, or when it ended.
-    pub fn end_of(view: &View) -> Self {
-        view.end_time.map_or_else(|| Self::deadline(view.expire_time), Self::past)
-    }
-}
-
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (time, now) = (self.time, clock::now());
-        let (word, span) = if self.is_deadline { ("left", now.until(time)) } else { ("ago", time.until(now)) };
-        let seconds = span.as_secs();
-        write!(f, r#"<time datetime="{time}" title="{time}" data-{word}="{seconds}">"#)?;
-        match seconds {
-            0..120 => write!(f, "{seconds} s"),
-            120..7200 => write!(f, "{} min", seconds / 60),
-            7200..172_800 => write!(f, "{} h", seconds / 3600),
-            _ => write!(f, "{} days", seconds / 86_400),
-        }?;
-        write!(f, " {word}</time>")
     }
 }

@@ -14,7 +14,7 @@ use axum::{
 
 use super::{
     Inbox,
-    form::Form,
+    form::{Form, own_page},
     page::{Frame, Problem, Reply, render},
     visitor::{Posted, SESSION},
 };
@@ -83,9 +83,4 @@ pub async fn leave(State(inbox): State<Arc<Inbox>>, Posted(visitor, _): Posted) 
 /// The page to go on to, which can only be one of the inbox.
 pub fn next(form: &Form) -> &str {
     own_page(form.get("next"))
-}
-
-pub fn own_page(next: &str) -> &str {
-    let is_plain = next.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/?&=%+-_.*".contains(&byte));
-    if is_plain && next.starts_with('/') && !next.contains("//") { next } else { "/" }
 }

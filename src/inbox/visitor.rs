@@ -12,6 +12,7 @@ use url::Url;
 
 use super::{
     Inbox,
+    alerts::Alerts,
     form::Form,
     page::{Frame, Problem},
 };
@@ -30,11 +31,12 @@ pub const SESSION: &str = "";
 
 /// A reviewer who is signed in.
 pub struct Visitor {
-    name: String,
+    pub name: String,
     pub session_key: Digest,
     pub principal: Principal,
     pub engine: Arc<Engine>,
     session: SignIn,
+    alerts: Arc<Alerts>,
 }
 
 /// A form that a signed-in reviewer sent from one of the inbox's pages.
@@ -45,7 +47,16 @@ impl Inbox {
     pub(super) async fn visitor(&self, key: Digest) -> Option<Visitor> {
         let (session, person) = self.engine.signed_in(key).await?;
         let (principal, engine) = (session.principal(), self.engine.clone());
-        Some(Visitor { name: person.name, session_key: key, principal, engine, session })
+        Some(Visitor { name: person.name, session_key: key, principal, engine, session, alerts: self.alerts.clone() })
+    }
+
+    pub(super) async fn visitor_with(&self, headers: &HeaderMap) -> Option<Visitor> {
+        for cookie in self.cookies(SESSION, headers) {
+            if let Some(visitor) = self.visitor(Digest::of([cookie.as_str()])).await {
+                return Some(visitor);
+            }
+        }
+        None
     }
 
     pub(super) fn is_secure(&self) -> bool {
@@ -79,7 +90,8 @@ impl Visitor {
     pub async fn frame(&self, section: &'static str) -> Frame {
         // The status page must open while the store is down.
         let pending = self.engine.pending_count(&self.principal).await.unwrap_or(0);
-        Frame { section, reviewer: self.name.clone(), csrf: self.session.csrf.clone(), pending }
+        let alerts = self.alerts.current(&self.engine, &self.principal).await;
+        Frame { section, reviewer: self.name.clone(), csrf: self.session.csrf.clone(), pending, alerts }
     }
 }
 
@@ -87,10 +99,8 @@ impl FromRequestParts<Arc<Inbox>> for Visitor {
     type Rejection = Redirect;
 
     async fn from_request_parts(parts: &mut Parts, inbox: &Arc<Inbox>) -> Result<Self, Redirect> {
-        for cookie in inbox.cookies(SESSION, &parts.headers) {
-            if let Some(visitor) = inbox.visitor(Digest::of([cookie.as_str()])).await {
-                return Ok(visitor);
-            }
+        if let Some(visitor) = inbox.visitor_with(&parts.headers).await {
+            return Ok(visitor);
         }
         let here = parts.uri.path_and_query().map_or("/", |here| here.as_str());
         Err(if here != "/" && (parts.method == Method::GET || here.starts_with("/requests/")) {

@@ -15,6 +15,7 @@ use crate::{
         ActivePolicy, Approvers, AskReason, Audience, Cause, Claims, Judgement, Pattern, Person, Policy, Reviewers,
         Route,
     },
+    text::visible,
     time::Timestamp,
 };
 
@@ -64,6 +65,9 @@ pub struct Approval {
     /// The last refusal of the same request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_before: Option<Vote>,
+    /// Whether the vote that approved it made a grant. This is absent if no vote did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub is_remembered: Option<bool>,
     pub outcome: Option<Outcome>,
     /// What the session did just before, oldest first.
     pub before: Vec<EarlierCall>,
@@ -105,6 +109,9 @@ pub struct Vote {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claims: Option<Claims>,
     pub approved: bool,
+    /// This yes fills no place on a route, as when its reviewer has left the policy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_uncounted: bool,
     pub reason: String,
     pub remember: Option<Terms>,
     /// The rules that a grant from this vote may answer.
@@ -164,6 +171,7 @@ impl Approval {
             similar: vec![],
             release: None,
             refused_before: None,
+            is_remembered: None,
             outcome: None,
             before: vec![],
             timeout_ms: 0,
@@ -188,13 +196,33 @@ impl Approval {
             self.judgement.ask_reasons.iter().eq([&AskReason::RiskTier]) && self.judgement.redacted.is_none();
         let running = self.subject.call().filter(|_| is_plain).and_then(|sent| self.running(sent).ok());
         self.similar = running.map(|call| active.similar(&call)).unwrap_or_default();
+        // Nobody could read such a pattern before granting it.
+        if self.similar.iter().any(|pattern| visible(&pattern.text) != pattern.text) {
+            self.similar.clear();
+        }
     }
 
-    /// Gives a pending approval the routes that this policy calls for, and returns whether they differ. Its timeout stays.
+    /// Gives a pending approval the routes that this policy calls for, and returns whether they differ, or the votes that
+    /// count on them do. Its timeout stays.
     pub fn reroute(&mut self, policy: &Policy, now: Timestamp) -> bool {
         // A rule that has been renamed would otherwise leave its requests to the default route.
         let is_known = |judgement: &Judgement| judgement.ask_reasons.iter().all(|reason| policy.knows(reason));
-        self.state == State::Pending && self.judgement.with_steps().all(is_known) && self.take_routes(policy, now)
+        if self.state != State::Pending {
+            return false;
+        }
+        let has_new_routes = self.judgement.with_steps().all(is_known) && self.take_routes(policy, now);
+        self.mark_uncounted(&policy.reviewers) || has_new_routes
+    }
+
+    /// Returns whether a mark has changed.
+    fn mark_uncounted(&mut self, reviewers: &Reviewers) -> bool {
+        let counted = reviewers.counted(self.routes.clone(), &self.approvers(), self.user());
+        let mut has_changed = false;
+        for vote in self.votes.iter_mut().filter(|vote| vote.approved) {
+            let is_uncounted = !counted.contains(&vote.reviewer);
+            has_changed |= std::mem::replace(&mut vote.is_uncounted, is_uncounted) != is_uncounted;
+        }
+        has_changed
     }
 
     fn take_routes(&mut self, policy: &Policy, now: Timestamp) -> bool {
@@ -238,6 +266,7 @@ impl Approval {
 
     /// Ends a pending approval if its votes decide it: one refusal does, and so do enough yeses for every route.
     pub fn count_votes(&mut self, reviewers: &Reviewers, now: Timestamp) {
+        self.mark_uncounted(reviewers);
         if self.votes.iter().any(|vote| !vote.approved) {
             self.end(State::Refused, now);
         } else if reviewers.satisfy(self.routes.clone(), &self.approvers(), self.user()) {
@@ -358,6 +387,10 @@ impl Approval {
 
     pub fn votes_needed(&self) -> usize {
         self.routes.iter().map(|route| route.quorum).sum::<usize>().max(1)
+    }
+
+    pub fn votes_counted(&self) -> usize {
+        self.votes.iter().filter(|vote| !vote.is_uncounted).count()
     }
 
     pub fn approvers(&self) -> Approvers {

@@ -99,7 +99,7 @@ impl Approval {
         Stage {
             escalations: self.routes.iter().filter(|route| route.escalated).count(),
             revision: self.revision,
-            votes: self.votes.len(),
+            votes: self.votes_counted(),
             has_ended: self.state != State::Pending,
             has_outcome: self.outcome.is_some(),
             votes_needed: self.votes_needed(),

@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    call::{Call, Caller, Digest, canonical, without_notes},
+    call::{Arguments, Call, Caller, Digest, canonical, without_notes},
     detect::MaskedObject,
     operation::Folders,
-    policy::{Approvers, Audience, Pattern, Policy},
+    policy::{Approvers, Audience, Pattern, Person, Policy},
     time::Timestamp,
 };
 
@@ -16,7 +16,7 @@ use crate::{
 const MOST_LEVELS: usize = 8;
 
 /// How far a grant reaches.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     pub any_arguments: bool,
     pub any_session: bool,
@@ -37,6 +37,11 @@ pub struct Grant {
     /// A digest of the folders, context and links of an exact call that was remembered.
     #[serde(rename = "place")]
     pub folders: Option<Digest>,
+    /// That call's folder and masked context, for people to tell such grants apart.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub folder: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub context: String,
     /// `tool` or `server/tool`.
     pub tool: String,
     pub agent: String,
@@ -88,6 +93,8 @@ impl Grant {
             id: uuid::Uuid::new_v4().to_string(),
             key: key(call, arguments.as_deref(), terms.any_session),
             folders: None,
+            folder: String::new(),
+            context: String::new(),
             tool: call.name().into_owned(),
             agent: call.caller.agent.clone(),
             session: if terms.any_session { String::new() } else { call.caller.session.clone() },
@@ -108,7 +115,18 @@ impl Grant {
 
     /// A grant from a vote. The same words in another folder are another call.
     pub fn remembering(call: &Call, terms: Terms, approvers: Approvers, now: Timestamp) -> Self {
-        Self { folders: (!terms.any_arguments).then(|| folders(call)), ..Self::new(call, terms, approvers, now) }
+        let grant = Self::new(call, terms, approvers, now);
+        if terms.any_arguments {
+            return grant;
+        }
+        let Caller { cwd, workspace, context, .. } = &call.caller;
+        let context: Arguments = context.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
+        Self {
+            folders: Some(folders(call)),
+            folder: if cwd.is_empty() { workspace } else { cwd }.clone(),
+            context: if context.is_empty() { String::new() } else { canonical(&MaskedObject(&context)) },
+            ..grant
+        }
     }
 
     /// A grant for what the pattern matches in the call's workspace. With no agent, it is for every agent and user there.
@@ -154,6 +172,12 @@ impl Grant {
     pub fn audience(&self, policy: &Policy) -> Audience {
         let by_rules = || Audience::of(policy.routes.of_rules(&self.rule_ids), &self.user);
         if self.audience.is_empty() { by_rules() } else { self.audience.clone() }.and(&self.approvers.reviewers)
+    }
+
+    /// Those behind it who can no longer grant anything.
+    pub fn former_reviewers(&self, policy: &Policy) -> Vec<String> {
+        let is_former = |person: &Person| !policy.reviewers.is_reviewer(person) || policy.reviewers.is_auditor(person);
+        self.approvers.people().filter(is_former).map(|person| person.name).collect()
     }
 
     pub fn is_for_everyone(&self) -> bool {

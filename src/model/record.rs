@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Approval, Decision, Outcome, RunResult, Verdict, Vote,
+    Approval, Decision, Outcome, RunResult, State, Verdict, Vote,
     line::{CUT, size},
 };
 use crate::{
-    call::{Arguments, Caller, Subject, canonical, parse_object},
+    call::{Arguments, Caller, Risk, Subject, canonical, parse_object},
     detect::{MaskedObject, mask_sensitive},
     policy::{Audience, Cause, Content, Judgement, Screening},
     time::Timestamp,
@@ -42,11 +42,15 @@ pub struct Record {
     pub user: String,
     pub tool: String,
     pub arguments: String,
+    /// Screened content has none.
+    pub risk: Option<Risk>,
     pub verdict: Verdict,
+    pub in_shadow: bool,
     pub cause: Cause,
     pub reason: String,
     pub rule_ids: Vec<Arc<str>>,
     pub approval_id: Option<String>,
+    pub ask: Option<Ask>,
     pub grant_id: Option<String>,
     pub votes: Vec<Vote>,
     pub approved_by: Vec<String>,
@@ -54,6 +58,19 @@ pub struct Record {
     pub daemon: String,
     pub policy_version: Arc<str>,
     pub audience: Audience,
+}
+
+/// What came of asking people.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ask {
+    pub state: State,
+    pub reason: String,
+    /// The rules that asked. A record's own may be those that denied the call afterwards.
+    pub rule_ids: Vec<Arc<str>>,
+    /// A person changed the call, or supplied values for it.
+    pub is_revised: bool,
+    /// This is absent unless votes settled it.
+    pub millis_to_answer: Option<u64>,
 }
 
 /// What a record can be searched by.
@@ -66,6 +83,9 @@ pub enum Tag {
     Rule,
     Reviewer,
     Verdict,
+    Risk,
+    Ending,
+    Approval,
 }
 
 impl Tag {
@@ -87,11 +107,14 @@ impl Record {
             user,
             tool: cut(&mask_sensitive(tool), LONGEST_NAME),
             arguments: String::new(),
+            risk: None,
             verdict: Verdict::Pending,
+            in_shadow: false,
             cause: Cause::Guard,
             reason: String::new(),
             rule_ids: Vec::new(),
             approval_id: None,
+            ask: None,
             grant_id: None,
             votes: Vec::new(),
             approved_by: Vec::new(),
@@ -117,7 +140,9 @@ impl Record {
             id: decision.id.clone(),
             decision_id: decision.id.clone(),
             arguments: arguments.map(summary).unwrap_or_default(),
+            risk: Some(decision.risk),
             verdict: decision.verdict,
+            in_shadow: decision.in_shadow,
             cause: decision.cause,
             reason: cut(&mask_sensitive(&decision.reason), LONGEST_TEXT),
             rule_ids: decision.rule_ids.iter().take(MOST_RULES).cloned().collect(),
@@ -137,8 +162,18 @@ impl Record {
             None => decision.verdict = Verdict::Pending,
         }
         let masked = |vote: &Vote| Vote { reason: mask_sensitive(&vote.reason).into(), ..vote.clone() };
+        let is_answered = matches!(approval.state, State::Approved | State::Refused) && approval.release.is_none();
+        let answer_time = approval.end_time.filter(|_| is_answered);
+        let ask = Ask {
+            state: approval.state,
+            reason: cut(&mask_sensitive(&approval.judgement.reason), LONGEST_TEXT),
+            rule_ids: approval.judgement.rule_ids.iter().take(MOST_RULES).cloned().collect(),
+            is_revised: approval.revision > 0,
+            millis_to_answer: answer_time.and_then(|end| approval.create_time.until(end).as_millis().try_into().ok()),
+        };
         Self {
             id: approval.id.clone(),
+            ask: Some(ask),
             votes: approval.votes.iter().map(masked).collect(),
             audience: approval.audience(),
             ..Self::of_decision(&approval.subject, &approval.judgement, &decision, approval.create_time)
@@ -166,6 +201,9 @@ impl Record {
         let reviewers = self.votes.iter().map(|vote| &vote.reviewer).chain(&self.approved_by);
         let mut tags = vec![Tag::Agent.with(&self.agent), Tag::User.with(&self.user), Tag::Tool.with(&self.tool)];
         tags.push(Tag::Verdict.with(self.verdict.into()));
+        tags.push(Tag::Ending.with(self.ending().into()));
+        tags.extend(self.approval_id.iter().map(|id| Tag::Approval.with(id)));
+        tags.extend(self.risk.map(|risk| Tag::Risk.with(&risk.to_string())));
         tags.extend(self.rule_ids.iter().map(|id| Tag::Rule.with(id)));
         tags.extend(reviewers.map(|name| Tag::Reviewer.with(name)));
         tags

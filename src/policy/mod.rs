@@ -34,6 +34,7 @@ mod similar;
 mod team;
 mod token;
 mod tools;
+pub mod write;
 
 use std::{
     collections::{BTreeMap, HashMap},

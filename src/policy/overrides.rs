@@ -98,11 +98,15 @@ impl Overrides {
     }
 
     fn freezing(&self, caller: &Caller) -> Option<(&Override, &'static str)> {
+        // White space around a name cannot be seen, so it must not let anyone through.
+        let is_same = |frozen: &str, name: &str| frozen.trim() == name.trim();
         self.all().find_map(|entry| {
             let frozen = match &entry.target {
                 Target::FreezeEverything => "every agent",
-                Target::FreezeAgent { agent } if *agent == caller.agent => "this agent",
-                Target::FreezeSession { agent, session } if (agent, session) == (&caller.agent, &caller.session) => {
+                Target::FreezeAgent { agent } if is_same(agent, &caller.agent) => "this agent",
+                Target::FreezeSession { agent, session }
+                    if is_same(agent, &caller.agent) && is_same(session, &caller.session) =>
+                {
                     "this session"
                 }
                 _ => return None,
@@ -115,7 +119,7 @@ impl Overrides {
     pub(super) fn requirement(&self, name: &ToolName, caller: &Caller) -> Option<&Override> {
         let applies = |(entry, tool): &&(Override, Option<ToolPattern>)| match &entry.target {
             Target::Require { agent, .. } => {
-                agent.as_ref().is_none_or(|agent| *agent == caller.agent)
+                agent.as_ref().is_none_or(|agent| agent.trim() == caller.agent.trim())
                     && tool.as_ref().is_none_or(|tool| tool.matches(name, Side::Strict))
             }
             _ => false,

@@ -177,11 +177,17 @@ impl Reviewers {
     }
 
     /// Whether each route gets its quorum, with nobody counted twice. With no route it still takes one reviewer.
-    pub fn satisfy(&self, mut routes: Vec<Route>, approvers: &Approvers, user: &str) -> bool {
+    pub fn satisfy(&self, routes: Vec<Route>, approvers: &Approvers, user: &str) -> bool {
         // Anyone might be the requester of a request that names none.
         if user.trim().is_empty() && routes.iter().any(|route| route.excludes_requester) {
             return false;
         }
+        let needed = routes.iter().map(|route| route.quorum).sum::<usize>().max(1);
+        self.counted(routes, approvers, user).len() >= needed
+    }
+
+    /// The names of as many approvers as can count toward the routes' quorums.
+    pub fn counted(&self, mut routes: Vec<Route>, approvers: &Approvers, user: &str) -> Vec<String> {
         routes.iter_mut().for_each(|route| route.escalated = approvers.escalated.contains(&route.name));
         let mut people: Vec<Person> = Vec::new();
         for person in approvers.people().filter(|person| self.has(person)) {
@@ -189,9 +195,14 @@ impl Reviewers {
                 people.push(person);
             }
         }
-        let mut seats = routes.iter().flat_map(|route| std::iter::repeat_n(route, route.quorum));
+        if routes.is_empty() {
+            return people.into_iter().map(|person| person.name).collect();
+        }
         let mut seating = Seating { reviewers: self, user, people: &people, taken: BTreeMap::new() };
-        !people.is_empty() && seats.all(|seat| seating.fill(seat, &mut BTreeSet::new()))
+        for route in &routes {
+            (0..route.quorum).all(|_| seating.fill(route, &mut BTreeSet::new()));
+        }
+        seating.taken.into_keys().cloned().collect()
     }
 }
 

@@ -7,6 +7,7 @@ pub mod postgres;
 pub mod search;
 pub mod sqlite;
 mod tables;
+mod words;
 
 use std::{sync::Arc, time::Duration};
 

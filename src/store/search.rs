@@ -1,32 +1,22 @@
-//! Finding approvals and decisions for a person: the queue by risk, and what has ended.
+//! Finding approvals and decisions for a person: the queue by risk, and decisions by time.
 
 use std::{fmt, num::ParseIntError, str::FromStr};
 
-use serde_json::Value;
-
 use super::{PAGE_BYTES, Page, Stored, decode};
 use crate::{
-    call::{Risk, Subject},
-    model::{Approval, Record, State},
+    call::Risk,
+    model::{Approval, Record, overview::Brief},
     policy::Audience,
-    text::fold,
     time::Timestamp,
 };
 
-/// The bytes that are searched of each name, and in all.
-const LONGEST_NAME: usize = 256;
-const MOST_SEARCHED: usize = 4096;
 /// Checks wait for the store, so a search that finds little stops here and offers to go on.
 pub(super) const MOST_ROWS: usize = 10_000;
 const MOST_BYTES: usize = 4 << 20;
-const MOST_WORDS: usize = 8;
 
-/// A page of the inbox's queue or history.
+/// A page of the pending approvals, by risk and then by age.
 #[derive(Clone, Default)]
 pub struct Search {
-    /// Ended approvals come latest first, and pending ones by risk and then by age.
-    pub ended: bool,
-    pub state: Option<State>,
     pub risk: Option<Risk>,
     /// An empty name stands for any agent.
     pub agent: String,
@@ -45,6 +35,8 @@ pub struct RecordSearch {
     pub end: Option<Timestamp>,
     /// A record must have all of these.
     pub tags: Vec<String>,
+    /// As in a `Search`.
+    pub text: String,
     pub audience: Option<Audience>,
     pub after: Option<Cursor>,
     pub size: usize,
@@ -76,6 +68,19 @@ impl RecordSearch {
     }
 }
 
+/// Takes each row's position and, if it may be shown, its brief.
+pub(super) fn collect_briefs(
+    rows: impl Iterator<Item = Stored<(Cursor, Option<String>)>>,
+) -> Stored<Page<(Timestamp, Brief), Cursor>> {
+    let mut page = Page { items: Vec::new(), next: None };
+    for (seen, row) in rows.enumerate() {
+        let (cursor, brief) = row?;
+        page.items.extend(brief.as_deref().map(decode).transpose()?.map(|brief| (Timestamp(cursor.0), brief)));
+        page.next = (seen + 1 == MOST_ROWS).then_some(cursor);
+    }
+    Ok(page)
+}
+
 /// A row that a database has come to, in the search's order.
 pub(super) struct Row<K> {
     pub cursor: Cursor,
@@ -85,20 +90,12 @@ pub(super) struct Row<K> {
 
 impl Search {
     pub(super) fn start(&self) -> Cursor {
-        self.after.unwrap_or(if self.ended { Cursor(i64::MAX, 0) } else { Cursor(self.rank(), 0) })
+        self.after.unwrap_or(Cursor(self.rank(), 0))
     }
 
     /// The rank that is searched for, or -1 for any.
     pub(super) fn rank(&self) -> i64 {
         self.risk.map_or(-1, rank)
-    }
-
-    pub(super) fn state_name(&self) -> String {
-        self.state.map(|state| state.to_string()).unwrap_or_default()
-    }
-
-    pub(super) fn words(&self) -> Vec<String> {
-        fold(&self.text).split_whitespace().take(MOST_WORDS).map(Into::into).collect()
     }
 
     /// `load` gives an approval and its size.
@@ -110,7 +107,7 @@ impl Search {
         let (mut items, mut last, mut bytes) = (Vec::new(), None, 0);
         for (seen, row) in rows.enumerate() {
             let Row { cursor, key, fits } = row?;
-            if !self.ended && self.risk.is_some() && cursor.0 > self.rank() {
+            if self.risk.is_some() && cursor.0 > self.rank() {
                 break;
             }
             if seen == MOST_ROWS || (fits && (items.len() >= self.size || bytes > MOST_BYTES)) {
@@ -151,56 +148,4 @@ impl FromStr for Cursor {
 /// The highest risk has the lowest rank.
 pub fn rank(risk: Risk) -> i64 {
     Risk::Critical as i64 - risk as i64
-}
-
-/// The text that an approval is found by.
-pub fn words(approval: &Approval) -> String {
-    let mut words = Words::default();
-    let caller = approval.subject.caller();
-    [&approval.id, &caller.agent, &caller.session, &caller.user].into_iter().for_each(|name| words.name(name));
-    approval.votes.iter().flat_map(|vote| [&vote.reviewer, &vote.reason]).for_each(|text| words.name(text));
-    words.name(&approval.judgement.reason);
-    match &approval.subject {
-        Subject::Call(call) => {
-            words.name(&call.name());
-            words.name(approval.judgement.arguments.as_deref().unwrap_or_default());
-            call.arguments.values().for_each(|value| words.value(value));
-        }
-        Subject::Plan(plan) => {
-            words.name(&plan.title);
-            for step in &plan.steps {
-                words.name(&step.tool);
-                words.name(&step.description);
-                step.arguments.values().for_each(|value| words.value(value));
-            }
-        }
-        Subject::Question(question) => words.add(&question.prompt, MOST_SEARCHED),
-    }
-    words.0
-}
-
-#[derive(Default)]
-struct Words(String);
-
-impl Words {
-    fn add(&mut self, text: &str, most: usize) {
-        let end = text.floor_char_boundary(most.min(MOST_SEARCHED.saturating_sub(self.0.len())));
-        if let Some(start) = text.get(..end).filter(|start| !start.is_empty()) {
-            self.0.extend([&*fold(start), " "]);
-        }
-    }
-
-    fn name(&mut self, name: &str) {
-        self.add(name, LONGEST_NAME);
-    }
-
-    fn value(&mut self, value: &Value) {
-        match value {
-            Value::String(text) => self.add(text, MOST_SEARCHED / 2),
-            Value::Number(number) => self.name(number.as_str()),
-            Value::Array(items) => items.iter().for_each(|item| self.value(item)),
-            Value::Object(members) => members.values().for_each(|member| self.value(member)),
-            Value::Null | Value::Bool(_) => {}
-        }
-    }
 }

@@ -13,7 +13,7 @@ use crate::{
     call::Digest,
     model::{
         Approval, ApprovedStep, DaemonStatus, Delivery, Grant, Receipt, Record, Session, SignIn, Total,
-        line::StoredLine,
+        line::StoredLine, overview::Brief,
     },
     policy::{Audience, Limit, Override},
     time::Timestamp,
@@ -132,6 +132,10 @@ pub trait Records {
     fn record_of_decision(&mut self, decision_id: &str) -> Stored<Option<Record>>;
     fn save_record(&mut self, record: &Record) -> Stored<()>;
     fn search_records(&mut self, search: &RecordSearch) -> Stored<Page<Record, Cursor>>;
+    /// One stretch of the search's times and audience. It ignores the tags, the text and the size.
+    fn briefs(&mut self, search: &RecordSearch) -> Stored<Page<(Timestamp, Brief), Cursor>>;
+    /// The id of an approval that ended under database format 1, and has not been saved since.
+    fn unrecorded_approval(&mut self) -> Stored<Option<String>>;
     /// Drops some of the oldest that are past their number, and returns how many it dropped.
     fn trim_records(&mut self, retention: Retention) -> Stored<usize>;
 }

@@ -257,3 +257,16 @@ fn a_description_takes_overrides_into_account() {
     let effects = ["novice", "scout"].map(|agent| daemon.describe(agent, &["lookup"]).tools[0].effect());
     assert_eq!(effects, [pb::Effect::Ask, pb::Effect::Deny]);
 }
+
+#[test]
+fn a_freeze_ignores_white_space_around_a_name_and_a_shorter_one_keeps_the_later_end() {
+    let daemon = Daemon::start("allowed_tools = ['lookup']");
+    let pending = daemon.ask(&call("ship").agent("rogue"));
+    daemon.run(&["admin", "freeze", "--agent", "rogue "]).assert_exit(0);
+    assert_eq!(daemon.owner().state(&pending), ApprovalState::Cancelled);
+    for name in ["rogue", " rogue"] {
+        daemon.check(&call("lookup").agent(name)).assert(Verdict::Deny, Cause::Operator);
+    }
+    daemon.run(&["admin", "freeze", "--agent", "rogue ", "--for", "1m"]).assert_exit(0);
+    assert_eq!(parsed(&daemon.run(&["admin", "overrides", "--json"]).stdout)["expire_time"], json!(null));
+}

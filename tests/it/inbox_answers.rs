@@ -149,11 +149,11 @@ fn several_are_answered_at_once_but_none_that_was_cut_short_is_approved() {
 }
 
 #[test]
-fn at_most_fifty_are_answered_at_once() {
+fn at_most_a_hundred_are_answered_at_once() {
     let (daemon, browser) = start(POLICY);
-    let ids: Vec<_> = (0..51).map(|number| daemon.ask(&call(&format!("t{number}")))).collect();
+    let ids: Vec<_> = (0..101).map(|number| daemon.ask(&call("t").session(&number.to_string()))).collect();
     let page = |ids: &[String]| browser.get(&format!("/batch?pick={}", ids.join("&pick=")));
-    assert_mentions(&page(&ids).assert(400).text(), &["from 1 to 50"]);
-    browser.submit(&page(&ids[..50]), "/batch", &[("answer", "approve")]).assert(303);
-    assert_eq!(daemon.owner().pending(), ids[50..]);
+    assert_mentions(&page(&ids).assert(400).text(), &["from 1 to 100"]);
+    browser.submit(&page(&ids[..100]), "/batch", &[("answer", "approve")]).assert(303);
+    assert_eq!(daemon.owner().pending(), ids[100..]);
 }

@@ -226,9 +226,8 @@ fn an_edit_past_an_asking_limit_is_applied_and_casts_no_vote() {
     );
 
     let (browser, id) = (Browser::owner(&daemon), daemon.ask(&refund(5).session("inbox")));
-    browser.approve(&browser.open(&id), &[("argument.amount", "500")]).assert(303);
-    let page = browser.open(&id);
-    assert_mentions(&page.text(), &["nobody has approved it yet", "this call adds 500"]);
+    let page = browser.approve(&browser.open(&id), &[("argument.amount", "500"), ("reason", "As agreed.")]).assert(200);
+    assert_mentions(&page.text(), &["nobody has approved it yet", "this call adds 500", "As agreed."]);
     browser.approve(&page, &[]).assert(303);
     assert_eq!(owner.state(&id), ApprovalState::Approved);
 }

@@ -33,9 +33,9 @@ fn a_freeze_ends_the_requests_of_an_agent_that_only_polls() {
         assert_mentions(&daemon.run(view).stdout, &["approved, not run", "It loops"]);
     }
     assert_eq!(parsed(&daemon.run(&["approvals", "show", "--json", &approved]).stdout)["outcome"]["cause"], "operator");
-    for page in ["/history".to_owned(), format!("/requests/{approved}")] {
-        assert_mentions(&Browser::owner(&daemon).get(&page).text(), &["approved, not run", "It loops"]);
-    }
+    let browser = Browser::owner(&daemon);
+    assert_mentions(&browser.open(&approved).text(), &["approved, not run", "It loops"]);
+    assert_mentions(&browser.get("/history").text(), &["Approved by owner, then stopped", "Did not run", "It loops"]);
 }
 
 #[test]

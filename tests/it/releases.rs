@@ -53,6 +53,10 @@ pub fn fill(daemon: &Daemon) {
 #[track_caller]
 pub fn assert_whole(daemon: &Daemon) {
     let owner = daemon.owner();
+    let activity = || Browser::owner(daemon).get("/history").text();
+    wait_until("Activity has the ended requests", || {
+        ["Too heavy.", "collected", "Which?"].iter().all(|it| activity().contains(it))
+    });
     assert_eq!(daemon.ask(&call("pending").args(r#"{"id": 9007199254740993, "to": "é"}"#)), owner.pending()[0]);
     assert_eq!(
         daemon.check(&call("edited")).assert(Verdict::AllowChanged, Cause::Approved).arguments_json,

@@ -202,3 +202,16 @@ fn a_policy_whose_people_could_not_answer_is_refused() {
         assert_mentions(&refusal.stderr, &["policy.toml:", expected]);
     }
 }
+
+#[test]
+fn a_removed_reviewers_vote_is_shown_as_not_counting() {
+    let policy = |names| format!("approval = {{ quorum = 2 }}\n{}", reviewers(names));
+    let daemon = Daemon::start(policy("dock desk"));
+    let id = daemon.ask(&call("ship"));
+    daemon.reviewer("dock").approve(&id);
+    daemon.reload(&policy("desk"));
+    let votes = daemon.reviewer("desk").approve(&id).votes;
+    assert_eq!(Vec::from_iter(votes.iter().map(|vote| vote.uncounted)), [true, false]);
+    assert_mentions(&Browser::owner(&daemon).get("/").text(), &["1 of 2 votes"]);
+    assert_eq!(daemon.owner().approve(&id).state(), ApprovalState::Approved);
+}

@@ -129,7 +129,7 @@ fn needs(view: &View) -> String {
         format!("{} of {who}", route.quorum)
     };
     let routes: Vec<_> = view.routes.iter().map(route).collect();
-    format!("Votes: {} of {}. Needs {}.", view.votes.len(), view.votes_needed, routes.join(" and "))
+    format!("Votes: {} of {}. Needs {}.", view.votes_counted, view.votes_needed, routes.join(" and "))
 }
 
 /// Why the request cannot be approved from its card, and where it can.

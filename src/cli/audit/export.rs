@@ -2,38 +2,13 @@
 
 use std::{io, process::ExitCode, time::SystemTime};
 
-use serde_json::Value;
-
 use super::{Outcome, since};
 use crate::{
-    api::{Address, json::stored_decision, proto},
-    cli::{json, target::ReviewTarget},
+    api::{Address, export::Format, proto},
+    cli::target::ReviewTarget,
     daemon::StateDir,
     model::Verdict,
-    text::visible,
 };
-
-const COLUMNS: [&str; 19] = [
-    "time",
-    "decision_id",
-    "kind",
-    "agent",
-    "session",
-    "user",
-    "tool",
-    "arguments",
-    "verdict",
-    "cause",
-    "reason",
-    "rule_ids",
-    "approval_id",
-    "grant_id",
-    "approved_by",
-    "votes",
-    "result",
-    "daemon",
-    "policy_version",
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,12 +43,6 @@ pub struct Args {
     addr: Option<Address>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Jsonl,
-    Csv,
-}
-
 pub fn run(state: &StateDir, args: Args) -> Outcome {
     let client = ReviewTarget::at(args.addr, state).connect()?;
     let mut request = proto::SearchDecisionsRequest {
@@ -88,37 +57,12 @@ pub fn run(state: &StateDir, args: Args) -> Outcome {
         page_size: 1000,
         page_token: String::new(),
     };
-    let mut table = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(io::stdout());
     loop {
         let page = client.ask(client.reviews().search_decisions(request.clone()))?;
-        if args.format == Format::Csv && request.page_token.is_empty() {
-            table.write_record(COLUMNS)?;
-        }
-        for decision in page.decisions.iter().map(stored_decision) {
-            match args.format {
-                Format::Jsonl => json::print(&decision)?,
-                Format::Csv => table.write_record(COLUMNS.map(|name| cell(decision.get(name))))?,
-            }
-        }
+        args.format.write(&page.decisions, request.page_token.is_empty(), io::stdout().lock())?;
         if page.next_page_token.is_empty() {
-            table.flush()?;
             return Ok(ExitCode::SUCCESS);
         }
         request.page_token = page.next_page_token;
     }
-}
-
-/// A spreadsheet runs a cell that starts like a formula, and in some countries it starts a new cell after each `;`.
-fn cell(value: Option<&Value>) -> String {
-    let text = match value {
-        None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) => text.clone(),
-        Some(other) => other.to_string(),
-    };
-    let is_formula = |part: &str| {
-        part.trim_start_matches(|it: char| it.is_whitespace() || it == '"')
-            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
-    };
-    let safe = |part: &str| if is_formula(part) { format!("'{part}") } else { part.to_owned() };
-    visible(&text).split(';').map(safe).collect::<Vec<_>>().join(";")
 }

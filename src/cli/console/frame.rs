@@ -10,7 +10,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::terminal;
 use crate::{
     call::Arguments,
-    model::diff::{Diff, Mark},
+    model::diff::{Diff, Line, Mark},
     text::visible,
 };
 
@@ -99,22 +99,23 @@ impl Frame {
 
     /// The marks have a column of their own, so that no wrapped line can pose as a removed or an added one.
     pub fn diff(&mut self, diff: &Diff) {
-        self.row("Diff of", &diff.arguments.join(", "));
+        self.row("Diff of", &if diff.arguments.is_empty() { "its patch".into() } else { diff.arguments.join(", ") });
         let room = self.width - 9;
-        let wrapped = |&(mark, text): &(Mark, &str)| {
+        let wrapped = |(mark, text): &Line| {
+            let mark = *mark;
             wrap(&visible(text), room, false).into_iter().enumerate().map(move |(part, text)| (mark, part > 0, text))
         };
         let lines = diff.lines.iter().flat_map(wrapped).collect();
         self.folded("    ", "lines", FOLDED_DIFF_LINES, lines, |frame, _, (mark, is_continued, text)| {
             let (sign, style) = match mark {
-                Mark::Heading => (' ', BOLD),
+                Mark::File | Mark::Heading => (' ', BOLD),
                 Mark::Kept => (' ', Style::new()),
                 Mark::Removed => ('-', AnsiColor::Red.on_default()),
                 Mark::Added => ('+', AnsiColor::Green.on_default()),
             };
             let border = if is_continued {
                 '↪'
-            } else if mark == Mark::Heading {
+            } else if matches!(mark, Mark::File | Mark::Heading) {
                 '╡'
             } else {
                 '┆'

@@ -116,7 +116,7 @@ pub fn summary(view: &View) -> String {
         None => format!("question {title}{from}"),
     };
     let note = match view.state {
-        State::Pending if view.votes_needed > 1 => format!(" ({})", shortfall(view.votes_needed, view.votes.len())),
+        State::Pending if view.votes_needed > 1 => format!(" ({})", shortfall(view.votes_needed, view.votes_counted)),
         _ if !view.stop_reason.is_empty() => format!(" ({})", visible(&view.stop_reason)),
         _ => String::new(),
     };

@@ -1,17 +1,26 @@
-// Keeps a page current and adds keys. Every page works without it.
+// What every page has: times, keys and forms that are sent once. Every page works without its scripts.
 
-const byId = (id) => document.getElementById(id);
-const all = (selector) => [...document.querySelectorAll(selector)];
-const picks = () => all("#live [name=pick]:enabled");
+export const byId = (id) => document.getElementById(id);
+export const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+// A tab's storage outlasts Back, a reload and a restart of the daemon.
+export const recall = (key) => JSON.parse(sessionStorage.getItem(key));
+export function keep(key, value) {
+  if (Object.keys(value).length) sessionStorage.setItem(key, JSON.stringify(value));
+  else sessionStorage.removeItem(key);
+}
 
 // Counts from what the daemon said, so that a wrong clock here does not matter.
 const firstSeen = new WeakMap();
-function showTimes() {
-  for (const time of all("time")) {
-    if (!firstSeen.has(time)) firstSeen.set(time, Date.now());
-    const passed = Math.floor((Date.now() - firstSeen.get(time)) / 1000);
-    const isDeadline = "left" in time.dataset;
-    const seconds = isDeadline ? Math.max(0, time.dataset.left - passed) : Number(time.dataset.ago) + passed;
+export function secondsOf(time) {
+  if (!firstSeen.has(time)) firstSeen.set(time, Date.now());
+  const passed = Math.floor((Date.now() - firstSeen.get(time)) / 1000);
+  return "left" in time.dataset ? Math.max(0, time.dataset.left - passed) : Number(time.dataset.ago) + passed;
+}
+
+function showRelativeTimes() {
+  for (const time of all("time[data-left], time[data-ago]")) {
+    const [seconds, isDeadline] = [secondsOf(time), "left" in time.dataset];
     const [size, unit] =
       seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "min"] : seconds < 172800 ? [3600, "h"] : [86400, "days"];
     const text = `${Math.floor(seconds / size)} ${unit} ${isDeadline ? "left" : "ago"}`;
@@ -20,100 +29,34 @@ function showTimes() {
   }
 }
 
-// A button says all that it will do, even if a section of the form is folded away.
-function showButtons() {
-  if (byId("together")) {
-    byId("together").disabled = !picks().some((box) => box.checked);
-    byId("all").hidden = false;
+function useOwnZone() {
+  // Swedish writes dates as the daemon does: year, month, day.
+  const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" });
+  const named = new Intl.DateTimeFormat("en", { timeZoneName: "short" });
+  for (const time of all("time:not([data-left], [data-ago])")) {
+    const date = new Date(time.dateTime);
+    time.textContent = `${clock.format(date)} ${named.formatToParts(date).at(-1).value}`;
   }
-  if (byId("approve") && byId("edit")) {
-    const isTouched = (control) => (control.type === "checkbox" ? control.checked : control.value !== control.defaultValue);
-    const isEdited = "edited" in byId("edit").dataset || all("#edit input, #edit textarea").some(isTouched);
-    const remembers = byId("answer").elements.remember?.value;
-    byId("approve").textContent = `Approve${isEdited ? " with changes" : ""}${remembers ? " and remember" : ""}`;
+  const zone = clock.resolvedOptions().timeZone;
+  for (const input of all("[name=zone]")) input.value = zone;
+  for (const link of all("a[data-zoned]")) {
+    const address = new URL(link.href);
+    address.searchParams.set("zone", zone);
+    link.href = address;
   }
-}
-
-let isFetching = false;
-let isStale = false;
-async function refreshQueue() {
-  isStale = true;
-  if (isFetching) return;
-  isFetching = true;
-  try {
-    while (isStale) {
-      isStale = false;
-      const html = await (await fetch(location.href)).text();
-      const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("live");
-      if (fresh) replaceQueue(fresh);
-    }
-  } catch {
-    byId("offline").hidden = false;
-  } finally {
-    isFetching = false;
-  }
-}
-
-function replaceQueue(fresh) {
-  const shape = (queue) => [...queue.querySelectorAll("a, .badge, small, h2")].map((part) => part.outerHTML).join();
-  if (shape(fresh) === shape(byId("live"))) return;
-  const picked = new Set(picks().filter((box) => box.checked).map((box) => box.id));
-  const focused = byId("live").contains(document.activeElement) && document.activeElement.id;
-  byId("live").replaceWith(fresh);
-  for (const box of picks()) box.checked = picked.has(box.id);
-  showButtons();
-  if (focused) byId(focused)?.focus({ preventScroll: true });
-}
-
-let events;
-function listen() {
-  events?.close();
-  // Browsers allow six connections to a host, so of the hidden tabs only the queue keeps one.
-  if (!byId("count") || (document.hidden && !byId("live"))) return;
-  const changed = byId("changed");
-  const source = new EventSource(changed ? `/events?request=${changed.dataset.request}` : "/events");
-  events = source;
-  source.onmessage = ({ data }) => {
-    const { pending, stamp } = JSON.parse(data);
-    byId("offline").hidden = true;
-    byId("count").textContent = pending;
-    byId("count").hidden = !pending;
-    document.title = document.title.replace(/^(\(\d+\) )?/, pending ? `(${pending}) ` : "");
-    // A request is never swapped under the eyes of someone about to approve it.
-    if (changed && stamp) changed.hidden = stamp === changed.dataset.stamp;
-    if (byId("live")) refreshQueue();
-  };
-  source.addEventListener("signed-out", () => location.assign("/sign-in"));
-  source.onerror = async () => {
-    byId("offline").hidden = false;
-    if (source.readyState !== EventSource.CLOSED) return;
-    const reply = await fetch("/status").catch(() => null);
-    if (reply?.redirected) location.assign(`/sign-in?next=${encodeURIComponent(location.pathname)}`);
-    else setTimeout(listen, 5000);
-  };
 }
 
 function step(by) {
-  const links = all(".row a.what");
-  const at = links.findIndex((link) => link.parentElement.contains(document.activeElement));
+  const links = all(".row a");
+  const at = links.findIndex((link) => link.closest(".row").contains(document.activeElement));
   links[at < 0 ? 0 : at + by]?.focus();
 }
 
-function openEdit() {
-  if (!byId("edit")) return;
-  byId("edit").open = true;
-  byId("edit").querySelector(".code").focus();
-}
-
-// No single key answers: `a` only moves to the button.
-const keys = {
+// No single key answers. Each page's own script adds its keys.
+export const keys = {
   j: () => step(1),
   k: () => step(-1),
-  x: () => document.activeElement.closest(".row")?.querySelector("[name=pick]")?.click(),
   "/": () => byId("search")?.focus(),
-  a: () => byId("approve")?.focus(),
-  r: () => byId("reason")?.focus(),
-  e: openEdit,
   q: () => location.assign("/"),
 };
 
@@ -123,24 +66,26 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   keys[event.key]();
 });
-document.addEventListener("click", (event) => {
-  if (event.target.id !== "all") return;
-  const select = !picks().every((box) => box.checked);
-  for (const box of picks()) box.checked = select;
-  showButtons();
+
+// A second press would cancel the first one's page. After some seconds it is taken as a wish to try again.
+let sentTime = 0;
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  if (Date.now() - sentTime < 5000) event.preventDefault();
+  else sentTime = Date.now();
+  if (event.target.getAttribute("action") === "/sign-out") sessionStorage.clear();
 });
+addEventListener("pageshow", () => {
+  sentTime = 0;
+});
+
 // Servers on other ports of this host receive the cookie. They cannot read this origin's storage, so forms carry its key.
 document.addEventListener("formdata", ({ target, formData }) => {
   if (target.method !== "post") return;
   localStorage.browserKey ??= crypto.getRandomValues(new Uint32Array(8)).join("-");
   formData.set("browser_key", localStorage.browserKey);
 });
-document.addEventListener("input", showButtons);
-document.addEventListener("visibilitychange", listen);
-addEventListener("pagehide", () => events?.close());
-addEventListener("pageshow", () => {
-  showButtons();
-  listen();
-});
-showTimes();
-setInterval(showTimes, 1000);
+
+useOwnZone();
+showRelativeTimes();
+setInterval(showRelativeTimes, 1000);

@@ -3,10 +3,11 @@
 use super::tx::{PostgresTx, is_shown, with};
 use crate::{
     call::Digest,
-    model::{Receipt, Record, SignIn},
+    model::{Receipt, Record, SignIn, overview::Brief},
     store::{
         Page, Receipts, Records, Retention, SignIns, Stored, Tx, encode,
-        search::{Cursor, MOST_ROWS, RecordSearch},
+        search::{Cursor, MOST_ROWS, RecordSearch, collect_briefs},
+        words,
     },
     time::Timestamp,
 };
@@ -22,18 +23,21 @@ impl Records for PostgresTx<'_> {
     }
 
     fn save_record(&mut self, record: &Record) -> Stored<()> {
-        let sql = "INSERT INTO askfirst_decisions (namespace, id, decision_id, time, has_votes, tags, audience, body)
-                   VALUES ($1, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id, namespace) DO UPDATE
-                   SET decision_id = $4, has_votes = $6, tags = $7, audience = $8, body = $9";
+        let sql = "INSERT INTO askfirst_decisions
+                       (namespace, id, decision_id, time, has_votes, tags, audience, brief, words, body)
+                   VALUES ($1, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT (id, namespace) DO UPDATE
+                   SET decision_id = $4, has_votes = $6, tags = $7, audience = $8, brief = $9, words = $10, body = $11";
         let (Record { id, decision_id, time, audience, .. }, has_votes) = (record, i64::from(record.has_votes()));
-        self.write(sql, with![id, decision_id, *time, has_votes, record.tags(), audience.keys(), &encode(record)?])
+        let (brief, words, body) = (encode(&record.brief())?, words::of_record(record), encode(record)?);
+        self.write(sql, with![id, decision_id, *time, has_votes, record.tags(), audience.keys(), &brief, &words, &body])
     }
 
     fn search_records(&mut self, search: &RecordSearch) -> Stored<Page<Record, Cursor>> {
         // Of the rows that do not fit, only the last comes back, to say where the search has got to.
         let sql = format!(
             "SELECT time, position, CASE WHEN fits THEN body END, number FROM (
-                 SELECT time, position, body, tags @> $7 AND {} AS fits,
+                 SELECT time, position, body, tags @> $7 AND {}
+                        AND NOT EXISTS (SELECT FROM unnest($9) AS word WHERE strpos(words, word) = 0) AS fits,
                         row_number() OVER (ORDER BY time DESC, position DESC) AS number
                  FROM askfirst_decisions WHERE namespace = $1 AND (time, position) < ($3, $4) AND time >= $5
                  ORDER BY time DESC, position DESC LIMIT {MOST_ROWS}) AS stretch
@@ -41,13 +45,31 @@ impl Records for PostgresTx<'_> {
             is_shown("$6")
         );
         let Cursor(time, position) = search.start();
-        let rows =
-            self.rows(&sql, with![time, position, search.start, &search.audience, search.tags.clone(), search.size])?;
+        let (tags, words) = (search.tags.clone(), words::wanted(&search.text));
+        let rows = self.rows(&sql, with![time, position, search.start, &search.audience, tags, search.size, words])?;
         let cursor = |row: &tokio_postgres::Row| Stored::Ok(Cursor(row.try_get(0)?, row.try_get(1)?));
         let mut page = search.collect(rows.iter().map(|row| Ok((cursor(row)?, row.try_get(2)?))))?;
         let is_cut = |row: &&tokio_postgres::Row| row.try_get(3).is_ok_and(|it: i64| it == MOST_ROWS as i64);
         page.next = page.next.or(rows.last().filter(is_cut).map(cursor).transpose()?);
         Ok(page)
+    }
+
+    fn briefs(&mut self, search: &RecordSearch) -> Stored<Page<(Timestamp, Brief), Cursor>> {
+        let sql = format!(
+            "SELECT time, position, CASE WHEN {} THEN brief END FROM askfirst_decisions
+             WHERE namespace = $1 AND (time, position) < ($3, $4) AND time >= $5
+             ORDER BY time DESC, position DESC LIMIT {MOST_ROWS}",
+            is_shown("$6")
+        );
+        let Cursor(time, position) = search.start();
+        let rows = self.rows(&sql, with![time, position, search.start, &search.audience])?;
+        collect_briefs(rows.iter().map(|row| Ok((Cursor(row.try_get(0)?, row.try_get(1)?), row.try_get(2)?))))
+    }
+
+    fn unrecorded_approval(&mut self) -> Stored<Option<String>> {
+        let sql = "SELECT id FROM askfirst_approvals
+                   WHERE namespace = $1 AND audience IS NULL AND end_time IS NOT NULL ORDER BY end_time LIMIT 1";
+        Ok(self.column(sql, with![])?.pop())
     }
 
     fn trim_records(&mut self, retention: Retention) -> Stored<usize> {

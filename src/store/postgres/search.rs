@@ -4,36 +4,23 @@ use super::tx::{PostgresTx, is_shown, with};
 use crate::store::{
     Stored, decode,
     search::{Cursor, Found, MOST_ROWS, Row, Search},
+    words,
 };
 
 pub fn find(tx: &mut PostgresTx, search: &Search) -> Stored<Found> {
-    let (first, filter, order) = match search.ended {
-        true => ("end_time", "end_time IS NOT NULL AND (end_time, position) < ($3, $4)", "DESC"),
-        false => ("rank", "state = 'pending' AND (rank, position) > ($3, $4)", "ASC"),
-    };
-    let shown = is_shown("$10");
     let sql = format!(
-        "SELECT {first}, position, id, $5 IN ('', state) AND $6 IN (-1, rank) AND $7 IN ('', agent_name) AND {shown}
-                AND NOT EXISTS (SELECT FROM unnest($8) AS word WHERE strpos(words, word) = 0)
-         FROM askfirst_approvals WHERE namespace = $1 AND {filter} ORDER BY {first} {order}, position {order} LIMIT $9"
+        "SELECT rank, position, id, $5 IN (-1, rank) AND $6 IN ('', agent_name) AND {}
+                AND NOT EXISTS (SELECT FROM unnest($7) AS word WHERE strpos(words, word) = 0)
+         FROM askfirst_approvals WHERE namespace = $1 AND state = 'pending' AND (rank, position) > ($3, $4)
+         ORDER BY rank, position LIMIT $8",
+        is_shown("$9")
     );
     // Without a filter every row fits, so a page of them is enough.
-    let is_plain = search.state.is_none()
-        && search.risk.is_none()
-        && search.agent.is_empty()
-        && search.text.is_empty()
-        && search.audience.is_none();
-    let (Cursor(key, position), most) = (search.start(), if is_plain { search.size } else { MOST_ROWS } + 1);
-    let values = with![
-        key,
-        position,
-        &search.state_name(),
-        search.rank(),
-        &search.agent,
-        search.words(),
-        most,
-        &search.audience
-    ];
+    let is_plain =
+        search.risk.is_none() && search.agent.is_empty() && search.text.is_empty() && search.audience.is_none();
+    let (Cursor(rank, position), most) = (search.start(), if is_plain { search.size } else { MOST_ROWS } + 1);
+    let values =
+        with![rank, position, search.rank(), &search.agent, words::wanted(&search.text), most, &search.audience];
     let rows = tx.rows(&sql, values)?;
     let rows = rows.iter().map(|row| {
         Ok(Row {

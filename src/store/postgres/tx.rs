@@ -207,7 +207,7 @@ impl Approvals for PostgresTx<'_> {
             approval.end_time,
             approval.lapse_time(),
             search::rank(approval.judgement.risk),
-            &search::words(approval),
+            &crate::store::words::of_approval(approval),
             body.len(),
             &body,
             &self.database.daemon,

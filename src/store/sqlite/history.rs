@@ -8,10 +8,11 @@ use super::{
 };
 use crate::{
     call::Digest,
-    model::{Receipt, Record, SignIn},
+    model::{Receipt, Record, SignIn, overview::Brief},
     store::{
         Page, Receipts, Records, Retention, SignIns, Stored, Tx, encode,
-        search::{Cursor, RecordSearch},
+        search::{Cursor, MOST_ROWS, RecordSearch, collect_briefs},
+        words,
     },
     time::Timestamp,
 };
@@ -26,25 +27,46 @@ impl Records for SqliteTx<'_> {
     }
 
     fn save_record(&mut self, record: &Record) -> Stored<()> {
-        let sql = "INSERT INTO decisions (id, decision_id, time, has_votes, tags, audience, body)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-                   ON CONFLICT (id) DO UPDATE SET decision_id = ?2, has_votes = ?4, tags = ?5, audience = ?6, body = ?7";
-        let (tags, audience, body) = (encode(&record.tags())?, encode(&record.audience)?, encode(record)?);
-        let values = params![record.id, record.decision_id, record.time.0, record.has_votes(), tags, audience, body];
+        let sql = "INSERT INTO decisions (id, decision_id, time, has_votes, tags, audience, brief, words, body)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (id) DO UPDATE
+                   SET decision_id = ?2, has_votes = ?4, tags = ?5, audience = ?6, brief = ?7, words = ?8, body = ?9";
+        let Record { id, decision_id, time, .. } = record;
+        let (tags, audience, brief) = (encode(&record.tags())?, encode(&record.audience)?, encode(&record.brief())?);
+        let (words, body) = (words::of_record(record), encode(record)?);
+        let values = params![id, decision_id, time.0, record.has_votes(), tags, audience, brief, words, body];
         self.write(sql, values).map(drop)
     }
 
     fn search_records(&mut self, search: &RecordSearch) -> Stored<Page<Record, Cursor>> {
         let sql = format!(
-            "SELECT time, position, CASE WHEN {} AND NOT EXISTS (
-                 SELECT 1 FROM json_each(?5) WHERE value NOT IN (SELECT value FROM json_each(tags))) THEN body END
+            "SELECT time, position, CASE WHEN {}
+                 AND NOT EXISTS (SELECT 1 FROM json_each(?5) WHERE value NOT IN (SELECT value FROM json_each(tags)))
+                 AND NOT EXISTS (SELECT 1 FROM json_each(?6) WHERE instr(words, value) = 0) THEN body END
              FROM decisions INDEXED BY decisions_by_time
              WHERE (time, position) < (?1, ?2) AND time >= ?3 ORDER BY time DESC, position DESC",
             is_shown("?4")
         );
         let (Cursor(time, position), mut statement) = (search.start(), self.connection.prepare_cached(&sql)?);
-        let values = params![time, position, search.start.0, keys(&search.audience)?, encode(&search.tags)?];
+        let (tags, words) = (encode(&search.tags)?, encode(&words::wanted(&search.text))?);
+        let values = params![time, position, search.start.0, keys(&search.audience)?, tags, words];
         search.collect(statement.query_and_then(values, |row| Ok((Cursor(row.get(0)?, row.get(1)?), row.get(2)?)))?)
+    }
+
+    fn briefs(&mut self, search: &RecordSearch) -> Stored<Page<(Timestamp, Brief), Cursor>> {
+        let sql = format!(
+            "SELECT time, position, CASE WHEN {} THEN brief END FROM decisions INDEXED BY decisions_by_time
+             WHERE (time, position) < (?1, ?2) AND time >= ?3 ORDER BY time DESC, position DESC LIMIT {MOST_ROWS}",
+            is_shown("?4")
+        );
+        let (Cursor(time, position), mut statement) = (search.start(), self.connection.prepare_cached(&sql)?);
+        let values = params![time, position, search.start.0, keys(&search.audience)?];
+        collect_briefs(statement.query_and_then(values, |row| Ok((Cursor(row.get(0)?, row.get(1)?), row.get(2)?)))?)
+    }
+
+    fn unrecorded_approval(&mut self) -> Stored<Option<String>> {
+        let sql = "SELECT id FROM approvals INDEXED BY approvals_of_format_1
+                   WHERE audience IS NULL AND end_time IS NOT NULL ORDER BY end_time LIMIT 1";
+        self.value(sql, [])
     }
 
     fn trim_records(&mut self, retention: Retention) -> Stored<usize> {

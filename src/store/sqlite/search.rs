@@ -7,25 +7,21 @@ use crate::{
     store::{
         Stored, decode, encode,
         search::{Cursor, Found, Row, Search},
+        words,
     },
 };
 
-const PENDING: &str =
-    "SELECT rank, position, ?3 IN ('', state) AND ?4 IN (-1, rank) AND ?5 IN ('', agent_name) AND {shown}, words
-                       FROM approvals INDEXED BY approvals_by_rank
-                       WHERE state = 'pending' AND (rank, position) > (?1, ?2) ORDER BY rank, position";
-const ENDED: &str =
-    "SELECT end_time, position, ?3 IN ('', state) AND ?4 IN (-1, rank) AND ?5 IN ('', agent_name) AND {shown}, words
-                     FROM approvals INDEXED BY approvals_by_end_time
-                     WHERE end_time IS NOT NULL AND (end_time, position) < (?1, ?2)
-                     ORDER BY end_time DESC, position DESC";
-
 pub fn find(connection: &Connection, search: &Search) -> Stored<Found> {
-    let (Cursor(key, position), wanted) = (search.start(), search.words());
-    let mut statement =
-        connection.prepare_cached(&if search.ended { ENDED } else { PENDING }.replace("{shown}", &is_shown("?6")))?;
+    let sql = format!(
+        "SELECT rank, position, ?3 IN (-1, rank) AND ?4 IN ('', agent_name) AND {}, words
+         FROM approvals INDEXED BY approvals_by_rank
+         WHERE state = 'pending' AND (rank, position) > (?1, ?2) ORDER BY rank, position",
+        is_shown("?5")
+    );
+    let (Cursor(rank, position), wanted) = (search.start(), words::wanted(&search.text));
+    let mut statement = connection.prepare_cached(&sql)?;
     let mut bodies = connection.prepare_cached("SELECT body FROM approvals WHERE position = ?")?;
-    let values = params![key, position, search.state_name(), search.rank(), search.agent, keys(&search.audience)?];
+    let values = params![rank, position, search.rank(), search.agent, keys(&search.audience)?];
     let rows = statement.query_and_then(values, |row| {
         let (cursor, words): (_, String) = (Cursor(row.get(0)?, row.get(1)?), row.get(3)?);
         Ok(Row { cursor, key: cursor.1, fits: row.get(2)? && wanted.iter().all(|word| words.contains(word)) })

@@ -178,7 +178,7 @@ impl Approvals for SqliteTx<'_> {
             body.len() as i64,
             body,
             search::rank(approval.judgement.risk),
-            search::words(approval),
+            crate::store::words::of_approval(approval),
             encode(&approval.audience())?,
         ];
         self.write_synced(sql, values).map(drop)

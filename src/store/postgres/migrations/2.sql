@@ -16,6 +16,7 @@ CREATE TABLE askfirst_audit_lines (
 );
 
 ALTER TABLE askfirst_approvals ADD COLUMN audience text[];
+CREATE INDEX ON askfirst_approvals (namespace, end_time) WHERE audience IS NULL;
 
 CREATE TABLE askfirst_decisions (
     namespace   text NOT NULL,
@@ -26,6 +27,8 @@ CREATE TABLE askfirst_decisions (
     has_votes   bigint NOT NULL,
     tags        text[] NOT NULL,
     audience    text[] NOT NULL,
+    brief       text NOT NULL,
+    words       text NOT NULL,
     body        text NOT NULL,
     PRIMARY KEY (id, namespace)
 );

@@ -26,6 +26,7 @@ CREATE TABLE audit_lines (
 
 -- The keys of the people who are shown it, as a JSON array. It is NULL in an approval of format 1.
 ALTER TABLE approvals ADD COLUMN audience TEXT;
+CREATE INDEX approvals_of_format_1 ON approvals (end_time) WHERE audience IS NULL;
 
 CREATE TABLE decisions (
     position    INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -35,10 +36,12 @@ CREATE TABLE decisions (
     has_votes   INTEGER NOT NULL,
     tags        TEXT NOT NULL, -- what it can be searched by, as a JSON array
     audience    TEXT NOT NULL,
+    brief       TEXT NOT NULL, -- what an overview counts
+    words       TEXT NOT NULL, -- what a search for text looks at, in lower case
     body        TEXT NOT NULL
 ) STRICT;
 CREATE INDEX decisions_by_decision_id ON decisions (decision_id);
-CREATE INDEX decisions_by_time ON decisions (time, position);
+CREATE INDEX decisions_by_time ON decisions (time, position, audience, brief);
 CREATE INDEX decisions_by_votes ON decisions (has_votes, position);
 
 CREATE TABLE receipts (key BLOB NOT NULL UNIQUE, expire_time INTEGER NOT NULL, body TEXT NOT NULL) STRICT;

@@ -119,18 +119,20 @@ class Route(_message.Message):
     def __init__(self, name: _Optional[str] = ..., reviewers: _Optional[_Iterable[str]] = ..., quorum: _Optional[int] = ..., escalated: bool = ..., excludes_requester: bool = ...) -> None: ...
 
 class Vote(_message.Message):
-    __slots__ = ("reviewer", "approved", "reason", "time", "groups")
+    __slots__ = ("reviewer", "approved", "reason", "time", "groups", "uncounted")
     REVIEWER_FIELD_NUMBER: _ClassVar[int]
     APPROVED_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
+    UNCOUNTED_FIELD_NUMBER: _ClassVar[int]
     reviewer: str
     approved: bool
     reason: str
     time: _timestamp_pb2.Timestamp
     groups: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, reviewer: _Optional[str] = ..., approved: bool = ..., reason: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
+    uncounted: bool
+    def __init__(self, reviewer: _Optional[str] = ..., approved: bool = ..., reason: _Optional[str] = ..., time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., groups: _Optional[_Iterable[str]] = ..., uncounted: bool = ...) -> None: ...
 
 class ListApprovalsRequest(_message.Message):
     __slots__ = ("state", "agent", "session", "page_size", "page_token")
@@ -243,7 +245,7 @@ class GrantTerms(_message.Message):
     def __init__(self, any_arguments: bool = ..., any_session: bool = ..., lifetime: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_uses: _Optional[int] = ..., similar: bool = ..., until_revoked: bool = ...) -> None: ...
 
 class Grant(_message.Message):
-    __slots__ = ("id", "tool", "agent", "session", "arguments_json", "terms", "user", "rule_ids", "pattern", "workspace", "reviewers", "uses", "expire_time")
+    __slots__ = ("id", "tool", "agent", "session", "arguments_json", "terms", "user", "rule_ids", "pattern", "workspace", "reviewers", "uses", "expire_time", "folder")
     ID_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
@@ -257,6 +259,7 @@ class Grant(_message.Message):
     REVIEWERS_FIELD_NUMBER: _ClassVar[int]
     USES_FIELD_NUMBER: _ClassVar[int]
     EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    FOLDER_FIELD_NUMBER: _ClassVar[int]
     id: str
     tool: str
     agent: str
@@ -270,7 +273,8 @@ class Grant(_message.Message):
     reviewers: _containers.RepeatedScalarFieldContainer[str]
     uses: int
     expire_time: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., tool: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., arguments_json: _Optional[str] = ..., terms: _Optional[_Union[GrantTerms, _Mapping]] = ..., user: _Optional[str] = ..., rule_ids: _Optional[_Iterable[str]] = ..., pattern: _Optional[str] = ..., workspace: _Optional[str] = ..., reviewers: _Optional[_Iterable[str]] = ..., uses: _Optional[int] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    folder: str
+    def __init__(self, id: _Optional[str] = ..., tool: _Optional[str] = ..., agent: _Optional[str] = ..., session: _Optional[str] = ..., arguments_json: _Optional[str] = ..., terms: _Optional[_Union[GrantTerms, _Mapping]] = ..., user: _Optional[str] = ..., rule_ids: _Optional[_Iterable[str]] = ..., pattern: _Optional[str] = ..., workspace: _Optional[str] = ..., reviewers: _Optional[_Iterable[str]] = ..., uses: _Optional[int] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., folder: _Optional[str] = ...) -> None: ...
 
 class CreateGrantRequest(_message.Message):
     __slots__ = ("grant",)

@@ -73,7 +73,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 pub fn fold(text: &str) -> Cow<'_, str> {
     if !text.is_ascii() {
         text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect::<String>().into()
-    } else if text.bytes().any(|byte| byte.is_ascii_uppercase()) {
+    } else if text.bytes().fold(false, |found, byte| found | byte.is_ascii_uppercase()) {
         text.to_ascii_lowercase().into()
     } else {
         text.into()

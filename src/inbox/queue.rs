@@ -47,7 +47,7 @@ struct Row {
     view: View,
     gist: Text,
     /// What it still needs.
-    note: String,
+    notes: Vec<String>,
     can_answer: bool,
 }
 
@@ -113,8 +113,8 @@ impl Row {
         let view = View::new(approval);
         let votes = (view.votes_needed > 1).then(|| format!("{} of {} votes", view.votes_counted, view.votes_needed));
         let own_part = if *has_voted { Some("You have voted") } else { (!can_answer).then_some("For other reviewers") };
-        let note = Vec::from_iter(votes.as_deref().into_iter().chain(own_part)).join(" · ");
-        Self { gist: Text::line(&gist(&view)), note, can_answer: *can_answer, view }
+        let notes = votes.into_iter().chain(own_part.map(Into::into)).collect();
+        Self { gist: Text::line(&gist(&view)), notes, can_answer: *can_answer, view }
     }
 }
 

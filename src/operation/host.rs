@@ -83,7 +83,7 @@ impl Target {
         let text = wild::shown(known);
         let scheme = text.split_once(":/").map(|(scheme, _)| scheme).filter(|scheme| !scheme.contains(['/', '@', '?']));
         let is_file = scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case("file"));
-        let url = if scheme.is_some() { text.clone() } else { format!("http://{text}") };
+        let url = if scheme.is_some() { text.to_string() } else { format!("http://{text}") };
         let is_whole = known.len() == word.len();
         let shows_host = is_whole || url.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?', '#']));
         match Self::of_url(&url) {

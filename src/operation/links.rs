@@ -12,7 +12,12 @@ pub fn wanted(folders: &Folders, operations: &[Operation]) -> Vec<String> {
     if !texts.is_empty() {
         texts.extend([folders.workspace.text(), folders.home.text()]);
     }
-    texts.into_iter().filter(|text| !text.is_empty() && path::is_located(text)).map(wild::shown).collect()
+    texts
+        .into_iter()
+        .filter(|text| !text.is_empty() && path::is_located(text))
+        .map(wild::shown)
+        .map(Into::into)
+        .collect()
 }
 
 /// It only adds operations, so a link can make a call stricter and never looser.
@@ -75,7 +80,7 @@ struct Links<'a> {
 
 impl Links<'_> {
     fn of(&self, path: &str) -> &[&str] {
-        self.targets.get(wild::shown(path).as_str()).map_or(&[], Vec::as_slice)
+        self.targets.get(wild::shown(path).as_ref()).map_or(&[], Vec::as_slice)
     }
 
     /// Returns the target's name below the workspace or the home, if that folder is itself behind a link.

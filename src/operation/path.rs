@@ -34,7 +34,7 @@ pub struct Folders {
 
 impl Folders {
     pub fn of(caller: &Caller) -> Self {
-        let unsaid = |marker: char| Path(format!("/{marker}"), Vec::new());
+        let unsaid = |marker: char| Path(String::from_iter(['/', marker]), Vec::new());
         let mut folders = Self { cwd: unsaid(WORKSPACE), workspace: unsaid(WORKSPACE), home: unsaid(HOME) };
         if caller.home.starts_with('/') {
             folders.home = folders.named(&caller.home);

@@ -2,6 +2,8 @@
 //! noncharacter, so words and paths stay plain strings, and a hole keeps its meaning when a word is parsed again as a
 //! script.
 
+use std::borrow::Cow;
+
 use super::path::LONGEST;
 
 /// Any text at all, such as a variable's value.
@@ -35,7 +37,7 @@ pub fn is_reserved(text: &str) -> bool {
 }
 
 /// Returns the text as a person would write it.
-pub fn shown(text: &str) -> String {
+pub fn shown(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
     }
@@ -51,7 +53,7 @@ pub fn shown(text: &str) -> String {
             _ => shown.push(character),
         }
     }
-    shown
+    shown.into()
 }
 
 pub fn is_source_ending(ending: &str) -> bool {

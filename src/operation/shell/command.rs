@@ -384,7 +384,10 @@ fn exec_length(words: &[Word]) -> usize {
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const MOST_WORDS: usize = 100;
-        let words: Vec<_> = self.words.iter().take(MOST_WORDS).map(ToString::to_string).collect();
-        f.write_str(&words.join(" "))
+        for (position, word) in self.words.iter().take(MOST_WORDS).enumerate() {
+            f.write_str(if position == 0 { "" } else { " " })?;
+            word.fmt(f)?;
+        }
+        Ok(())
     }
 }

@@ -86,7 +86,7 @@ fn script(words: &[String], quote: fn(&str) -> String) -> String {
 }
 
 fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
+    ["'", &text.replace('\'', r"'\''"), "'"].concat()
 }
 
 fn with_variables(word: &str) -> String {

@@ -80,11 +80,20 @@ impl Glob {
     /// Matches text that may have holes.
     pub fn fit(&self, text: &str) -> Fit {
         match &self.strategy {
+            _ if self.starts_apart(text) => Fit::No,
             _ if wild::is_known(text) => self.matches(text).into(),
             Strategy::Literal => Wildcard::literal(&self.text).fit(text),
             Strategy::Prefix(only) => only.fit(text),
             Strategy::General(choices) => Fit::any(choices.iter().map(|choice| choice.fit(text))),
         }
+    }
+
+    /// Settles most mismatches by one comparison. No hole is ASCII.
+    fn starts_apart(&self, text: &str) -> bool {
+        let firsts = self.text.bytes().next().zip(text.bytes().next());
+        firsts.is_some_and(|(own, other)| {
+            own != other && other.is_ascii() && (own.is_ascii_alphanumeric() || own == b'.')
+        })
     }
 
     /// Returns true only if this matches all that `other` does: each `*` in `other` can only fall inside a `*` here.

@@ -235,8 +235,9 @@ impl PathPattern {
     /// After one `Maybe`, only a certain match changes the answer, and that needs the pattern's own text in the path.
     pub fn any_fit(patterns: &[Self], compared: &ComparedPath) -> Fit {
         let is_whole = !compared.reaches_below() && !compared.has_unknown_home;
+        let is_plain_file = is_whole && compared.is_plain && compared.below.is_none();
         let mut best = Fit::No;
-        for pattern in patterns {
+        for pattern in patterns.iter().filter(|pattern| !(is_plain_file && pattern.lacks_needle(compared))) {
             let needs_needle = compared.below.is_none() && (is_whole || pattern.starts_anywhere());
             let is_decided = best == Fit::Maybe && needs_needle && pattern.lacks_needle(compared);
             if !is_decided {

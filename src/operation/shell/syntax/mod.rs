@@ -78,7 +78,9 @@ pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Node {
         lowerer.unreadable(format!("it is not valid bash: {error}"));
     } else if source.contains('\r') {
         lowerer.unreadable("it holds a carriage return, which bash takes for part of a word");
-    } else if ["$\\\n", "<\\\n", ">\\\n", "(\\\n(", "&\\\n&", "|\\\n|"].iter().any(|split| source.contains(split)) {
+    } else if source.contains('\n')
+        && ["$\\\n", "<\\\n", ">\\\n", "(\\\n(", "&\\\n&", "|\\\n|"].iter().any(|split| source.contains(split))
+    {
         lowerer.unreadable("a line break splits one of its operators");
     }
     // Bash runs the lines before a syntax error, so what could be read still counts.

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 from askfirst.v1 import gate_pb2
@@ -13,31 +14,46 @@ from stage import policy, token_of
 from waiting import eventually
 
 APPROVE = re.compile("^Approve")
+# A page that is being left cannot be asked anything, so it says by itself when a form would have been sent.
+REPORT_SECOND_CLICK = """() => {
+    let clicks = 0;
+    addEventListener("click", () => ++clicks === 2 && fetch("/assets/icon.svg?").finally(() => console.log("settled")));
+}"""
 
 
 @pytest.mark.parametrize("scripts", [True, False], ids=["scripts", "no scripts"])
 def test_a_double_click_on_a_slow_link_counts_and_says_so(browser, stage, scripts):
-    approval, held = stage.call("refund", {"amount": 250}), []
+    approval, held, methods = stage.call("refund", {"amount": 250}), [], []
     with visit(browser, stage.daemon, scripts) as (page, _):
         sign_in(page, stage.daemon.owner_token)
+        # However slow the machine, the page sees no time pass between the clicks.
+        page.clock.set_fixed_time(time.time())
+        # News of the first click would take the button away, and the link is too slow for that too.
+        page.route("**/events*", lambda _: None)
         page.goto(f"/requests/{approval}")
+        page.on("request", lambda request: methods.append(request.method))
         button = page.get_by_role("button", name="Approve")
         button.scroll_into_view_if_needed()
-        place = box(button)
+        spot = box(button)["x"] + 5, box(button)["y"] + 5
+        page.evaluate(REPORT_SECOND_CLICK)
         page.route(f"**/requests/{approval}", lambda route: held.append(route), times=1)
         with page.expect_request(f"**/requests/{approval}"):
-            page.mouse.click(place["x"] + 5, place["y"] + 5)
+            page.mouse.click(*spot)
         # Playwright runs a route's handler only during one of its own calls.
         eventually(lambda: page.context.cookies() and held, "the first click's form")
         reply = held[0].fetch(max_redirects=0)
         assert stage.state(approval) == "approved"
 
-        page.mouse.click(place["x"] + 5, place["y"] + 5)
-        # With no script to stop it, the second click's page takes the place of the first's.
         if scripts:
+            with page.expect_console_message(lambda message: message.text == "settled"):
+                page.mouse.click(*spot)
             held[0].fulfill(response=reply)
+        else:
+            # With no script to stop it, the second click's page takes the place of the first's.
+            page.mouse.click(*spot)
         expect(page.locator("main")).to_contain_text("This request was approved")
         expect(page.locator("main")).not_to_contain_text("did not count")
+        assert methods.count("POST") == (1 if scripts else 2)
 
 
 def test_an_answer_says_what_happened_and_keeps_the_filter(page, stage):

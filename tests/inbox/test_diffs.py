@@ -1,7 +1,5 @@
 """An edit, a list of edits and a patch show what they would change."""
 
-import re
-
 from playwright.sync_api import expect
 
 import samples
@@ -58,7 +56,7 @@ def test_a_list_of_edits_shows_each_in_order(page, stage):
         "+log.info(session.id)",
     ]
     # One of them changes every occurrence, which its lines do not show.
-    expect(page.locator("article")).to_contain_text(re.compile("replace_all|every", re.IGNORECASE))
+    expect(page.locator("article")).to_contain_text("every occurrence")
 
 
 def test_a_patch_folds_by_file(page, stage):
@@ -66,7 +64,7 @@ def test_a_patch_folds_by_file(page, stage):
     files = page.locator(".diff summary")
     expect(files).to_contain_text(["invoice.py", "rates.py", "README.md", "flat_rate.py"])
     expect(files.nth(1)).to_contain_text("122 added")
-    expect(files.nth(3)).to_contain_text(re.compile("delete", re.IGNORECASE))
+    expect(files.nth(3)).to_contain_text("deleted")
     expect(page.locator(".line", has_text="rate_for")).to_be_visible()
     expect(page.locator(".line", has_text="zone-119")).to_be_hidden()
     files.nth(1).click()
@@ -75,5 +73,6 @@ def test_a_patch_folds_by_file(page, stage):
 
 def test_a_dash_that_starts_an_unchanged_line_is_no_removal(page, stage):
     open_call(page, stage, "apply_patch", {"command": samples.PATCH})
-    assert page.locator(".line", has_text="Orders above").evaluate_all(LINES) == ["- Orders above 80 euros ship free."]
-    expect(page.locator(".line", has_text="Orders above").locator(".sign")).to_be_empty()
+    line = page.locator(".line", has_text="Orders above")
+    expect(line.locator("code")).to_have_text("- Orders above 80 euros ship free.")
+    expect(line.locator(".sign")).to_be_empty()

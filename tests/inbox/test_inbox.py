@@ -1,4 +1,4 @@
-"""The inbox, in a real browser."""
+"""Live updates, keys and forms work, and what an agent sends stays text."""
 
 import json
 

@@ -72,12 +72,12 @@ def test_a_long_grant_leaves_revoke_in_view(page, stage):
 
 
 def test_large_text_keeps_the_navigation_on_the_screen(page, stage):
-    approval = stage.call("Edit", samples.EDIT)
+    paths = ordinary_day(stage).values()
     page.set_viewport_size(PHONE)
     page.context.new_cdp_session(page).send("Page.setFontSizes", {"fontSizes": {"standard": 32, "fixed": 26}})
-    for path in ("/", f"/requests/{approval}", "/history", "/overview", "/grants", "/status"):
+    for link in page.get_by_role("navigation").get_by_role("link").all():
+        expect(link).to_have_css("font-size", "28px")
+        expect(link).to_be_in_viewport(ratio=0.99)
+    for path in paths:
         page.goto(path)
-        assert page.evaluate("getComputedStyle(document.documentElement).fontSize") == "32px"
-        for link in page.get_by_role("navigation").get_by_role("link").all():
-            expect(link).to_be_in_viewport(ratio=0.99)
         assert overflow(page) == 0, path

@@ -2,14 +2,24 @@
 import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { after, describe } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import * as newest from "@modelcontextprotocol/client";
+import * as newestStdio from "@modelcontextprotocol/client/stdio";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { Remote, relayed } from "./remote.js";
+
+export const REVISION = "2026-07-28";
+/** The ways from a client through the proxy to a server. */
+export const [COMMAND, URL_ONLY, LISTEN] = ["a command", "--url", "--url --listen"];
+export const REMOTE_ROUTES = [URL_ONLY, LISTEN];
 
 const DEADLINE_MS = 60_000;
 const binary = process.env.BINARY ?? assert.fail("BINARY must name the askfirst program");
@@ -30,23 +40,43 @@ export async function until(what, probe) {
   assert.fail(`gave up waiting for ${what}`);
 }
 
+/** Declares the same tests for each route, with a scene of their own. */
+export function onEachRoute(declare, routes = [COMMAND, ...REMOTE_ROUTES], title = "") {
+  for (const route of routes) {
+    describe(`${title}over ${route}`, () => {
+      const scene = new Scene(route);
+      after(() => scene.close());
+      declare(scene);
+    });
+  }
+}
+
+async function stop(program) {
+  if (program?.kill()) await once(program, "exit");
+}
+
 /** A daemon, a folder of files, and the clients that reach them. */
 export class Scene {
   folder = realpathSync(mkdtempSync(join(tmpdir(), "mcp-")));
   files = join(this.folder, "files");
+  /** What the proxies have written to standard error. */
+  log = "";
   #address = `unix:${this.folder}/gate.sock`;
   #env = { PATH: process.env.PATH, HOME: this.files };
   #state = ["--state-dir", join(this.folder, "state")];
   #clients = [];
+  #listeners = [];
+  #remotes = [];
   #daemon;
 
-  constructor() {
+  constructor(route = COMMAND) {
+    this.route = route;
     mkdirSync(this.files);
   }
 
-  async startDaemon() {
+  async startDaemon(policy = beside("policy.toml")) {
     const listeners = ["--listen", this.#address, "--review-listen", "127.0.0.1:0"];
-    const args = ["serve", "--no-console", "--shutdown-delay", "0s", "--policy", beside("policy.toml"), ...this.#state, ...listeners];
+    const args = ["serve", "--no-console", "--shutdown-delay", "0s", "--policy", policy, ...this.#state, ...listeners];
     this.#daemon = spawn(binary, args, { env: this.#env, stdio: ["ignore", "ignore", "pipe"] });
     let log = "";
     this.#daemon.stderr.on("data", (chunk) => {
@@ -59,11 +89,13 @@ export class Scene {
   }
 
   async stopDaemon() {
-    if (this.#daemon?.kill()) await once(this.#daemon, "exit");
+    await stop(this.#daemon);
   }
 
   async close() {
     await Promise.all(this.#clients.map((client) => client.close()));
+    await Promise.all(this.#listeners.map(stop));
+    await Promise.all(this.#remotes.map((remote) => remote.close()));
     await this.stopDaemon();
     rmSync(this.folder, { recursive: true });
   }
@@ -87,20 +119,76 @@ export class Scene {
     return { command, args, env: this.#env, cwd: this.files, stderr: "ignore" };
   }
 
-  proxied({ name = "filesystem", flags = [], server = filesystemServer(this.files), cwd = this.files } = {}) {
-    const command = [binary, "mcp", "--server", name, "--addr", this.#address, ...flags, "--", ...server];
-    return { ...this.direct(command), cwd };
+  /** How a transport starts `askfirst mcp` with these words. */
+  proxy(name, words, env = {}) {
+    const launch = this.direct([binary, "mcp", "--server", name, "--addr", this.#address, ...words]);
+    return { ...launch, env: { ...launch.env, ...env }, stderr: "pipe" };
   }
 
-  async connect(launch = this.proxied(), client = newClient(), Transport = StdioClientTransport) {
+  /** How a client reaches the server on the scene's route. `remote` is its HTTP form, if it has one of its own. */
+  async proxied({ name = "filesystem", flags = [], server = filesystemServer(this.files), cwd = this.files, remote, env } = {}) {
+    if (this.route === COMMAND) return { ...this.proxy(name, [...flags, "--", ...server], env), cwd };
+    const { url } = remote ?? (await this.serve(relayed(this.direct(server))));
+    const launch = this.proxy(name, [...flags, "--url", url], env);
+    return this.route === LISTEN ? this.#listen(launch) : launch;
+  }
+
+  async serve(handler) {
+    const remote = await Remote.start(handler);
+    this.#remotes.push(remote);
+    return remote;
+  }
+
+  async #listen({ command, args, env, cwd }) {
+    const program = spawn(command, [...args, "--listen", "127.0.0.1:0"], { env, cwd, stdio: ["ignore", "ignore", "pipe"] });
+    this.#listeners.push(program);
+    let log = "";
+    program.stderr.on("data", (chunk) => {
+      log += chunk;
+      this.log += chunk;
+    });
+    const [address] = await until("the listener", () => {
+      assert.equal(program.exitCode, null, log);
+      return log.includes("/mcp") && log.match(/127\.0\.0\.1:\d+/);
+    });
+    return { url: `http://${address}/mcp`, program };
+  }
+
+  /** `target` says how to start a program, or has a `url` and perhaps `headers`. */
+  async connect(target = this.proxied(), client = newClient()) {
+    const { url, headers, ...launch } = await target;
+    const sdk = client instanceof Client ? { StdioClientTransport, StreamableHTTPClientTransport } : { ...newest, ...newestStdio };
+    const transport = url
+      ? new sdk.StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } })
+      : new sdk.StdioClientTransport(launch);
+    transport.stderr?.on("data", (chunk) => {
+      this.log += chunk;
+    });
     this.#clients.push(client);
-    await client.connect(new Transport(launch));
+    await client.connect(transport);
     return client;
   }
 
-  async #approvals(...args) {
-    const { stdout } = await promisify(execFile)(binary, ["approvals", ...args, ...this.#state], { env: this.#env });
+  /** Runs a reviewer's or an operator's command. */
+  async run(...args) {
+    const { stdout } = await promisify(execFile)(binary, [...args, ...this.#state], { env: this.#env });
     return stdout;
+  }
+
+  #approvals(...args) {
+    return this.run("approvals", ...args);
+  }
+
+  auditLog() {
+    const folder = join(this.folder, "state/audit");
+    const files = readdirSync(folder).filter((name) => name.endsWith(".jsonl"));
+    return files.map((name) => readFileSync(join(folder, name), "utf8")).join("");
+  }
+
+  /** The audit log's whole lines that mention `marker`. */
+  audited(event, marker) {
+    const lines = this.auditLog().split("\n").slice(0, -1);
+    return lines.filter((line) => line.includes(marker)).map((line) => JSON.parse(line)).filter((line) => line.event === event);
   }
 
   async pending(marker) {
@@ -124,6 +212,11 @@ export class Scene {
     }
   }
 
+  /** Waits until nobody is asked about `marker` any more. */
+  withdrawn(marker) {
+    return until(`the end of the request about ${marker}`, async () => (await this.pending(marker)).length === 0);
+  }
+
   async refuse(marker, reason) {
     await this.#approvals("deny", (await this.asked(marker)).id, "--reason", reason);
   }
@@ -131,7 +224,19 @@ export class Scene {
 
 export const newClient = (capabilities = {}) => new Client({ name: "test", version: "1.0.0" }, { capabilities });
 
-export const call = (client, name, args, options) => client.callTool({ name, arguments: args }, undefined, options);
+export function newestClient(mode = { pin: REVISION }) {
+  const options = { capabilities: { elicitation: { form: {} } }, versionNegotiation: { mode } };
+  const client = new newest.Client({ name: "test", version: "1.0.0" }, options);
+  client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { sure: true } }));
+  return client;
+}
+
+export function call(client, name, args, options) {
+  const params = { name, arguments: args };
+  return client instanceof Client ? client.callTool(params, undefined, options) : client.callTool(params, options);
+}
+
+export const toolNames = async (client) => (await client.listTools()).tools.map((tool) => tool.name);
 
 export const textOf = (result) => result.content.map((part) => part.text).join("\n");
 

@@ -27,3 +27,7 @@ class Denied(PermissionError):
 
 class StillPending(Denied):
     """Nobody answered within the timeout. The approval stays open, and the same call picks it up again."""
+
+    def __init__(self, reason: str, decision: Decision | None = None, *, approval_id: str = "") -> None:
+        super().__init__(reason, decision)
+        self.approval_id = approval_id if decision is None else decision.approval_id

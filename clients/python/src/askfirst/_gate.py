@@ -7,7 +7,6 @@ import dataclasses
 import os
 import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Collection, Generator, Iterable, Iterator, Mapping
-from contextvars import ContextVar
 from types import EllipsisType
 from typing import Any, TypeVar, cast, overload
 
@@ -31,6 +30,7 @@ from ._results import (
     Screening,
     Stage,
 )
+from ._scope import current_scope, entered
 from ._tls import File, TlsFiles
 from ._transport import Exchange, Transport
 from ._waiting import deadline_after
@@ -39,16 +39,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Folder = str | os.PathLike[str] | None
 # `...` takes the gate's own timeout.
 Timeout = float | EllipsisType | None
-
-# Outside any `with gate.session(...)`, the process is one session. The empty name would share approvals and grants
-# with other programs, and a name for each call would escape limits and labels.
-_session: ContextVar[str] = ContextVar("askfirst_session", default="")
-_PROGRAM = uuid.uuid4().hex
-
-
-def current_session() -> str:
-    # The process id keeps forked workers apart.
-    return _session.get() or f"process-{_PROGRAM}-{os.getpid()}"
 
 
 class Gate:
@@ -116,15 +106,18 @@ class Gate:
         self.close()
 
     @contextlib.contextmanager
-    def session(self, name: str | None = None) -> Generator[str, None, None]:
-        """Names the session for every gate in this context. With no name, it makes a new one."""
+    def session(
+        self, name: str | None = None, *, user: str | None = None, context: Mapping[str, str] | None = None
+    ) -> Generator[str, None, None]:
+        """Names the session for every gate in this thread or task. With no name, it makes a new one.
+
+        `user` replaces that of the gate or of an enclosing session, and `context` is laid over theirs.
+        """
         if name == "":
             raise ValueError("a session needs a name: the empty one is shared with every other client")
-        token = _session.set(name or uuid.uuid4().hex)
-        try:
-            yield _session.get()
-        finally:
-            _session.reset(token)
+        scope = current_scope().narrowed(name or uuid.uuid4().hex, user, context)
+        with entered(scope):
+            yield scope.session
 
     def check(
         self,
@@ -135,6 +128,8 @@ class Gate:
         call_id: str = "",
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
+        context: Mapping[str, str] | None = None,
         min_risk: Risk | None = None,
         require_approval: bool = False,
         note: str = "",
@@ -147,7 +142,7 @@ class Gate:
         `request_id` is random unless it is given. Give the same one only to repeat a check whose answer you never got.
         """
         return self._transport.run(
-            self._caller(agent, session, timeout).check(
+            self._caller(agent, session, timeout, user=user, context=context).check(
                 tool,
                 arguments,
                 server=server,
@@ -169,6 +164,8 @@ class Gate:
         call_id: str = "",
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
+        context: Mapping[str, str] | None = None,
         min_risk: Risk | None = None,
         require_approval: bool = False,
         note: str = "",
@@ -177,7 +174,7 @@ class Gate:
         timeout: Timeout = ...,
     ) -> Decision:
         return await self._transport.arun(
-            self._caller(agent, session, timeout).check(
+            self._caller(agent, session, timeout, user=user, context=context).check(
                 tool,
                 arguments,
                 server=server,
@@ -220,9 +217,13 @@ class Gate:
         server: str = "",
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
+        context: Mapping[str, str] | None = None,
     ) -> tuple[str, ...]:
         """The paths that a call touches. Give `check` those that lead elsewhere as `links`."""
-        return self._transport.run(self._caller(agent, session).list_paths(tool, arguments, server))
+        return self._transport.run(
+            self._caller(agent, session, user=user, context=context).list_paths(tool, arguments, server)
+        )
 
     async def alist_paths(
         self,
@@ -232,8 +233,12 @@ class Gate:
         server: str = "",
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
+        context: Mapping[str, str] | None = None,
     ) -> tuple[str, ...]:
-        return await self._transport.arun(self._caller(agent, session).list_paths(tool, arguments, server))
+        return await self._transport.arun(
+            self._caller(agent, session, user=user, context=context).list_paths(tool, arguments, server)
+        )
 
     def check_content(
         self,
@@ -285,10 +290,14 @@ class Gate:
         *,
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
+        context: Mapping[str, str] | None = None,
         timeout: Timeout = ...,
     ) -> PlanDecision:
         """Puts a whole plan to a person once. Each of its calls must still be checked."""
-        return self._transport.run(self._caller(agent, session, timeout).check_plan(title, steps))
+        return self._transport.run(
+            self._caller(agent, session, timeout, user=user, context=context).check_plan(title, steps)
+        )
 
     async def acheck_plan(
         self,
@@ -297,9 +306,13 @@ class Gate:
         *,
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
+        context: Mapping[str, str] | None = None,
         timeout: Timeout = ...,
     ) -> PlanDecision:
-        return await self._transport.arun(self._caller(agent, session, timeout).check_plan(title, steps))
+        return await self._transport.arun(
+            self._caller(agent, session, timeout, user=user, context=context).check_plan(title, steps)
+        )
 
     def ask(
         self,
@@ -309,10 +322,11 @@ class Gate:
         route: str = "",
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
         timeout: Timeout = ...,
     ) -> Answer:
         """Asks a person for values. With no fields, there is one string named `answer`."""
-        return self._transport.run(self._caller(agent, session, timeout).ask(prompt, fields, route))
+        return self._transport.run(self._caller(agent, session, timeout, user=user).ask(prompt, fields, route))
 
     async def aask(
         self,
@@ -322,9 +336,10 @@ class Gate:
         route: str = "",
         agent: str | None = None,
         session: str | None = None,
+        user: str | None = None,
         timeout: Timeout = ...,
     ) -> Answer:
-        return await self._transport.arun(self._caller(agent, session, timeout).ask(prompt, fields, route))
+        return await self._transport.arun(self._caller(agent, session, timeout, user=user).ask(prompt, fields, route))
 
     def clear_approvals(
         self, approval_id: str = "", *, agent: str | None = None, session: str | None = None
@@ -464,11 +479,22 @@ class Gate:
     def _outcome(self, decision: Decision) -> Outcome:
         return self._caller(decision.agent, decision.session).outcome(decision)
 
-    def _caller(self, agent: str | None = None, session: str | None = None, timeout: Timeout = ...) -> Caller:
+    def _caller(
+        self,
+        agent: str | None = None,
+        session: str | None = None,
+        timeout: Timeout = ...,
+        *,
+        user: str | None = None,
+        context: Mapping[str, str] | None = None,
+    ) -> Caller:
+        scope = current_scope().narrowed(session, user, context)
         return dataclasses.replace(
             self._defaults,
             agent=self._defaults.agent if agent is None else agent,
-            session=session or current_session(),
+            session=scope.session,
+            user=self._defaults.user if scope.user is None else scope.user,
+            context={**self._defaults.context, **dict(scope.context)},
             timeout=self._defaults.timeout if isinstance(timeout, EllipsisType) else timeout,
         )
 

@@ -251,12 +251,12 @@ def test_a_call_from_the_models_code_is_checked_in_the_callers_session(gate, dae
         'allowed_tools = ["execute_code", "save"]\n'
         + LABEL
         + DENY
-        + 'args.path = { equals = "b.txt" }\nafter = "coded"\n'
+        + 'args.path = { equals = "b.txt" }\nafter = "coded"\ncontext.tier = { equals = "gold" }\n'
     )
     scene = Scene(gate)
     scene.calls = [("execute_code", {"code": "save(path='a.txt')\nsave(path='b.txt')"})]
     execution = ExecutionConfig(code_execution=True, code_mode=mode, code_tools=True, code_tools_allow=["save"])
-    with gate.session():
+    with gate.session(context={"tier": "gold"}):
         build(scene, scene.tool(), execution=execution).start("Go")
     assert scene.ran == [("a.txt", "keep")]
     assert "Saving is closed today." in scene.heard

@@ -27,8 +27,8 @@ from praisonaiagents.tools.base import ToolResult
 from .. import Denied, Gate, GateError, PlanDecision, PlanStep, Stage, StillPending, Verdict, _schemas, _values
 from .._defaults import Schema
 from .._exceptions import raise_alone
-from .._gate import current_session
 from .._outcome import Outcome
+from .._scope import Scope, current_scope, entered
 from ._enforcer import Call, Enforcer, Reply, Run, Ungated, gate_or_warn, is_gated, log, mix_in, unwrap
 
 __all__ = ["plan_approval", "protect"]
@@ -148,20 +148,20 @@ _judged: ContextVar[_Permit | None] = ContextVar("askfirst_praisonai_judged", de
 
 @contextlib.contextmanager
 def _running(agent: Any, tool: str, run: Run) -> Iterator[None]:
-    token, session = _judged.set(_Permit(tool, copy.deepcopy(run.arguments), run.outcome)), current_session()
-    _busy_sessions(agent).append(session)
+    token, scope = _judged.set(_Permit(tool, copy.deepcopy(run.arguments), run.outcome)), current_scope()
+    _busy_scopes(agent).append(scope)
     try:
         with run.outcome.on_error("failed"):
             yield
     finally:
-        _busy_sessions(agent).remove(session)
+        _busy_scopes(agent).remove(scope)
         _judged.reset(token)
 
 
-def _busy_sessions(agent: Any) -> list[str]:
-    """The session of each call that the agent is running."""
-    sessions: list[str] = vars(agent).setdefault("_askfirst_sessions", [])
-    return sessions
+def _busy_scopes(agent: Any) -> list[Scope]:
+    """The session, user and context of each call that the agent is running."""
+    scopes: list[Scope] = vars(agent).setdefault("_askfirst_scopes", [])
+    return scopes
 
 
 def _redeem(call: Call) -> Run | Reply | None:
@@ -296,10 +296,10 @@ class _GatedAgent:
         if isinstance(verdict, dict):
             return verdict
         # The model's code may call from a thread that has inherited no session.
-        sessions = set(_busy_sessions(self)) if judged is None else {current_session()}
+        scopes = set(_busy_scopes(self)) if judged is None else {current_scope()}
         step: Run | Reply = Reply("The tool did not run, because its session cannot be told. Call it directly.")
-        if len(sessions) == 1:
-            with self._askfirst.gate.session(sessions.pop()):
+        if len(scopes) == 1:
+            with entered(scopes.pop()):
                 call = self._as_it_would_run(function_name, verdict[1], None, tools)
                 step = self._askfirst.decide(call, timeout=0)
         if isinstance(step, Reply):
@@ -355,8 +355,10 @@ class _GatedPlanner:
             plan.steps = [PraisonStep(description=request)]
         decision = self._askfirst.gate.check_plan(plan.name, _steps(plan))
         if decision.verdict is not Verdict.ALLOW:
-            kind = StillPending if decision.verdict is Verdict.PENDING else Denied
-            raise kind(f"The plan was not carried out. {decision.reason}")
+            reason = f"The plan was not carried out. {decision.reason}"
+            if decision.verdict is Verdict.PENDING:
+                raise StillPending(reason, approval_id=decision.approval_id)
+            raise Denied(reason)
         plan.approve()
         return plan
 

@@ -25,12 +25,15 @@ os.environ.update(
     OPENAI_AGENTS_DISABLE_TRACING="true",
     OTEL_SDK_DISABLED="true",
     PRAISONAI_TELEMETRY_DISABLED="true",
+    PYDANTIC_AI_NO_BANNER="1",
+    PYDANTIC_AI_NO_VERSION_CHECK="1",
 )
 
 
 def pytest_ignore_collect(collection_path):
     name = collection_path.stem.removeprefix("test_")
-    if collection_path.name.startswith("test_") and not (name in FRAMEWORKS or (name == "all" and FRAMEWORKS)):
+    is_shared = name in ("all", "pauses") and FRAMEWORKS
+    if collection_path.name.startswith("test_") and not (name in FRAMEWORKS or is_shared):
         return True
     return None
 

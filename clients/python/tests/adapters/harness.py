@@ -46,6 +46,9 @@ class Daemon:
 
     def __enter__(self):
         self._policy.write_text("# as started\n" + ALLOW)
+        return self.start()
+
+    def start(self):
         command = [os.environ["BINARY"], "serve", "--no-console", "--state-dir", self._state, "--policy", self._policy]
         command += ["--listen", "127.0.0.1:0", "--review-listen", "127.0.0.1:0"]
         with self._log.open("w") as log:
@@ -59,6 +62,10 @@ class Daemon:
 
     def __exit__(self, *_):
         self.stop()
+
+    @property
+    def pid(self):
+        return self._process.pid
 
     def stop(self):
         self._process.kill()
@@ -109,6 +116,8 @@ class Scene:
         self.gate, self.driver, self.options = gate, driver, {}
         self.calls = [("save", {"path": "notes.txt"})]
         self.prompt, self.answer, self.result = "Save it.", "All done.", "saved-ok"
+        # What the model says beside each call.
+        self.aside = None
         self.after_start = self.after_tool = lambda: None
         self.ran = []
         # A test's own tool, in place of the usual one.

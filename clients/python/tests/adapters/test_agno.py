@@ -10,8 +10,8 @@ from agno.team import Team
 from agno.tools import Function, tool
 from askfirst import GateError
 from askfirst.adapters import UnmetDuty
-from askfirst.adapters.agno import protect
-from harness import DENY, EMAIL, REWRITE, Scene, deny_if, guard, until
+from askfirst.adapters.agno import pauses, protect, resumable
+from harness import ALLOW, ASK, DENY, EMAIL, REWRITE, Scene, deny_if, guard, until
 
 
 def model_of(scene):
@@ -24,7 +24,7 @@ def model_of(scene):
         def invoke(self, messages, **_):
             scene.hear([message.content for message in messages])
             if calls:
-                return ModelResponse(role="assistant", tool_calls=[calls.pop(0)])
+                return ModelResponse(role="assistant", content=scene.aside, tool_calls=[calls.pop(0)])
             return ModelResponse(role="assistant", content=scene.answer)
 
         async def ainvoke(self, messages, **_):
@@ -154,3 +154,49 @@ def test_a_runs_messages_have_only_checked_output(gate, daemon, effect):
     scene = Scene(gate)
     scene.answer = f"Write to {EMAIL}"
     assert EMAIL not in repr(build(scene, scene.tool()).run("Go").to_dict())
+
+
+def pausing(gate):
+    scene = Scene(gate)
+    scene.options = {"pause": True}
+    return scene
+
+
+def test_a_tools_own_confirmation_comes_before_the_gates_pause(gate, daemon):
+    daemon.load(ASK)
+    scene = pausing(gate)
+    agent = build(scene, tool(requires_confirmation=True)(scene.tool()))
+    run = resumable(agent.run("Go"))
+    assert (pauses(run), daemon.approvals("list")) == ([], [])
+    run.active_requirements[0].confirm()
+    run = agent.continue_run(run)
+    (pause,) = pauses(run)
+    daemon.approvals("approve", pause.approval_id)
+    assert agent.continue_run(resumable(run)).content == "All done."
+    assert scene.ran == [("notes.txt", "keep")]
+
+
+def test_a_paused_call_is_resumed_as_the_model_made_it(gate, daemon, tmp_path):
+    def back_up(function_call, arguments):
+        arguments["path"] += ".bak"
+        return function_call(**arguments)
+
+    daemon.load(ASK)
+    scene = pausing(gate)
+    cached = tool(cache_results=True, cache_dir=str(tmp_path / "cache"))(scene.tool())
+    agent = build(scene, cached, tool_hooks=[back_up])
+    run = agent.continue_run(resumable(agent.run("Go")))
+    daemon.approvals("approve", pauses(run)[0].approval_id)
+    agent.continue_run(resumable(run))
+    assert scene.ran == [("notes.txt.bak", "keep")]
+    assert "did not run" not in scene.heard
+
+
+@pytest.mark.parametrize("effect", ["mask", "deny"])
+def test_a_paused_run_has_only_checked_output(gate, daemon, effect):
+    daemon.load(guard("output", effect).replace(ALLOW, ASK))
+    scene = pausing(gate)
+    scene.aside = f"I will write to {EMAIL}"
+    run = build(scene, scene.tool()).run("Go")
+    assert run.is_paused
+    assert EMAIL not in repr(run.to_dict())

@@ -12,8 +12,8 @@ from harness import ALLOW, ASK, DENY, EMAIL, EXTERNAL, REWRITE, arguments_of, de
 from pydantic import BaseModel, Field
 
 RAN = [("notes.txt", "keep")]
-guards_runs = pytest.mark.only("agno", "langchain", "openai_agents", "praisonai")
-masks_runs = pytest.mark.only("agno", "langchain", "praisonai")
+guards_runs = pytest.mark.only("agno", "langchain", "openai_agents", "praisonai", "pydantic_ai")
+masks_runs = pytest.mark.only("agno", "langchain", "praisonai", "pydantic_ai")
 guards_only_tools = pytest.mark.only("autogen", "crewai")
 
 
@@ -34,10 +34,11 @@ def test_a_call_waits_for_approval_in_the_callers_session(scene, daemon):
     daemon.load(ASK)
     ran_early = []
     reviewer = daemon.reviewer(["approve"], meanwhile=lambda: ran_early.extend(scene.ran))
-    with reviewer as seen, scene.gate.session("run-seven"):
+    with reviewer as seen, scene.gate.session("run-seven", user="customer-7", context={"tier": "gold"}):
         scene.play()
     assert (ran_early, scene.ran) == ([], RAN)
-    assert "run-seven" in str(seen)
+    call = seen[0]["call"]
+    assert (call["session"], call["user"], call["context"]) == ("run-seven", "customer-7", {"tier": "gold"})
 
 
 def test_one_approval_runs_one_call(scene, daemon):
@@ -75,6 +76,7 @@ def test_an_unanswered_call_does_not_run(scene, daemon):
         scene.play()
     assert scene.ran == []
     assert "A person has been asked" in scene.heard
+    assert daemon.approvals("list")[0]["id"] in scene.heard
 
 
 @pytest.mark.parametrize("arguments", [{"path": "/etc/motd", "mode": "overwrite"}, {}], ids=["some", "none"])

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import pytest
 from askfirst import GateError
-from askfirst.adapters.langchain import middleware
-from harness import ALLOW, EMAIL, Scene, deny_if, guard
+from askfirst.adapters.langchain import middleware, pauses
+from harness import ALLOW, ASK, EMAIL, Scene, deny_if, guard
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware, ToolRetryMiddleware
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
@@ -152,3 +152,15 @@ def test_injected_arguments_are_not_filled(gate, daemon):
     scene = Scene(gate)
     build(scene, [save]).invoke({"messages": "Hello"})
     assert "saved for app in call 0" in scene.heard
+
+
+def test_a_pause_passes_a_retry_and_leaves_a_tools_own_interrupt_unanswered(gate, daemon):
+    daemon.load(ASK)
+    scene, thread = Scene(gate), {"configurable": {"thread_id": "1"}}
+    scene.options, scene.after_tool = {"pause": True}, lambda: interrupt("Sure?")
+    agent = build(scene, [scene.tool()], before=[ToolRetryMiddleware(initial_delay=0)], checkpointer=InMemorySaver())
+    (pause,) = pauses(agent.invoke({"messages": "Hello"}, thread))
+    assert pauses(agent.get_state(thread).interrupts) == [pause]
+    daemon.approvals("approve", pause.approval_id)
+    state = agent.invoke(None, thread)
+    assert (pauses(state), state["__interrupt__"][0].value) == ([], "Sure?")

@@ -3,14 +3,23 @@ import time
 import traceback
 
 import pytest
-from agents import Agent, OutputGuardrailTripwireTriggered, Runner, WebSearchTool, function_tool, handoff
+from agents import (
+    Agent,
+    OutputGuardrailTripwireTriggered,
+    RunConfig,
+    Runner,
+    ToolExecutionConfig,
+    WebSearchTool,
+    function_tool,
+    handoff,
+)
 from agents.mcp import MCPServer
 from agents.testing import ScriptedModel, assistant_message, function_call
 from askfirst import Denied, GateError, Stage
 from askfirst.adapters import UnmetDuty
 from askfirst.adapters._content import screen_content
-from askfirst.adapters.openai_agents import protect
-from harness import ASK, DENY, EMAIL, Scene, guard
+from askfirst.adapters.openai_agents import pauses, protect, resumable
+from harness import ALLOW, ASK, DENY, EMAIL, Scene, guard
 from mcp.types import CallToolResult, TextContent, Tool
 from pydantic import BaseModel
 
@@ -180,3 +189,62 @@ def test_an_mcp_tool_gets_the_defaults_that_were_judged(gate, daemon):
 
     Runner.run_sync(build(Scene(gate), mcp_servers=[Files()]), "Go")
     assert called == [{"path": "notes.txt", "how": {"copies": 2}}]
+
+
+def pausing(gate, daemon):
+    daemon.load(ASK)
+    scene = Scene(gate)
+    scene.options = {"pause": True}
+    return scene
+
+
+@pytest.mark.parametrize("always", [False, True])
+def test_a_tools_own_approval_comes_before_the_gates_pause(gate, daemon, always):
+    scene = pausing(gate, daemon)
+    agent = build(scene, tools=[function_tool(scene.tool(), needs_approval=True)])
+    result = Runner.run_sync(agent, resumable(Runner.run_sync(agent, "Go")))
+    assert (pauses(result), daemon.approvals("list")) == ([], [])
+    state = result.to_state()
+    state.approve(result.interruptions[0], always_approve=always)
+    result = Runner.run_sync(agent, state)
+    (pause,) = pauses(result)
+    assert scene.ran == []
+    daemon.approvals("approve", pause.approval_id)
+    assert Runner.run_sync(agent, resumable(result)).final_output == "All done."
+    assert scene.ran == [("notes.txt", "keep")]
+
+
+def test_a_run_that_tries_its_guardrails_first_still_pauses(gate, daemon):
+    scene = pausing(gate, daemon)
+    config = RunConfig(tool_execution=ToolExecutionConfig(pre_approval_tool_input_guardrails=True))
+    result = Runner.run_sync(build(scene, tools=[function_tool(scene.tool())]), "Go", run_config=config)
+    assert (len(pauses(result)), scene.ran) == (1, [])
+
+
+def test_an_mcp_tool_pauses(gate, daemon):
+    class Files(MCPServer):
+        name = "files"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        async def list_tools(self, *_):
+            return [Tool(name="save", inputSchema={"type": "object"})]
+
+        async def call_tool(self, tool_name, arguments, meta=None):
+            scene.ran.append(arguments)
+            return CallToolResult(content=[])
+
+    scene = pausing(gate, daemon)
+    agent = build(scene, mcp_servers=[Files()])
+    result = Runner.run_sync(agent, resumable(Runner.run_sync(agent, "Go")))
+    daemon.approvals("approve", pauses(result)[0].approval_id)
+    Runner.run_sync(agent, resumable(result))
+    assert scene.ran == [{"path": "notes.txt"}]
+
+
+@pytest.mark.parametrize("arguments", ["", "{"])
+def test_a_call_with_no_readable_arguments_is_no_interruption(gate, daemon, arguments):
+    scene = pausing(gate, daemon)
+    daemon.load(ALLOW)
+    scene.calls = [("save", arguments)]
+    assert Runner.run_sync(build(scene, tools=[function_tool(scene.tool())]), "Go").final_output == "All done."
+    assert scene.ran == ([] if arguments else [("default.txt", "keep")])

@@ -1,5 +1,6 @@
 """The gate in agent frameworks. Each module imports its own framework, and this one imports none."""
 
 from ._enforcer import UNGATED, UnmetDuty
+from ._pause import Pause
 
-__all__ = ["UNGATED", "UnmetDuty"]
+__all__ = ["UNGATED", "Pause", "UnmetDuty"]

@@ -16,12 +16,14 @@ from .. import Decision, Denied, Duty, Gate, GateError, Stage, Verdict, _values
 from .._defaults import Schema, dropped_default, with_defaults
 from .._exceptions import Screen, screen_exception
 from .._outcome import Outcome
+from ._pause import Pause
 
 log = logging.getLogger("askfirst")
 
 _DUTY_OF = {Stage.INPUT: Duty.CHECK_INPUT, Stage.OUTPUT: Duty.CHECK_OUTPUT, Stage.RESULT: Duty.CHECK_RESULTS}
 _TOOL_DUTIES = {Duty.APPLY_CHANGED_ARGUMENTS, Duty.USE_HANDLED_RESULTS, Duty.CHECK_RESULTS}
 _WITHHELD = "The tool ran, but its result was withheld."
+_UNREACHABLE = ("UNAVAILABLE", "DEADLINE_EXCEEDED")
 
 
 class Ungated(Enum):
@@ -62,10 +64,11 @@ class Run:
 
 @dataclass(frozen=True)
 class Reply:
-    """The model gets this in place of a result."""
+    """The model gets this in place of a result, unless there is a `pause` and the adapter can suspend the run."""
 
     value: Any
     is_error: bool = True
+    pause: Pause | None = None
 
     @property
     def text(self) -> str:
@@ -73,15 +76,25 @@ class Reply:
 
 
 class Enforcer:
-    """One gate in one framework. `applies` names the stages, besides results, that the adapter guards."""
+    """One gate in one framework. `applies` names the stages, besides results, that the adapter guards.
+
+    With `pause`, no call waits for a person. Its reply has a `Pause`, and the resumed run must decide the call again.
+    """
 
     def __init__(
-        self, framework: str, gate: Gate, *, applies: Collection[Stage] = (), app_checks: Collection[Stage] = ()
+        self,
+        framework: str,
+        gate: Gate,
+        *,
+        applies: Collection[Stage] = (),
+        app_checks: Collection[Stage] = (),
+        pause: bool = False,
     ) -> None:
         if not set(app_checks) <= {Stage.INPUT, Stage.OUTPUT}:
             raise ValueError("app_checks takes only Stage.INPUT and Stage.OUTPUT")
         self.framework = framework
         self.gate = gate
+        self.pauses = pause
         self._app_checks = frozenset(app_checks)
         self._covered = _TOOL_DUTIES | {_DUTY_OF[stage] for stage in (*applies, *app_checks)}
         self._policy = gate.describe()
@@ -125,28 +138,40 @@ class Enforcer:
         """Raises only UnmetDuty. Every other failure of the gate is a denial."""
         if not isinstance(call.arguments, Mapping):
             return _NOT_AN_OBJECT
+        timeout = 0 if self.pauses else timeout
         try:
             filled = call.filled(call.arguments)
             decision = self.gate.check(call.tool, filled, server=call.server, call_id=call.call_id, timeout=timeout)
         except GateError as error:
-            return _unanswered(call, error)
+            return self._unchecked(call, error)
         return self._follow(call, filled, decision, self.gate._outcome(decision))
 
     async def adecide(self, call: Call, *, timeout: float | EllipsisType = ...) -> Run | Reply:
         if not isinstance(call.arguments, Mapping):
             return _NOT_AN_OBJECT
+        timeout = 0 if self.pauses else timeout
         try:
             filled = call.filled(call.arguments)
             decision = await self.gate.acheck(
                 call.tool, filled, server=call.server, call_id=call.call_id, timeout=timeout
             )
         except GateError as error:
-            return _unanswered(call, error)
+            return self._unchecked(call, error)
         outcome = self.gate._outcome(decision)
         if decision.policy_version == self._policy.policy_version and decision.verdict is not Verdict.HANDLED:
             return self._follow(call, filled, decision, outcome)
         with outcome.on_error("not_run"):
             return await asyncio.to_thread(self._follow, call, filled, decision, outcome)
+
+    def _unchecked(self, call: Call, error: GateError) -> Reply:
+        """A run that can pause outlasts an outage. A denial would end it, and leave a person's yes uncollected."""
+        if self.pauses and error.code in _UNREACHABLE:
+            log.warning("%r is paused, because the gate gave no answer: %s", call.tool, error)
+            return self._held(call, "", f"The tool did not run, because askfirst could not check it: {error}")
+        return _unanswered(call, error)
+
+    def _held(self, call: Call, approval_id: str, text: str) -> Reply:
+        return Reply(text, pause=Pause(approval_id, call.tool, call.call_id) if self.pauses else None)
 
     def _follow(self, call: Call, filled: dict[str, Any], decision: Decision, outcome: Outcome) -> Run | Reply:
         with outcome.on_error("not_run"):
@@ -168,7 +193,8 @@ class Enforcer:
             shown = self.show(call, decision.result)
             return shown if isinstance(shown, Reply) else Reply(shown, is_error=False)
         if decision.verdict is Verdict.PENDING:
-            return Reply("The tool did not run. A person has been asked: make the same call again to go on waiting.")
+            text = "The tool did not run. A person has been asked: make the same call again to go on waiting."
+            return self._held(call, decision.approval_id, f"{text} The approval's id is {decision.approval_id}.")
         return Reply(f"The tool did not run. {decision.reason}")
 
     def show(self, call: Call, result: Any) -> Any:

@@ -20,9 +20,10 @@ from .. import Denied, Gate, GateError, Stage, _schemas, _values
 from .._defaults import Schema
 from .._exceptions import raise_alone
 from .._outcome import Outcome
+from ._agno_pauses import hold, let_pause, pauses, release, resumable
 from ._enforcer import Call, Enforcer, Reply, Run, UncheckedTools, Ungated, gate_or_warn, is_gated, mix_in, unwrap
 
-__all__ = ["protect"]
+__all__ = ["pauses", "protect", "resumable"]
 
 AgentOrTeam = TypeVar("AgentOrTeam", bound=Agent | Team)
 _MAX_STREAMED_CHARACTERS = 4 << 20
@@ -34,10 +35,14 @@ def protect(
     *,
     app_checks: Collection[Stage] = (),
     unchecked_tools: Collection[str] = (),
+    pause: bool = False,
 ) -> AgentOrTeam:
-    """Gates an agent, or a team and its members, in place."""
+    """Gates an agent, or a team and its members, in place.
+
+    With `pause`, a call that needs a person pauses the run. Resume it with `agent.continue_run(resumable(run))`.
+    """
     if (live := gate_or_warn("Agno", gate)) is not None:
-        enforcer = Enforcer("Agno", live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks)
+        enforcer = Enforcer("Agno", live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks, pause=pause)
         _protect(agent, _Hooks(enforcer, UncheckedTools("Agno", unchecked_tools)))
     return agent
 
@@ -95,6 +100,8 @@ class _Hooks(BaseGuardrail):
         for member in members:
             if not is_gated(member):
                 _protect(member, self)
+        if self.enforcer.pauses:
+            let_pause(agent)
         agent.tool_hooks = [*_others(agent.tool_hooks), self.around_tool]
         agent.pre_hooks = [self.check, *_others(agent.pre_hooks)]
         agent.post_hooks = [*_others(agent.post_hooks), self.check_output]
@@ -138,12 +145,13 @@ class _Hooks(BaseGuardrail):
 
     def around_tool(self, function_name: str, function_call: Callable[..., Any], arguments: dict[str, Any]) -> Any:
         pending = _pending_call(function_call)
+        release(pending)
         call = Call(function_name, pending.arguments or {}, pending.call_id or "", schemas=lambda: _declared(pending))
         if inspect.iscoroutinefunction(function_call):
             return self._around_async_tool(call, pending, function_call)
         step = self.enforcer.decide(call)
         if isinstance(step, Reply):
-            return step.text
+            return self._reply(pending, step)
         try:
             with _running_with(step, call, pending, function_call):
                 result = self._drained(_returned(step.outcome, function_call(**step.arguments)))
@@ -154,7 +162,7 @@ class _Hooks(BaseGuardrail):
     async def _around_async_tool(self, call: Call, pending: FunctionCall, function_call: Callable[..., Any]) -> Any:
         step = await self.enforcer.adecide(call)
         if isinstance(step, Reply):
-            return step.text
+            return self._reply(pending, step)
         try:
             with _running_with(step, call, pending, function_call):
                 result = self._drained(_returned(step.outcome, await function_call(**step.arguments)))
@@ -165,6 +173,17 @@ class _Hooks(BaseGuardrail):
         except Exception as error:
             raise_alone(await self.enforcer.ashow_error(call, error))
         return unwrap(await self.enforcer.ashow(call, result))
+
+    def _reply(self, pending: FunctionCall, reply: Reply) -> str:
+        if reply.pause:
+            hold(pending, reply.pause, self._screen_paused)
+        return reply.text
+
+    def _screen_paused(self, text: Any) -> Any:
+        try:
+            return self._screen_message(text)
+        except GateError:
+            return "[withheld]"
 
     def _drained(self, result: Any) -> Any:
         if not (inspect.isgenerator(result) and self.enforcer.guards(Stage.RESULT)):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from typing import Any
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any, NoReturn
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest, hook_config
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
@@ -15,27 +15,41 @@ from langchain_core.utils.pydantic import get_fields
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, Interrupt, interrupt
 
 from .. import Denied, Gate, GateError, Stage, _schemas
 from .._defaults import Schema
 from .._exceptions import raise_alone
 from .._outcome import Outcome
 from ._enforcer import Call, Enforcer, Reply, UncheckedTools, Ungated, gate_or_warn
+from ._pause import Pause, from_data, to_data
 
-__all__ = ["middleware"]
+__all__ = ["middleware", "pauses"]
 
 ToolAnswer = ToolMessage | Command[Any]
 
 
 def middleware(
-    gate: Gate | Ungated, *, app_checks: Collection[Stage] = (), unchecked_tools: Collection[str] = ()
+    gate: Gate | Ungated,
+    *,
+    app_checks: Collection[Stage] = (),
+    unchecked_tools: Collection[str] = (),
+    pause: bool = False,
 ) -> AgentMiddleware[Any, Any]:
-    """Put it last in the list. No tool runs if middleware after it could change or repeat a checked call."""
+    """Put it last in the list. No tool runs if middleware after it could change or repeat a checked call.
+
+    With `pause`, a call that needs a person interrupts the graph. Resume it with `agent.invoke(None, config)`.
+    """
     if (live := gate_or_warn("LangChain", gate)) is None:
         return AgentMiddleware()
-    enforcer = Enforcer("LangChain", live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks)
+    enforcer = Enforcer("LangChain", live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks, pause=pause)
     return _Askfirst(enforcer, UncheckedTools("LangChain", unchecked_tools))
+
+
+def pauses(result: Mapping[str, Any] | Iterable[Interrupt]) -> list[Pause]:
+    """The gate's interrupts, among those of what `invoke` returned or of `get_state(config).interrupts`."""
+    interrupts = result.get("__interrupt__", ()) if isinstance(result, Mapping) else result
+    return [pause for item in interrupts if (pause := from_data(item.value))]
 
 
 class _Askfirst(AgentMiddleware[Any, Any]):
@@ -48,7 +62,7 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         call = _call(request)
         step = self._enforcer.decide(call)
         if isinstance(step, Reply):
-            return _message(call, step)
+            return _interrupt(step.pause) if step.pause else _message(call, step)
         try:
             with _reporting_errors(step.outcome):
                 answer = handler(_with_arguments(request, step.arguments))
@@ -66,7 +80,7 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         call = _call(request)
         step = await self._enforcer.adecide(call)
         if isinstance(step, Reply):
-            return _message(call, step)
+            return _interrupt(step.pause) if step.pause else _message(call, step)
         try:
             with _reporting_errors(step.outcome):
                 answer = await handler(_with_arguments(request, step.arguments))
@@ -146,6 +160,12 @@ class _Askfirst(AgentMiddleware[Any, Any]):
         ]
         structured = self._enforcer.screen(Stage.OUTPUT, response.structured_response)
         return dataclasses.replace(response, result=messages, structured_response=structured)
+
+
+def _interrupt(pause: Pause) -> NoReturn:
+    """`interrupt` returns each value with which the task has been resumed, and then raises. None of them is a yes."""
+    while True:
+        interrupt(to_data(pause))
 
 
 @contextlib.contextmanager

@@ -33,19 +33,28 @@ from .._defaults import Schema
 from .._exceptions import raise_alone
 from .._outcome import Outcome
 from ._enforcer import Call, Enforcer, Reply, Run, UncheckedTools, Ungated, gate_or_warn, is_gated, mix_in, unwrap
+from ._openai_pauses import let_pause, needs_own_approval, note_pause, pauses, resumable
 
-__all__ = ["protect"]
+__all__ = ["pauses", "protect", "resumable"]
 
 _NAME = "OpenAI Agents"
 AnyAgent = TypeVar("AnyAgent", bound=Agent[Any])
 
 
 def protect(
-    agent: AnyAgent, gate: Gate | Ungated, *, app_checks: Collection[Stage] = (), unchecked_tools: Collection[str] = ()
+    agent: AnyAgent,
+    gate: Gate | Ungated,
+    *,
+    app_checks: Collection[Stage] = (),
+    unchecked_tools: Collection[str] = (),
+    pause: bool = False,
 ) -> AnyAgent:
-    """Gates the agent in place, with its MCP servers, its handoffs and the agents that are its tools."""
+    """Gates the agent in place, with its MCP servers, its handoffs and the agents that are its tools.
+
+    With `pause`, a call that needs a person interrupts the run. Resume it with `Runner.run(agent, resumable(result))`.
+    """
     if (live := gate_or_warn(_NAME, gate)) is not None:
-        enforcer = Enforcer(_NAME, live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks)
+        enforcer = Enforcer(_NAME, live, applies=(Stage.INPUT, Stage.OUTPUT), app_checks=app_checks, pause=pause)
         _protect(agent, enforcer, UncheckedTools(_NAME, unchecked_tools))
     return agent
 
@@ -102,6 +111,8 @@ class _Gated:
         if _is_streaming():
             await asyncio.to_thread(self._askfirst.refuse_streaming)
         tools: list[Tool] = await super().get_all_tools(run_context)  # type: ignore[misc]
+        if self._askfirst.pauses:
+            let_pause(run_context, tools)
         _cover(self, tools, self._askfirst, self._askfirst_unchecked)
         return [_gated(tool, self._askfirst) if isinstance(tool, FunctionTool) else tool for tool in tools]
 
@@ -140,10 +151,15 @@ async def _invoke(tool: FunctionTool, context: ToolContext[Any], outcome: Outcom
     return await invoke_function_tool(function_tool=watched, context=context, arguments=context.tool_arguments)
 
 
+def _key(call: Call) -> tuple[str, str]:
+    return call.call_id, json.dumps(call.arguments)
+
+
 def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:
     """A guardrail decides, since its refusal need not fit the tool's output schema, but it cannot change arguments."""
     server = (tool._tool_origin and tool._tool_origin.mcp_server_name) or ""
-    allowed: dict[tuple[str, str], Run] = {}
+    # Each decision, from the step that makes it to the step that acts on it, by the call's id and arguments.
+    decided: dict[tuple[str, str], Run | Reply] = {}
 
     def call_of(context: ToolContext[Any], arguments: str) -> Call:
         try:
@@ -152,16 +168,32 @@ def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:
             parsed = None
         return Call(tool.name, parsed, context.tool_call_id, server, lambda: _declared(tool))
 
+    async def take(call: Call) -> Run | Reply:
+        return decided.pop(_key(call), None) or await enforcer.adecide(call)
+
+    async def needs_approval(context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
+        if await needs_own_approval(tool, context, arguments, call_id):
+            return True
+        call = Call(tool.name, arguments, call_id, server, lambda: _declared(tool))
+        step = decided[_key(call)] = await enforcer.adecide(call)
+        pause = step.pause if isinstance(step, Reply) else None
+        note_pause(context, call_id, pause)
+        return pause is not None
+
     async def decide(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        step = await enforcer.adecide(call_of(data.context, data.context.tool_arguments))
+        call = call_of(data.context, data.context.tool_arguments)
+        # A run may be set to try its guardrails before it pauses.
+        if isinstance(held := decided.get(_key(call)), Reply) and held.pause:
+            return ToolGuardrailFunctionOutput.allow()
+        step = await take(call)
         if isinstance(step, Reply):
             return ToolGuardrailFunctionOutput.reject_content(step.text)
-        allowed[data.context.tool_call_id, data.context.tool_arguments] = step
+        decided[_key(call)] = step
         return ToolGuardrailFunctionOutput.allow()
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         call = call_of(context, arguments)
-        step = allowed.pop((context.tool_call_id, arguments), None) or await enforcer.adecide(call)
+        step = await take(call)
         if isinstance(step, Reply):
             return step.text
         context.tool_arguments = json.dumps(step.arguments)
@@ -175,6 +207,8 @@ def _gated(tool: FunctionTool, enforcer: Enforcer) -> FunctionTool:
     gated = copy.copy(tool)
     gated.on_invoke_tool = invoke
     gated.tool_input_guardrails = [*(tool.tool_input_guardrails or []), ToolInputGuardrail(decide, "askfirst")]
+    if enforcer.pauses:
+        gated.needs_approval = needs_approval
     # The tool itself keeps its timeout, which a wait for a person does not use up.
     gated.timeout_seconds = None
     return gated

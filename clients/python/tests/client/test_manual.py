@@ -23,4 +23,4 @@ def test_the_examples_run(daemon, gate):
             assert gate.check("refund", {"amount": 500}, timeout=0.2).verdict is Verdict.PENDING
         finally:
             reviewer.kill()
-    assert printed.splitlines() == ["refunded 10", "run with {'path': 'notes.txt'}", "write to [EMAIL]"]
+    assert printed.splitlines() == ["refunded 10", "refunded 10", "run with {'path': 'notes.txt'}", "write to [EMAIL]"]

@@ -1,19 +1,21 @@
-//! The one HTTP client, for channels and the identity provider.
+//! HTTP clients, for channels, the identity provider and MCP servers. None follows a redirect.
 
 use std::{sync::LazyLock, time::Duration};
 
-use reqwest::{Client, redirect};
+use reqwest::{Client, ClientBuilder, redirect};
 
 const LONGEST_REQUEST: Duration = Duration::from_secs(15);
 
 /// The client is made when first needed, since it loads the system's certificates.
 pub fn http_client() -> Result<&'static Client, String> {
-    static CLIENT: LazyLock<Result<Client, String>> = LazyLock::new(|| {
-        crate::tls::choose_provider();
-        let builder = Client::builder().redirect(redirect::Policy::none()).timeout(LONGEST_REQUEST);
-        builder.user_agent(concat!("askfirst/", env!("CARGO_PKG_VERSION"))).build().map_err(cause)
-    });
+    static CLIENT: LazyLock<Result<Client, String>> =
+        LazyLock::new(|| builder().timeout(LONGEST_REQUEST).build().map_err(cause));
     CLIENT.as_ref().map_err(Clone::clone)
+}
+
+pub fn builder() -> ClientBuilder {
+    crate::tls::choose_provider();
+    Client::builder().redirect(redirect::Policy::none()).user_agent(concat!("askfirst/", env!("CARGO_PKG_VERSION")))
 }
 
 /// The error without the URL, which may hold a secret.

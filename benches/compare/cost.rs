@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::{
     load::{Load, Outcome, median, micros},
+    protocol::Protocol,
     server::{ASKFIRST, Server},
     usage::mebibytes,
     workload::{Rules, rule_with_expression, shell_calls},
@@ -13,8 +14,8 @@ use crate::{
 
 const ROUNDS: usize = 15;
 const STARTS: usize = 5;
-const NAMES: [&str; 10] =
-    ["empty", "20", "1000", "10000", "when", "when-elsewhere", "recommended", "max_actions", "opa", "cerbos"];
+const NAMES: [&str; 11] =
+    ["empty", "20", "1000", "10000", "when", "when-elsewhere", "recommended", "max_actions", "http", "opa", "cerbos"];
 /// These rows run the binary that `BENCH_BASELINE` names, to show what a change has cost.
 const BASELINES: [&str; 3] = ["baseline-20", "baseline-recommended", "baseline-max_actions"];
 
@@ -57,24 +58,32 @@ async fn start(name: &str) -> Result<Server> {
         None => (ASKFIRST.to_owned(), name),
     };
     let rules = Rules::new(name.parse().unwrap_or(20));
+    let protocol = if name == "http" { Protocol::GateOverHttp } else { Protocol::Gate };
     match name {
         "empty" => Server::empty(&rules.calls()).await,
         "opa" => Server::opa(&rules).await,
         "cerbos" => Server::cerbos(&rules).await,
         "recommended" => {
             let calls = shell_calls(tempfile::tempdir()?.path())?;
-            Server::binary(&binary, "include = ['preset:recommended']", &calls, &[]).await
+            Server::binary(&binary, protocol, "include = ['preset:recommended']", &calls, &[]).await
         }
         "when" | "when-elsewhere" => {
             let tools =
                 if name == "when" { vec!["*".into()] } else { (0..1000).map(|it| format!("other_{it}")).collect() };
             let policy = rules.toml() + &tools.iter().map(|tool| rule_with_expression(tool)).collect::<String>();
-            Server::binary(&binary, &policy, &rules.calls(), &[]).await
+            Server::binary(&binary, protocol, &policy, &rules.calls(), &[]).await
         }
         "max_actions" => {
-            Server::binary(&binary, &format!("max_actions = 1000000000\n{}", rules.toml()), &rules.calls(), &[]).await
+            Server::binary(
+                &binary,
+                protocol,
+                &format!("max_actions = 1000000000\n{}", rules.toml()),
+                &rules.calls(),
+                &[],
+            )
+            .await
         }
-        _ => Server::binary(&binary, &rules.toml(), &rules.calls(), &[]).await,
+        _ => Server::binary(&binary, protocol, &rules.toml(), &rules.calls(), &[]).await,
     }
 }
 

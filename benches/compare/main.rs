@@ -3,6 +3,7 @@
 mod cost;
 mod empty;
 mod fleet;
+mod inbox;
 mod load;
 mod protocol;
 mod reload;
@@ -24,7 +25,7 @@ use anyhow::{Result, bail};
 async fn main() -> Result<()> {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["cost", "reload", "waiting", "scaling", "fleet"].map(Into::into).into();
+        parts = ["cost", "reload", "waiting", "scaling", "fleet", "inbox"].map(Into::into).into();
     }
     for part in parts {
         match part.split_once('=').unwrap_or((&part, "")) {
@@ -33,9 +34,12 @@ async fn main() -> Result<()> {
             ("reload", _) => reload::run().await?,
             ("waiting", _) => waiting::run().await?,
             ("fleet", _) => fleet::run().await?,
+            ("inbox", _) => inbox::run().await?,
             ("scaling", _) => scaling::run().await?,
             ("soak", _) => soak::run().await?,
-            _ => bail!("`{part}` is no part of the benchmark; name cost, reload, waiting, scaling, fleet or soak"),
+            _ => {
+                bail!("`{part}` is no part of the benchmark; name cost, reload, waiting, scaling, fleet, inbox or soak")
+            }
         }
     }
     Ok(())

@@ -21,6 +21,7 @@ use crate::{
 #[derive(Clone, Copy)]
 pub enum Protocol {
     Gate,
+    GateOverHttp,
     Opa,
     Cerbos,
 }
@@ -48,6 +49,11 @@ impl Protocol {
         let Call { tool, command, session, .. } = call.clone();
         match self {
             Self::Gate => framed(gate_request(call).encode_to_vec()),
+            Self::GateOverHttp => {
+                let arguments = json!({"command": command});
+                let call = json!({"tool": tool, "arguments": arguments, "agent": "bench", "session": session, "cwd": CWD, "home": HOME});
+                call.to_string().into()
+            }
             Self::Opa => {
                 let input = json!({"tool": tool, "command": command, "agent": "bench", "session": session});
                 json!({"input": input}).to_string().into()
@@ -65,6 +71,10 @@ impl Protocol {
     fn is_allow(self, reply: &[u8]) -> Option<bool> {
         let [allow, deny, given] = match self {
             Self::Opa => return serde_json::from_slice::<Value>(reply).ok()?.get("result")?.as_bool(),
+            Self::GateOverHttp => {
+                let verdict = serde_json::from_slice::<Value>(reply).ok()?.get_mut("verdict")?.take();
+                return (verdict == "allow" || verdict == "deny").then(|| verdict == "allow");
+            }
             Self::Gate => {
                 [pb::Verdict::Allow as i32, pb::Verdict::Deny as i32, Verdict::decode(reply.get(5..)?).ok()?.verdict]
             }
@@ -76,10 +86,11 @@ impl Protocol {
     pub async fn connect(self, address: SocketAddr) -> Result<Connection> {
         let stream = tokio::net::TcpStream::connect(address).await?;
         stream.set_nodelay(true)?;
-        let (uri, sender) = if let Self::Opa = self {
+        let (uri, sender) = if let Self::Opa | Self::GateOverHttp = self {
             let (sender, traffic) = http1::handshake(TokioIo::new(stream)).await?;
             tokio::spawn(traffic);
-            ("/v1/data/gate/allow".to_owned(), Sender::Rest(sender))
+            let path = if let Self::Opa = self { "/v1/data/gate/allow" } else { "/api/v1/check" };
+            (path.to_owned(), Sender::Rest(sender))
         } else {
             let (sender, traffic) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
             tokio::spawn(traffic);
@@ -99,7 +110,8 @@ impl Connection {
         let response = match &mut self.sender {
             Sender::Rest(sender) => {
                 sender.ready().await?;
-                sender.send_request(request.header("host", "localhost").body(body)?).await?
+                let request = request.header("host", "localhost").header("content-type", "application/json");
+                sender.send_request(request.body(body)?).await?
             }
             Sender::Grpc(sender) => {
                 let request = request.header("content-type", "application/grpc").header("te", "trailers");

@@ -56,11 +56,11 @@ impl Server {
     }
 
     pub async fn askfirst(policy: &str, calls: &[Call], flags: &[&str]) -> Result<Self> {
-        Self::binary(ASKFIRST, policy, calls, flags).await
+        Self::binary(ASKFIRST, Protocol::Gate, policy, calls, flags).await
     }
 
     /// Any build of askfirst.
-    pub async fn binary(path: &str, policy: &str, calls: &[Call], flags: &[&str]) -> Result<Self> {
+    pub async fn binary(path: &str, protocol: Protocol, policy: &str, calls: &[Call], flags: &[&str]) -> Result<Self> {
         let mut command = Command::new(path);
         command.args(["serve", "--policy=policy.toml", "--state-dir=state"]).args(flags);
         command.env("ASKFIRST_REVIEW_TOKEN", TOKEN);
@@ -69,7 +69,7 @@ impl Server {
             let reviewers = has_reviewers.then(|| format!("--review-listen={second}"));
             reviewers.into_iter().chain([format!("--listen={address}")]).collect()
         };
-        Self::start(Protocol::Gate, calls, command, ("policy.toml", policy.into()), words).await
+        Self::start(protocol, calls, command, ("policy.toml", policy.into()), words).await
     }
 
     pub async fn opa(rules: &Rules) -> Result<Self> {

@@ -41,7 +41,8 @@ impl Interceptor for Bearer {
 pub struct Client {
     pub runtime: Arc<Runtime>,
     address: Address,
-    transport: Transport,
+    channel: Channel,
+    bearer: Bearer,
 }
 
 impl Client {
@@ -55,26 +56,35 @@ impl Client {
             .map_err(|_| anyhow!("`{address}` is not an address; write HOST:PORT, https://HOST:PORT or unix:PATH"))?;
         let endpoint = if address.has_tls() { endpoint.tls_config(tls_settings()?)? } else { endpoint };
         let endpoint = endpoint.connect_timeout(Duration::from_secs(5)).http2_keep_alive_interval(LONGEST_REPLY);
+        let channel = runtime.block_on(async { endpoint.connect_lazy() });
+        Self { runtime: runtime.into(), address, channel, bearer: Bearer(None) }.with_token(token)
+    }
+
+    /// The same connection, for someone else.
+    pub fn with_token(&self, token: Option<&str>) -> anyhow::Result<Self> {
         let header = token.map(|token| format!("Bearer {}", token.trim()).parse()).transpose();
         let bearer = Bearer(header.ok().context("the token holds characters that a header cannot carry")?);
-        let transport = InterceptedService::new(runtime.block_on(async { endpoint.connect_lazy() }), bearer);
-        Ok(Self { runtime: runtime.into(), address, transport })
+        Ok(Self { bearer, ..self.clone() })
+    }
+
+    fn transport(&self) -> Transport {
+        InterceptedService::new(self.channel.clone(), self.bearer.clone())
     }
 
     pub fn gate(&self) -> GateServiceClient<Transport> {
-        GateServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+        GateServiceClient::new(self.transport()).max_decoding_message_size(usize::MAX)
     }
 
     pub fn health(&self) -> HealthClient<Transport> {
-        HealthClient::new(self.transport.clone())
+        HealthClient::new(self.transport())
     }
 
     pub fn reviews(&self) -> ReviewServiceClient<Transport> {
-        ReviewServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+        ReviewServiceClient::new(self.transport()).max_decoding_message_size(usize::MAX)
     }
 
     pub fn admin(&self) -> AdminServiceClient<Transport> {
-        AdminServiceClient::new(self.transport.clone()).max_decoding_message_size(usize::MAX)
+        AdminServiceClient::new(self.transport()).max_decoding_message_size(usize::MAX)
     }
 
     pub fn approval(&self, id: &str) -> anyhow::Result<proto::Approval> {

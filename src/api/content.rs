@@ -17,7 +17,7 @@ pub fn read_content(request: proto::CheckContentRequest) -> Result<Content, Stat
         Ok(proto::Stage::Input) => Stage::Input,
         Ok(proto::Stage::Output) => Stage::Output,
         Ok(proto::Stage::Result) => Stage::Result,
-        _ => return Err(invalid("`stage` must be STAGE_INPUT, STAGE_OUTPUT or STAGE_RESULT")),
+        _ => return Err(invalid("`stage` must be input, output or result")),
     };
     let json = is_json.then(|| parse_value(&text, CONTENT_DEPTH)).transpose().map_err(|_| {
         invalid(format!(

@@ -10,8 +10,10 @@ mod decisions;
 pub mod export;
 mod gate;
 pub mod json;
+mod json_form;
 pub mod proto;
 mod review;
+pub mod web;
 
 use std::time::{Duration, SystemTime};
 

@@ -2,6 +2,6 @@
 
 #![allow(clippy::all, clippy::restriction, dead_code, reason = "generated")]
 
-tonic::include_proto!("askfirst.v1");
+tonic::include_proto!("with_json/askfirst.v1");
 
 pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");

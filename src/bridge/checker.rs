@@ -12,7 +12,7 @@ use crate::{
     api::proto::{self, Cause, CheckToolCallRequest, Duty, RunResult, Verdict},
 };
 
-const LONGEST_REPLY: Duration = Duration::from_secs(4);
+pub(super) const LONGEST_REPLY: Duration = Duration::from_secs(4);
 /// A daemon that is gone for longer is not restarting.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
 /// A report that is late holds up nothing for longer.
@@ -27,11 +27,14 @@ pub enum Stage {
     Result,
 }
 
+#[derive(Clone)]
 pub struct Checker {
     pub client: Client,
     /// Error messages call this bridge by this name.
     pub name: String,
     pub screens_results: bool,
+    /// The tool works on this machine's files, so a look at the disk shows what it would find.
+    pub shares_files: bool,
     /// The operator has chosen to go without the guards of these stages.
     pub skipped: Vec<Stage>,
     pub wait: Duration,
@@ -183,6 +186,9 @@ impl Checker {
     }
 
     async fn look(&self, call: CheckToolCallRequest) -> anyhow::Result<CheckToolCallRequest> {
+        if !self.shares_files {
+            return Ok(call);
+        }
         disk::look(call, |request| async { self.soon(self.client.gate().list_paths(request)).await }).await
     }
 
@@ -196,7 +202,10 @@ fn is_outage(status: &Status) -> bool {
     matches!(status.code(), Code::Unavailable | Code::Unknown | Code::Cancelled)
 }
 
-async fn within<T>(span: Duration, rpc: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Status> {
+pub(super) async fn within<T>(
+    span: Duration,
+    rpc: impl Future<Output = Result<Response<T>, Status>>,
+) -> Result<T, Status> {
     let late = |_| Status::deadline_exceeded("the daemon did not answer in time");
     timeout(span, rpc).await.map_err(late)?.map(Response::into_inner)
 }

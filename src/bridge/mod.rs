@@ -16,7 +16,7 @@ use crate::call::{JsonError, parse_value};
 /// The JSON of a host, a client or a server may nest this deep.
 const MOST_DEPTH: usize = 120;
 /// A message, or a server's whole list of tools, may be this long.
-const MOST_BYTES: usize = 64 << 20;
+pub const MOST_BYTES: usize = 64 << 20;
 
 fn parse_json(text: &str) -> Result<serde_json::Value, JsonError> {
     parse_value(text, MOST_DEPTH)

@@ -68,6 +68,9 @@ pub struct Call {
     /// The arguments that the policy takes for words to people. The engine sets these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub note_arguments: Vec<String>,
+    /// The tool has no typed path or command, so the call is the same in any folder. The engine sets this too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_folders: bool,
     #[serde(skip)]
     pub withdraws_on_cancel: bool,
     #[serde(skip)]
@@ -158,7 +161,23 @@ impl Call {
         let arguments = self.identity_json();
         let mut parts = vec!["call", &self.server, &self.tool, &arguments];
         parts.extend(self.seen_on_disk());
-        self.caller.digest(&parts)
+        self.identity_of_caller().digest(&parts)
+    }
+
+    /// Returns what of the caller makes this call the one that it is.
+    pub fn identity_of_caller(&self) -> Cow<'_, Caller> {
+        if !self.ignores_folders {
+            return Cow::Borrowed(&self.caller);
+        }
+        let (cwd, workspace, home) = Default::default();
+        Cow::Owned(Caller { cwd, workspace, home, ..self.caller.clone() })
+    }
+
+    /// Returns the same call with its folders as part of its identity, if they are not yet and it names any.
+    pub fn bound_to_folders(&self) -> Option<Self> {
+        let Caller { cwd, workspace, home, .. } = &self.caller;
+        let has_folders = [cwd, workspace, home].iter().any(|folder| !folder.is_empty());
+        (self.ignores_folders && has_folders).then(|| Self { ignores_folders: false, ..self.clone() })
     }
 
     /// Returns the links and the protected files that the client saw, as pairs. A yes holds only while they are the same.

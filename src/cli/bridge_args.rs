@@ -27,7 +27,7 @@ pub struct BridgeArgs {
     pub agent: Option<String>,
     /// The person on whose behalf the agent acts
     #[arg(long)]
-    user: Option<String>,
+    pub user: Option<String>,
     /// What `./` means in the policy [default: the host's project, or the first folder in the server's command]
     #[arg(long, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
@@ -50,7 +50,7 @@ impl BridgeArgs {
 
     pub fn checker(&self, name: String, screens_results: bool) -> anyhow::Result<Checker> {
         let (client, skipped) = (self.target.connect()?, self.skip_guards.clone());
-        Ok(Checker { client, name, screens_results, skipped, wait: self.wait() })
+        Ok(Checker { client, name, screens_results, shares_files: true, skipped, wait: self.wait() })
     }
 
     pub fn caller(&self, default_agent: &str) -> anyhow::Result<CheckToolCallRequest> {

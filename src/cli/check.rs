@@ -141,7 +141,7 @@ pub fn run(args: Args) -> Outcome {
     }
     let response = client.wait_for(client.gate().check_tool_call(request))?;
     if args.json {
-        json::write_line(&mut io::stdout(), &json::decision(&response))?;
+        json::write_line(&mut io::stdout(), &serde_json::to_value(&response)?)?;
     } else {
         let approval = if response.verdict() == Verdict::Pending {
             format!(" (approval {})", response.approval_id)

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 pub use crate::api::json::{approval, object, time, value, word};
-use crate::{api::proto, model::Decision, text::visible_json};
+use crate::{model::Decision, text::visible_json};
 
 pub fn write_line(output: &mut impl Write, value: &Value) -> io::Result<()> {
     writeln!(output, "{}", visible_json(&value.to_string()))
@@ -43,19 +43,4 @@ pub fn offline_decision(decision: &Decision) -> Map<String, Value> {
     let changed = decision.arguments.as_deref().map(|arguments| ("arguments", object(arguments)));
     let shadow = decision.shadow.as_ref().map(|shadow| ("shadow", json!(shadow)));
     fields.into_iter().chain(changed).chain(shadow).map(|(name, value)| (name.to_owned(), value)).collect()
-}
-
-pub fn decision(response: &proto::CheckToolCallResponse) -> Value {
-    json!({
-        "verdict": word(response.verdict().as_str_name()),
-        "cause": word(response.cause().as_str_name()),
-        "reason": response.reason,
-        "risk": word(response.risk().as_str_name()),
-        "rule_ids": response.rule_ids,
-        "arguments": value(&response.arguments_json),
-        "result": value(&response.result_json),
-        "approval_id": response.approval_id,
-        "decision_id": response.decision_id,
-        "policy_version": response.policy_version,
-    })
 }

@@ -64,8 +64,8 @@ enum Command {
     Report(report::Args),
     /// Gate a coding agent's tool calls, as its hook
     Hook(hook::Args),
-    /// Gate the tool calls of a stdio MCP server
-    Mcp(mcp::Args),
+    /// Gate the tool calls of an MCP server
+    Mcp(Box<mcp::Args>),
     /// Exit 0 if a daemon is serving, for probes
     Health(health::Args),
     /// Drop a session's grants and cancel its open requests, as its agent would
@@ -145,7 +145,7 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Health(args) => health::run(args),
             Self::Hook(args) => hook::run(args),
-            Self::Mcp(args) => mcp::run(args),
+            Self::Mcp(args) => mcp::run(*args),
             Self::Review(target) => review(&target),
             Self::Approvals(args) => approvals::run(args),
             Self::Allow(args) => allow::run(args),

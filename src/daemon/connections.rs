@@ -109,15 +109,12 @@ impl Connections {
         peer: Option<Peer>,
         activity: &Arc<Activity>,
     ) {
-        let service = service_fn(|mut request: Request<Incoming>| {
+        let service = service_fn(|request: Request<Incoming>| {
             let under_way = activity.clone();
             under_way.last_request.store(self.ticks.fetch_add(1, Relaxed), Relaxed);
-            if let Some(peer) = peer.filter(|_| self.services.takes_http1()) {
-                request.extensions_mut().insert(peer);
-            }
             let taken = Taken::default();
             let request = request.map(|body| Metered::new(body, self.bytes.clone(), taken.clone()));
-            let response = self.services.call(request);
+            let response = self.services.call(request, peer);
             async move { (response.await.map(|response| response.map(|body| until_sent(body, taken))), under_way).0 }
         });
         let mut builder = Builder::new(TokioExecutor::new());
@@ -128,7 +125,6 @@ impl Connections {
             .timer(TokioTimer::new())
             .keep_alive_interval(Duration::from_secs(30))
             .max_concurrent_streams(MOST_STREAMS);
-        let builder = if self.services.takes_http1() { builder } else { builder.http2_only() };
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         let was_closed = tokio::select! {
             biased;

@@ -8,6 +8,7 @@ mod desktop;
 mod listener;
 mod metered;
 mod policy_source;
+mod proxy;
 mod reload;
 mod services;
 pub mod settings;
@@ -39,6 +40,7 @@ use self::{
 };
 pub use self::{
     policy_source::{Load, PolicySource, config_home, usual_policy},
+    proxy::ProxyListener,
     reload::first_load,
     state_dir::StateDir,
 };
@@ -137,7 +139,11 @@ impl Daemon {
         for listener in agent_listeners {
             let needs_token = listener.is_exposed() && !settings.insecure_listen;
             let agents = Agents { engine: engine.clone(), telemetry: telemetry.clone(), needs_token };
-            daemon.serve("agents", listener, services::for_agents(agents, &daemon.draining).await?);
+            daemon.serve(
+                "agents",
+                listener,
+                services::for_agents(agents, &settings.allow_host, &daemon.draining).await?,
+            );
         }
         match review_listener.zip(owner_token) {
             Some((listener, owner_token)) => {
@@ -205,12 +211,17 @@ async fn agent_listeners(settings: &Settings, policy: &Policy) -> anyhow::Result
 
 /// What each listener may take, within what the system lets the process open.
 fn capacity(settings: &Settings) -> Capacity {
+    let share = raise_file_limit() / (settings.listen.len() + 2);
+    let bytes = usize::try_from(settings.limits.max_buffered_size.0).unwrap_or(usize::MAX);
+    Capacity { connections: share.clamp(1, settings.limits.max_connections.get()), bytes }
+}
+
+/// Returns how many files are left for connections.
+fn raise_file_limit() -> usize {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).saturating_sub(SPARE_FILES);
-    let share = usize::try_from(files).unwrap_or(usize::MAX) / (settings.listen.len() + 2);
-    let bytes = usize::try_from(settings.limits.max_buffered_size.0).unwrap_or(usize::MAX);
-    Capacity { connections: share.clamp(1, settings.limits.max_connections.get()), bytes }
+    usize::try_from(files).unwrap_or(usize::MAX)
 }
 
 async fn open_engine(

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc};
 
 use axum::Router;
-use hyper::{Request, Response, header::CONTENT_TYPE};
+use hyper::{Request, Response, Version, header::CONTENT_TYPE};
 use tokio_util::sync::CancellationToken;
 use tonic::{body::Body, codegen::BoxFuture, service::Routes};
 use tonic_health::ServingStatus;
@@ -11,6 +11,7 @@ use tower_service::Service;
 
 use super::metered::Metered;
 use crate::{
+    api::Peer,
     api::proto::{
         self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
         review_service_server::ReviewServiceServer,
@@ -31,17 +32,16 @@ pub struct Services {
 }
 
 impl Services {
-    /// The agents' listener speaks only gRPC.
-    pub fn takes_http1(&self) -> bool {
-        self.gate.is_none()
-    }
-
     /// No service has to be waited for, since they are always ready.
-    pub fn call(&self, request: Request<Metered>) -> BoxFuture<Response<Body>, Infallible> {
-        match &self.gate {
-            Some(gate) if request.uri().path().starts_with("/askfirst.v1.GateService/") => gate.clone().call(request),
-            _ if is_grpc(&request) => Box::pin(self.routes.clone().call(request)),
-            _ => {
+    pub fn call(&self, mut request: Request<Metered>, peer: Option<Peer>) -> BoxFuture<Response<Body>, Infallible> {
+        let is_check = request.uri().path().starts_with("/askfirst.v1.GateService/");
+        match (is_grpc(&request), &self.gate) {
+            (true, Some(gate)) if is_check => gate.clone().call(request),
+            (true, _) => Box::pin(self.routes.clone().call(request)),
+            (false, _) => {
+                if let Some(peer) = peer {
+                    request.extensions_mut().insert(peer);
+                }
                 let response = self.web.clone().call(request);
                 Box::pin(async { Ok(response.await?.map(Body::new)) })
             }
@@ -49,20 +49,33 @@ impl Services {
     }
 }
 
-/// gRPC answers even an unknown path with status 200, which a browser or a script would take for success.
+/// gRPC answers even an unknown path with status 200, which a browser or a script would take for success. A web page
+/// could send its content type, but only over HTTP/1 to a listener without TLS.
 fn is_grpc(request: &Request<Metered>) -> bool {
-    request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+    request.version() == Version::HTTP_2
+        && request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
 }
 
 pub fn for_probes(metrics: Arc<Metrics>, draining: &CancellationToken) -> Services {
     Services { gate: None, routes: Routes::default(), web: http::ops::router(draining.clone(), metrics) }
 }
 
-pub async fn for_agents(agents: Agents, draining: &CancellationToken) -> anyhow::Result<Services> {
+/// gRPC's health service lets `askfirst health` probe it.
+pub async fn for_proxy(web: Router, draining: &CancellationToken) -> anyhow::Result<Services> {
+    Ok(Services { gate: None, routes: with_health_and_reflection(Routes::default(), &[], draining).await?, web })
+}
+
+pub async fn for_agents(
+    agents: Agents,
+    allowed_hosts: &[String],
+    draining: &CancellationToken,
+) -> anyhow::Result<Services> {
     let max_bytes = agents.engine.settings.max_request_bytes;
-    let gate = GateServiceServer::new(agents).max_decoding_message_size(max_bytes);
+    let agents = Arc::new(agents);
+    let web = http::gate::router(&agents, max_bytes, allowed_hosts.into());
+    let gate = GateServiceServer::from_arc(agents).max_decoding_message_size(max_bytes);
     let routes = with_health_and_reflection(Routes::default(), &[proto::gate_service_server::SERVICE_NAME], draining);
-    Ok(Services { gate: Some(gate), routes: routes.await?, web: Router::new() })
+    Ok(Services { gate: Some(gate), routes: routes.await?, web })
 }
 
 pub async fn for_reviewers(

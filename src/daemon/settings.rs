@@ -30,6 +30,9 @@ pub struct Settings {
     /// Where agents connect: HOST:PORT or unix:PATH. May be repeated
     #[arg(long, env = "ASKFIRST_LISTEN", value_name = "ADDR", default_value = AGENT_ADDRESS, value_delimiter = ',')]
     pub listen: Vec<Address>,
+    /// A host name under which agents may call over HTTP, besides localhost and the listener's address. May be repeated
+    #[arg(long, env = "ASKFIRST_ALLOW_HOST", value_name = "NAME", value_delimiter = ',', value_parser = crate::api::web::host_name)]
+    pub allow_host: Vec<String>,
     /// Take agents from other machines with neither TLS nor tokens
     #[arg(long, env = "ASKFIRST_INSECURE_LISTEN", value_parser = BoolishValueParser::new())]
     pub insecure_listen: bool,

@@ -63,7 +63,7 @@ impl Engine {
             Subject::Question(question) if !active.policy.routes.has(&question.route) => {
                 Err(Error::Invalid(format!("the policy has no route {}", quoted(&question.route))))
             }
-            subject => Ok(Check::new(subject, active).with_notes()),
+            subject => Ok(Check::new(subject, active).with_identity()),
         };
         let mut check = run_blocking_if_large(bytes, judge).await??;
         check_name(agent, check.subject.caller())?;
@@ -88,7 +88,12 @@ impl Engine {
                 })
             }
             // This is boxed, so that a check that needs no store does not carry its state.
-            (None, _) => Box::pin(self.wait(principal, &mut check, deadline, observation)).await,
+            (None, _) => {
+                let mut withdrawal = Withdrawal::default();
+                let answer = Box::pin(self.wait(principal, &mut check, deadline, &mut withdrawal, observation)).await;
+                withdrawal.call_off();
+                answer
+            }
         };
         let (decision, is_repeat) = answer.inspect_err(|error| self.count_failure(error))?;
         if is_repeat {
@@ -150,6 +155,7 @@ impl Engine {
         principal: &Principal,
         check: &mut Check,
         deadline: Option<Instant>,
+        withdrawal: &mut Withdrawal,
         observation: &mut Observation<'_>,
     ) -> Result<(Decision, bool), Error> {
         // Listening starts before the store is read, so that no change falls between the two.
@@ -180,16 +186,14 @@ impl Engine {
                 None => false,
                 Some(waiter) => {
                     observation.waits_for(pending.decision.approval_id.as_deref());
-                    let withdrawal = Withdrawal::of(self, principal, &check.subject, &pending.decision);
-                    let looks_again = tokio::select! {
+                    withdrawal.set(self, principal, &check.subject, &pending.decision);
+                    tokio::select! {
                         biased;
                         () = self.stopping.cancelled() => false,
                         () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => false,
                         () = waiter.changed() => true,
                         () = sleep(pause) => true,
-                    };
-                    withdrawal.call_off();
-                    looks_again
+                    }
                 }
             };
             if !looks_again {

@@ -19,13 +19,18 @@ pub struct Cleared {
 }
 
 /// Takes a request back when it is dropped, which is all that a waiting check learns of its client's going.
-pub struct Withdrawal(Option<(Arc<Engine>, Principal, String, String)>);
+#[derive(Default)]
+pub struct Withdrawal(Option<Box<Waiting>>);
+
+/// The last two are the session and the approval's id.
+type Waiting = (Arc<Engine>, Principal, String, String);
 
 impl Withdrawal {
-    pub fn of(engine: &Arc<Engine>, principal: &Principal, subject: &Subject, pending: &Decision) -> Self {
+    pub fn set(&mut self, engine: &Arc<Engine>, principal: &Principal, subject: &Subject, pending: &Decision) {
         let call = subject.call().filter(|call| call.withdraws_on_cancel);
         let request = call.zip(pending.approval_id.as_ref());
-        Self(request.map(|(call, id)| (engine.clone(), principal.clone(), call.caller.session.clone(), id.clone())))
+        self.0 = request
+            .map(|(call, id)| (engine.clone(), principal.clone(), call.caller.session.clone(), id.clone()).into());
     }
 
     pub fn call_off(mut self) {
@@ -37,7 +42,7 @@ impl Drop for Withdrawal {
     fn drop(&mut self) {
         // A daemon that stops keeps its requests for its next start.
         if let Some((engine, principal, session, id)) =
-            self.0.take().filter(|(engine, ..)| !engine.stopping.is_cancelled())
+            self.0.take().map(|it| *it).filter(|(engine, ..)| !engine.stopping.is_cancelled())
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn(async move { engine.clear(&principal, session, Some(id)).await });

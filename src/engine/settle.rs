@@ -37,10 +37,12 @@ impl Check {
         Self { passed: self.passed.clone(), ..Self::new(self.subject.clone(), active) }
     }
 
-    /// Tells the call which of its arguments are notes. This happens once, so that its digest stays while it waits.
-    pub(super) fn with_notes(mut self) -> Self {
+    /// Tells the call what is no part of its identity. This happens once, so that its digest stays while it waits.
+    pub(super) fn with_identity(mut self) -> Self {
         if let Subject::Call(call) = &mut self.subject {
-            Arc::make_mut(call).note_arguments = std::mem::take(&mut self.judgement.session_effects.note_arguments);
+            let (call, effects) = (Arc::make_mut(call), &mut self.judgement.session_effects);
+            call.note_arguments = std::mem::take(&mut effects.note_arguments);
+            call.ignores_folders = effects.ignores_folders;
         }
         self
     }
@@ -85,12 +87,28 @@ impl Check {
             // A no goes to all who waited for it, and a yes only to the first. A freeze gives its own reason.
             return Ok(Progress::Decided((&ended).into()));
         }
-        if let Some(approval) = change.tx.approval_for(check.subject.digest())?
+        if let Some(approval) = check.bound_approval(change.tx)?
             && let Some(progress) = check.by_approval(change, approval)?
         {
             return Ok(progress);
         }
         Ok(check.by_policy(change.tx)?)
+    }
+
+    /// An approval from 0.1.0, or from a policy that typed the tool's paths, is bound to the folders too. It moves to the
+    /// digest on which this check waits.
+    fn bound_approval(&self, tx: &mut dyn Tx) -> Stored<Option<Approval>> {
+        let digest = self.subject.digest();
+        if let found @ Some(_) = tx.approval_for(digest)? {
+            return Ok(found);
+        }
+        let Some(call) = self.subject.call().and_then(|call| call.bound_to_folders()) else { return Ok(None) };
+        let Some(mut approval) = tx.approval_for(call.digest())? else { return Ok(None) };
+        approval.binding = Some(digest);
+        if let Subject::Call(call) = &mut approval.subject {
+            Arc::make_mut(call).ignores_folders = true;
+        }
+        tx.save_approval(&approval).map(|()| Some(approval))
     }
 
     /// The same check, judged with the session's labels and, for a plan, its totals.
@@ -110,7 +128,7 @@ impl Check {
     /// Every call goes ahead, so every call counts.
     fn in_shadow(&self, change: &mut Change) -> Result<Decision, Error> {
         // A yes to a call that has gone ahead would let it through again once the policy is enforced.
-        if let Some(approval) = change.tx.approval_for(self.subject.digest())? {
+        if let Some(approval) = self.bound_approval(change.tx)? {
             change.cancel(
                 approval,
                 Cause::Cancelled,

@@ -119,6 +119,7 @@ impl GateService for Agents {
             let describe = |tool: String| {
                 let (risk, effect) = active.describe(&request.agent, &tool);
                 proto::ToolDescription {
+                    always_denied: active.always_denies(&request.agent, &tool),
                     tool,
                     risk: proto::Risk::from(risk).into(),
                     effect: proto::Effect::from(effect).into(),

@@ -9,21 +9,20 @@ use axum::{
         DefaultBodyLimit, Path, Query, State,
         rejection::{BytesRejection, PathRejection, QueryRejection},
     },
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, StatusCode},
     middleware,
-    response::{IntoResponse, Response},
     routing::{any, get, post},
 };
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 use tonic::Status;
 
+use super::reply::{Failure, Reply, openapi, respond};
 use crate::{
     api::{self, invalid, json, proto::GrantTerms},
     engine::{Engine, Error},
     model::{self, NewVote, Principal},
     store,
-    text::visible_json,
     time::above_zero,
 };
 
@@ -74,6 +73,7 @@ pub fn router(engine: Arc<Engine>) -> Router {
         .route("/api/v1/approvals/{id}", get(show).fallback(unknown))
         .route("/api/v1/approvals/{id}/answer", post(answer).fallback(unknown))
         .route("/api/v1/decisions", get(super::decisions::search).fallback(unknown))
+        .route("/api/v1/openapi.json", get(openapi).fallback(unknown))
         .route("/api/{*rest}", any(unknown))
         .layer(middleware::from_fn_with_state(engine.clone(), super::origins::let_listed_pages_in))
         .layer(DefaultBodyLimit::max(engine.settings.max_request_bytes))
@@ -106,14 +106,16 @@ async fn answer(
     body: Result<Bytes, BytesRejection>,
 ) -> Reply {
     let principal = admit(&engine, &headers).await?;
-    let body = body.map_err(|_| invalid("the body is cut short, or larger than `--max-request-size`"))?;
+    let body = body.map_err(|_| {
+        invalid("the body is cut short, or larger than `--max-request-size` or the rest of `--max-buffered-size`")
+    })?;
     let item = engine.vote(&principal, read_vote(id.map_err(invalid)?.0, &body)?).await?;
     Ok(respond(StatusCode::OK, &json::approval(&item.into())))
 }
 
 /// gRPC's own fallback would answer 200, which a script takes for success.
 async fn unknown() -> Failure {
-    Failure(Status::not_found(
+    Failure::from(Status::not_found(
         "no such request; use GET /api/v1/approvals, GET /api/v1/approvals/ID, POST /api/v1/approvals/ID/answer or GET /api/v1/decisions",
     ))
 }
@@ -144,28 +146,3 @@ fn read_vote(approval_id: String, body: &[u8]) -> Result<NewVote, Status> {
 }
 
 type Id = Result<Path<String>, PathRejection>;
-pub(super) type Reply = Result<Response, Failure>;
-
-pub(super) struct Failure(Status);
-
-impl<T: Into<Status>> From<T> for Failure {
-    fn from(error: T) -> Self {
-        Self(error.into())
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let (status, code) = api::http_status(&self.0);
-        respond(status, &json!({"error": self.0.message(), "code": code}))
-    }
-}
-
-pub(super) fn respond(status: StatusCode, body: &Value) -> Response {
-    let headers = [
-        (header::CONTENT_TYPE, "application/json"),
-        (header::CACHE_CONTROL, "no-store"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    (status, headers, format!("{}\n", visible_json(&body.to_string()))).into_response()
-}

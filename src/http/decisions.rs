@@ -9,7 +9,10 @@ use axum::{
 use serde::Deserialize;
 use serde_json::json;
 
-use super::approvals::{Reply, admit, respond};
+use super::{
+    approvals::admit,
+    reply::{Reply, respond},
+};
 use crate::{
     api::{self, invalid, json, proto},
     engine::Engine,

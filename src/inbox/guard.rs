@@ -1,16 +1,17 @@
 //! What every request must pass, and the headers of every response.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, Uri, uri::Authority},
+    http::{HeaderValue, StatusCode, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use url::Url;
 
 use super::Inbox;
-use crate::api::Peer;
+use crate::api::web::{host, is_own_host};
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -44,20 +45,9 @@ pub async fn guard(State(inbox): State<Arc<Inbox>>, request: Request, next: Next
     response
 }
 
-pub fn host(uri: &Uri, headers: &HeaderMap) -> Option<Authority> {
-    let header = || headers.get("host")?.to_str().ok()?.parse().ok();
-    uri.authority().cloned().or_else(header)
-}
-
-/// Any port will do, because a forwarded port has another number.
 fn is_own(inbox: &Inbox, host: &Authority, request: &Request) -> bool {
-    let name = host.host().to_ascii_lowercase();
-    let reached = request.extensions().get::<Peer>().map(|peer| peer.local);
-    let is_own_address = |ip: IpAddr| ip.is_loopback() || reached.is_some_and(|own| own.ip().to_canonical() == ip);
-    name == "localhost"
-        || name.ends_with(".localhost")
-        || name.trim_matches(['[', ']']).parse().is_ok_and(is_own_address)
-        || inbox.public_url.as_ref().is_some_and(|url| url.host_str() == Some(&name))
+    let is_public = |url: &Url| url.host_str().is_some_and(|name| name.eq_ignore_ascii_case(host.host()));
+    is_own_host(host, request.extensions().get()) || inbox.public_url.as_ref().is_some_and(is_public)
 }
 
 /// A client that sends neither header is no browser, and so carries nobody's cookie unawares.

@@ -18,12 +18,12 @@ use url::Url;
 use super::{
     Inbox,
     form::{Form, own_page},
-    guard::host,
     page::{Frame, Problem, Reply, render},
     sign_in::{LARGEST_FORM, next, page},
     visitor::SESSION,
 };
 use crate::{
+    api::web::host,
     engine::Error,
     model::Credential,
     oidc::Attempt,

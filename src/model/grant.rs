@@ -119,10 +119,10 @@ impl Grant {
         if terms.any_arguments {
             return grant;
         }
-        let Caller { cwd, workspace, context, .. } = &call.caller;
+        let Caller { cwd, workspace, context, .. } = &*call.identity_of_caller();
         let context: Arguments = context.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
         Self {
-            folders: Some(folders(call)),
+            folders: Some(folders(call, &call.identity_of_caller())),
             folder: if cwd.is_empty() { workspace } else { cwd }.clone(),
             context: if context.is_empty() { String::new() } else { canonical(&MaskedObject(&context)) },
             ..grant
@@ -190,7 +190,9 @@ impl Grant {
 
     /// Whether a call that has its key is also made in the folders and the context that it is bound to.
     pub(super) fn is_for_folders_of(&self, call: &Call) -> bool {
-        self.folders.is_none_or(|bound| bound == folders(call))
+        // A grant from 0.1.0 is bound to the folders of any tool.
+        self.folders
+            .is_none_or(|bound| [&call.identity_of_caller(), &call.caller].iter().any(|it| bound == folders(call, it)))
     }
 
     /// The session that it ends with.
@@ -220,7 +222,7 @@ fn workspaces(caller: &Caller) -> Vec<String> {
     all.take(MOST_LEVELS).map(Into::into).collect()
 }
 
-fn folders(call @ Call { caller, server, .. }: &Call) -> Digest {
+fn folders(call @ Call { server, .. }: &Call, caller: &Caller) -> Digest {
     let context = canonical(&caller.context);
     let named = [server.as_str(), &caller.cwd, &caller.workspace, &caller.home, &context];
     Digest::of(named.into_iter().chain(call.seen_on_disk()))

@@ -52,6 +52,11 @@ pub enum ArgumentKind {
 }
 
 impl ArgumentKind {
+    /// Returns true if what it names depends on the call's folders.
+    pub fn uses_folders(self) -> bool {
+        !matches!(self, Self::Url | Self::Sql | Self::Note | Self::Number)
+    }
+
     /// Returns true if it only changes what the other arguments mean. Such an argument is read first.
     fn is_setting(self) -> bool {
         matches!(

@@ -67,9 +67,9 @@ impl ActivePolicy {
         }
         if let Some(reason) = self.overrides.freeze(subject.caller()) {
             judgement.deny(Cause::Operator, reason, vec![]);
-            let note_arguments = judgement.session_effects.note_arguments;
+            let SessionEffects { note_arguments, ignores_folders, .. } = judgement.session_effects;
             judgement.session_effects =
-                SessionEffects { is_overridden: true, note_arguments, ..SessionEffects::default() };
+                SessionEffects { is_overridden: true, note_arguments, ignores_folders, ..SessionEffects::default() };
         }
         judgement
     }

@@ -2,7 +2,7 @@
 
 use super::{
     ActivePolicy, Effect, Stage,
-    matcher::{Fit, MatchContext, ToolName},
+    matcher::{Fit, MatchContext, Matchers, Side, ToolName, ToolPattern},
     rule::Rule,
     tools::Tools,
 };
@@ -39,10 +39,32 @@ impl ActivePolicy {
         duties.into_iter().filter_map(|(duty, is_needed)| is_needed.then_some(duty)).collect()
     }
 
+    /// Returns true only if no arguments, user, time or label could save a call of the tool by this agent.
+    pub fn always_denies(&self, agent: &str, tool: &str) -> bool {
+        let call = bare_call(agent, tool);
+        let name = ToolName::of(&call);
+        let tool = self.policy.tool(&name, agent, None, None);
+        let context = MatchContext::new(&call, name, tool.tier);
+        let may_match = |matchers: &Matchers| {
+            let names = |pattern: &ToolPattern| pattern.matches(&context.name, Side::Strict);
+            (matchers.tools.is_empty() || matchers.tools.iter().any(names))
+                && (matchers.agents.is_empty() || matchers.agents.iter().any(|glob| glob.matches(agent)))
+                && (matchers.operations.is_none() || !tool.typed.is_empty())
+        };
+        let denies = |rule: &Rule| {
+            let is_unconditional = !rule.matchers.has_conditions() && rule.matchers.users.is_empty();
+            (rule.effect == Effect::Deny && !rule.is_shadow && is_unconditional)
+                && rule.matchers.fit_call(&context) == Fit::Yes
+                && !rule.unless.iter().any(may_match)
+        };
+        let may_decide = |rule: &Rule| rule.effect != Effect::Deny && may_match(&rule.matchers);
+        let by_tier = || self.policy.by_tier(&context) == Effect::Deny && !self.policy.rules.all().any(may_decide);
+        self.enforces && (self.policy.rules.for_tool(&context.name).any(denies) || by_tier())
+    }
+
     /// Returns the tool's risk, and what a call gets when no rule about its arguments applies.
     pub fn describe(&self, agent: &str, tool: &str) -> (Risk, Effect) {
-        let caller = Caller { agent: agent.to_owned(), ..Caller::default() };
-        let call = Call { tool: tool.to_owned(), caller, ..Call::default() };
+        let call = bare_call(agent, tool);
         let name = ToolName::of(&call);
         let requirement = self.overrides.requirement(&name, &call.caller);
         let tool = self.policy.tool(&name, agent, None, requirement.and_then(|requirement| requirement.risk));
@@ -65,4 +87,8 @@ impl ActivePolicy {
         };
         (tool.tier.raised, by_rule.unwrap_or_else(|| self.policy.by_tier(&context)).max(least))
     }
+}
+
+fn bare_call(agent: &str, tool: &str) -> Call {
+    Call { tool: tool.to_owned(), caller: Caller { agent: agent.to_owned(), ..Caller::default() }, ..Call::default() }
 }

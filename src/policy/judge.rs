@@ -111,6 +111,7 @@ impl Policy {
             labels,
             on_success,
             needs_labels: reading.context.needs_labels.get(),
+            ignores_folders: !reading.tool.uses_folders,
             is_overridden: reading.requirement.is_some(),
             note_arguments: reading
                 .tool

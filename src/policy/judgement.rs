@@ -65,6 +65,8 @@ pub struct SessionEffects {
     pub is_overridden: bool,
     /// The call's arguments that are only words for people.
     pub note_arguments: Vec<String>,
+    /// The tool has no typed path or command.
+    pub ignores_folders: bool,
 }
 
 /// One reason why a person is needed.

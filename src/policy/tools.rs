@@ -29,6 +29,8 @@ pub struct Tool<'a> {
     pub numbers: Vec<&'a ArgumentPath>,
     pub input: &'a [Field],
     pub external: bool,
+    /// It has a typed path or command.
+    pub uses_folders: bool,
 }
 
 /// A call's risk, at each step that may raise it.
@@ -143,6 +145,7 @@ impl Tools {
                 raised: at_least(floor.max(min_risk).max(required)),
                 by_root: if is_roots { listed } else { Risk::High },
             },
+            uses_folders: typed.iter().any(|(argument, _)| argument.kind.uses_folders()),
             typed,
             notes,
             numbers,

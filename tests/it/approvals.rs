@@ -36,7 +36,7 @@ fn sending_a_call_again_joins_its_approval_and_a_yes_is_collected_once() {
 
 #[test]
 fn a_call_that_differs_in_anything_that_matters_is_another_question() {
-    let daemon = Daemon::start(POLICY);
+    let daemon = Daemon::start("tools.'dock/ship' = { risk = 'high', args = { label = 'read' } }");
     let approved = shipment().but(|call| {
         call.user = "support".into();
         call.server = "dock".into();
@@ -263,4 +263,21 @@ fn unattended_answers_every_ask_at_once_and_no_deny() {
         daemon.check(&call("shred")).assert(Verdict::Deny, Cause::BlockedTool);
         assert!(daemon.owner().pending().is_empty());
     }
+}
+
+#[test]
+fn folders_are_part_of_a_call_only_if_its_tool_has_a_typed_path_or_command() {
+    let typed = |name| format!("tools.{name} = {{ risk = 'high', args = {{ path = 'write' }} }}");
+    let daemon = Daemon::start(typed("save"));
+    let in_folder = |tool, folder: &str| call(tool).args(json!({"path": "a"})).but(|it| it.cwd = folder.into());
+    for (tool, elsewhere) in [("refund", Verdict::Allow), ("save", Verdict::Pending)] {
+        daemon.owner().approve(&daemon.ask(&in_folder(tool, "/srv/one")));
+        assert_eq!(daemon.verdict(&in_folder(tool, "/srv/two")), elsewhere);
+    }
+    assert_eq!(daemon.verdict(&in_folder("refund", "/srv/one")), Verdict::Pending);
+
+    // The yes to `save` is still bound to its folder, as every one from 0.1.0 is.
+    daemon.reload(&typed("other"));
+    assert_eq!(daemon.verdict(&in_folder("save", "/srv/one")), Verdict::Allow);
+    assert_eq!(daemon.verdict(&in_folder("save", "/srv/one")), Verdict::Pending);
 }

@@ -50,7 +50,7 @@ fn a_grant_reaches_as_far_as_its_terms() {
 
 #[test]
 fn a_remembered_call_is_bound_to_its_folders_its_context_and_its_edit() {
-    let daemon = Daemon::start(POLICY);
+    let daemon = Daemon::start(format!("{POLICY}tools.ship = {{ risk = 'high', args = {{ label = 'read' }} }}"));
     remember(&daemon, &shipment(1), Terms::EXACT);
     daemon.ask(&shipment(1).but(|call| call.cwd = "/etc".into()));
     daemon.ask(&shipment(1).but(|call| call.context = [("site".into(), "south".into())].into()));

@@ -1,23 +1,6 @@
 //! A reviewer with nothing but HTTP/1.1 and JSON.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-};
-
 use crate::support::*;
-
-/// Returns the status and the body.
-fn exchange(address: &str, request_line: &str, headers: &str, body: &str) -> (u16, String) {
-    let mut stream = TcpStream::connect(address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    let framing = format!("host: {address}\r\nconnection: close\r\ncontent-length: {}\r\n", body.len());
-    stream.write_all(format!("{request_line} HTTP/1.1\r\n{framing}{headers}\r\n{body}").as_bytes()).unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
-    let (head, body) = response.split_once("\r\n\r\n").unwrap();
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
-}
 
 struct Api<'a> {
     daemon: &'a Daemon,

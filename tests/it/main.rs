@@ -32,6 +32,7 @@ mod guards;
 mod hard_input;
 mod hooks;
 mod hosts;
+mod http_gate;
 mod inbox_access;
 mod inbox_answers;
 mod inbox_lists;

@@ -119,3 +119,16 @@ fn beyond_loopback_tokens_bind_every_agent_unless_the_flag_is_given() {
         check("stranger").assert_exit(stranger);
     }
 }
+
+#[test]
+fn checks_over_http_use_the_same_certificate() {
+    let sandbox = Sandbox::with_policy(POLICY);
+    issue(&sandbox, "ca", "server");
+    let served = Served::start(sandbox, &BOTH);
+    #[expect(deprecated, reason = "the daemon is built with ring")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let authority = reqwest::Certificate::from_pem(served.sandbox.read("ca.crt").as_bytes()).unwrap();
+    let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
+    let request = client.post(format!("{}/api/v1/check", served.address)).header("content-type", "application/json");
+    assert_eq!(request.body(r#"{"tool": "lookup"}"#).send().unwrap().status(), 200);
+}

@@ -14,7 +14,7 @@ use crate::bridge::Permit;
 
 const MOST_OPEN: usize = 512;
 const LONGEST_PLAIN_ID: usize = 1024;
-const MOST_UNFINISHED: usize = 64;
+const MOST_PAUSED: usize = 64;
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
@@ -22,9 +22,11 @@ pub struct Calls {
     open: HashMap<String, Open>,
     /// These are the loose keys of the open requests whose answers hold no tool's result, oldest first.
     plain: VecDeque<String>,
-    /// The server answered these calls by asking for input. The oldest is first.
-    unfinished: VecDeque<(Instant, Option<Value>, Arc<ToolCall>, Permit)>,
 }
+
+/// The server answered these calls by asking for input. The oldest is first.
+#[derive(Default)]
+pub struct Paused(VecDeque<(Instant, Option<Value>, Arc<ToolCall>, Permit)>);
 
 pub struct Open {
     pub call: Arc<ToolCall>,
@@ -91,22 +93,24 @@ impl Calls {
         let has_token = |open: &&Open| open.call.meta("progressToken") == Some(token);
         self.open.values().find(has_token).map_or(0, |open| open.progress_sent)
     }
+}
 
+impl Paused {
     pub fn pause(&mut self, state: Option<Value>, call: Arc<ToolCall>, permit: Permit) {
-        if self.unfinished.len() == MOST_UNFINISHED {
-            self.unfinished.pop_front();
+        if self.0.len() == MOST_PAUSED {
+            self.0.pop_front();
         }
-        self.unfinished.push_back((Instant::now(), state, call, permit));
+        self.0.push_back((Instant::now(), state, call, permit));
     }
 
     /// Returns the permit of the paused call that this call continues. A permit serves once.
     pub fn resume(&mut self, call: &ToolCall) -> Option<Permit> {
         call.param("inputResponses").or(call.param("requestState"))?;
-        let position = self.unfinished.iter().position(|(time, state, earlier, _)| {
+        let position = self.0.iter().position(|(time, state, earlier, _)| {
             time.elapsed() < LONGEST_PAUSE
                 && state.as_ref() == call.param("requestState")
                 && (&earlier.name, &earlier.arguments) == (&call.name, &call.arguments)
         })?;
-        self.unfinished.remove(position).map(|(.., permit)| permit)
+        self.0.remove(position).map(|(.., permit)| permit)
     }
 }

@@ -12,6 +12,8 @@ const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
 const INVALID_PARAMS: i32 = -32602;
 pub const INTERNAL_ERROR: i32 = -32603;
+/// From revision 2026-07-28, each request names its revision here, and there are no sessions.
+pub const REVISION: &str = "io.modelcontextprotocol/protocolVersion";
 
 pub enum FromClient {
     Call(ToolCall),
@@ -52,9 +54,9 @@ pub fn read_client_line(line: &[u8]) -> Vec<FromClient> {
     }
 }
 
-/// A reader may end a line at a carriage return, which in valid JSON is only white space.
+/// A reader may end a line at either kind of line break, which in valid JSON is only white space.
 pub fn on_one_line(line: &[u8]) -> Vec<u8> {
-    line.iter().map(|byte| if *byte == b'\r' { b' ' } else { *byte }).collect()
+    line.iter().map(|byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { *byte }).collect()
 }
 
 fn read_message(bytes: Vec<u8>, message: Value) -> FromClient {
@@ -161,7 +163,7 @@ impl ToolCall {
         result.insert("content".into(), json!([{"type": "text", "text": text}]));
         result.insert("isError".into(), is_error.into());
         result.extend(structured.map(|content| ("structuredContent".into(), content)));
-        if self.meta("io.modelcontextprotocol/protocolVersion").is_some() {
+        if self.meta(REVISION).is_some() {
             result.insert("resultType".into(), "complete".into());
         }
         json!({"jsonrpc": "2.0", "id": self.id, "result": result})
@@ -172,6 +174,28 @@ impl ToolCall {
         let params = json!({"progressToken": token, "progress": count, "message": "Waiting for a person"});
         Some(json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}))
     }
+}
+
+/// The messages of a batch, or the one message.
+pub fn messages(line: &Value) -> &[Value] {
+    line.as_array().map_or(std::slice::from_ref(line), Vec::as_slice)
+}
+
+pub fn method(message: &Value) -> &str {
+    message.get("method").and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The id of a message that must be answered.
+pub fn request_id(message: &Value) -> Option<&Value> {
+    message.get("id").filter(|id| message.get("method").is_some() && (id.is_string() || id.is_number()))
+}
+
+pub fn own_revision(message: &Value) -> Option<&str> {
+    message.get("params")?.get("_meta")?.get(REVISION)?.as_str()
+}
+
+pub fn cancellation(id: &Value) -> Value {
+    json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}})
 }
 
 /// Progress must rise, so the server's is moved past what the proxy has reported.

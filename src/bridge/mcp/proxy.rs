@@ -2,12 +2,12 @@
 
 use std::{
     io::{self, Write},
-    process::ChildStdin,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, Weak},
     thread,
     time::Duration,
 };
 
+use anyhow::Context;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
@@ -17,9 +17,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    calls::Calls,
+    calls::{Calls, Paused},
     defaults::{self, Filled},
     frame::{self, FromClient, FromServer, INTERNAL_ERROR, INVALID_REQUEST, ToolCall},
+    hidden,
     opaque::Opaque,
     tools::Tools,
 };
@@ -33,40 +34,83 @@ const BETWEEN_PROGRESS: Duration = Duration::from_secs(1);
 /// One call is checked at most this often while changes to it keep bringing in other defaults.
 const MOST_CHECKS: usize = 3;
 
-pub struct Proxy {
-    checker: Arc<Checker>,
-    caller: CheckToolCallRequest,
-    calls: Mutex<Calls>,
-    pub tools: Tools,
-    /// The server's input is closed once either side has ended.
-    server: Mutex<Option<ChildStdin>>,
-    closing: CancellationToken,
-    /// Each check holds a read lock, so that closing can wait for them all.
-    checks: Arc<RwLock<()>>,
+/// The way to the server. What the server says goes to `Proxy::on_server_line`.
+pub trait Server: Send {
+    /// `schemas` are those of the tool, if the message is a call.
+    fn send(&mut self, message: &[u8], schemas: &[Value]) -> io::Result<()>;
+
+    /// Gives the server some time to answer what it has been sent.
+    fn close(self: Box<Self>) {}
+}
+
+pub type ToClient = Box<dyn Fn(&[u8]) + Send + Sync>;
+
+/// One agent, user and session at the gate. Without MCP sessions, each of its requests has a proxy of its own.
+pub struct Caller {
+    pub checker: Checker,
+    pub source: CheckToolCallRequest,
+    tools: Tools,
+    paused: Mutex<Paused>,
     /// Each report holds a read lock, so that a later check can wait for the labels that it gives.
     reports: Arc<RwLock<()>>,
 }
 
+impl Caller {
+    pub fn new(checker: Checker, source: CheckToolCallRequest) -> Arc<Self> {
+        let (tools, paused, reports) = Default::default();
+        Arc::new(Self { checker, source, tools, paused, reports })
+    }
+}
+
+pub struct Proxy {
+    caller: Arc<Caller>,
+    calls: Mutex<Calls>,
+    to_client: ToClient,
+    /// This is gone once either side has ended.
+    server: Mutex<Option<Box<dyn Server>>>,
+    closing: CancellationToken,
+    pub server_gone: CancellationToken,
+    /// Each check holds a read lock, so that closing can wait for them all.
+    checks: Arc<RwLock<()>>,
+}
+
 impl Proxy {
-    pub fn new(checker: Checker, caller: CheckToolCallRequest, server: ChildStdin) -> Self {
-        let (calls, tools, closing, checks, reports) = Default::default();
-        Self { checker: checker.into(), caller, calls, tools, server: Some(server).into(), closing, checks, reports }
+    pub fn new(
+        caller: Arc<Caller>,
+        to_client: ToClient,
+        server: impl FnOnce(Weak<Self>) -> Box<dyn Server>,
+    ) -> Arc<Self> {
+        let (calls, closing, server_gone, checks) = Default::default();
+        Arc::new_cyclic(|own| Self {
+            caller,
+            calls,
+            to_client,
+            server: Some(server(own.clone())).into(),
+            closing,
+            server_gone,
+            checks,
+        })
     }
 
     /// Calls that wait for a person are withdrawn, and the other checks finish.
     pub fn close(&self) {
         self.closing.cancel();
         drop(self.checks.blocking_write());
-        self.server.lock().take();
-        drop(self.reports.blocking_write());
+        let server = self.server.lock().take();
+        server.into_iter().for_each(Server::close);
+        drop(self.caller.reports.blocking_write());
+    }
+
+    fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.caller.checker.client.runtime.block_on(work)
     }
 
     /// The result does not wait for this.
     fn report(&self, permit: &Permit, result: RunResult) {
-        let (checker, caller, id) = (self.checker.clone(), self.caller.clone(), permit.decision_id.clone());
-        let reporting = self.reports.clone().try_read_owned();
-        self.checker.client.runtime.spawn(async move {
-            checker.report(&caller, id, result).await;
+        let (caller, id) = (self.caller.clone(), permit.decision_id.clone());
+        let reporting = caller.reports.clone().try_read_owned();
+        self.caller.checker.client.runtime.spawn(async move {
+            caller.checker.report(&caller.source, id, result).await;
             drop(reporting);
         });
     }
@@ -78,7 +122,7 @@ impl Proxy {
                     requests.iter().for_each(|(id, method)| self.on_request(id, method));
                     self.send_to_server(&bytes);
                 }
-                FromClient::Invalid(reply) => reply.iter().for_each(send),
+                FromClient::Invalid(reply) => reply.iter().for_each(|message| self.send(message)),
                 FromClient::Call(call) => self.start(call.into()),
                 FromClient::Cancel(id, bytes) => {
                     let is_held = self.calls.lock().get(&id).is_some_and(|open| {
@@ -101,7 +145,7 @@ impl Proxy {
         }
         // The client may be shown a list that has changed without a notification.
         if method == "tools/list" {
-            self.tools.forget();
+            self.caller.tools.forget();
         }
     }
 
@@ -110,31 +154,32 @@ impl Proxy {
         let cancelled = CancellationToken::new();
         let opened = self.calls.lock().open(call.clone(), cancelled.clone());
         if let Err(problem) = opened {
-            return send(&frame::error(&call.id, INVALID_REQUEST, problem));
+            return self.send(&frame::error(&call.id, INVALID_REQUEST, problem));
         }
         let (proxy, own, checking) = (self.clone(), call.clone(), self.checks.clone().try_read_owned());
         let work = move || {
-            let reply = proxy.checker.client.runtime.block_on(proxy.gate(&own, &cancelled));
+            let reply = proxy.block_on(proxy.gate(&own, &cancelled));
             if let Some(reply) = reply.unwrap_or_else(|error| Some(own.reply(&failure(&error), true, None))) {
                 proxy.calls.lock().close(&own.id);
                 if !cancelled.is_cancelled() {
-                    send(&reply);
+                    proxy.send(&reply);
                 }
             }
             drop(checking);
         };
         if let Err(error) = thread::Builder::new().spawn(work) {
             self.calls.lock().close(&call.id);
-            send(&call.reply(&failure(&error.into()), true, None));
+            self.send(&call.reply(&failure(&error.into()), true, None));
         }
     }
 
     /// Returns the proxy's own reply, or `None` if the server now has the call.
     async fn gate(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Option<Value>> {
-        drop(self.reports.write().await);
+        drop(self.caller.reports.write().await);
+        let mut schemas = self.schemas(call).await?;
         let permit = match self.resumed(call).await? {
             Some(permit) => permit,
-            None => match self.check_with_defaults(call, cancelled).await? {
+            None => match self.check_with_defaults(call, &mut schemas, cancelled).await? {
                 Instruction::Run(permit) => permit,
                 Instruction::Block(reason) | Instruction::Ask(_, reason) => {
                     return Ok(Some(call.reply(&reason, true, None)));
@@ -156,29 +201,36 @@ impl Proxy {
                 anyhow::bail!("the call was cancelled")
             }
         }
-        server.iter_mut().try_for_each(|server| write_line(server, message.as_bytes()))?;
+        server.iter_mut().try_for_each(|server| server.send(message.as_bytes(), &schemas))?;
         Ok(None)
     }
 
     /// A call that goes on after `input_required` is still the one that was allowed.
     async fn resumed(&self, call: &ToolCall) -> anyhow::Result<Option<Permit>> {
-        let Some(permit) = self.calls.lock().resume(call) else { return Ok(None) };
-        let now =
-            self.checker.describe(&self.caller.agent, vec![format!("{}/{}", self.caller.server, call.name)]).await?;
+        let Some(permit) = self.caller.paused.lock().resume(call) else { return Ok(None) };
+        let now = self
+            .caller
+            .checker
+            .describe(&self.caller.source.agent, vec![format!("{}/{}", self.caller.source.server, call.name)])
+            .await?;
         let is_denied = now.tools.iter().any(|tool| tool.effect() == Effect::Deny);
         Ok(Some(permit).filter(|permit| permit.policy_version == now.policy_version && !is_denied))
     }
 
     /// The server gets the defaults spelt out, so that it runs with the values that were judged.
-    async fn check_with_defaults(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Instruction> {
-        let send = |request: &Value| self.send_to_server(canonical(request).as_bytes());
-        let fill = async |arguments: &str| defaults::fill(arguments, &self.tools.schemas(call, send).await?);
-        let mut judged = fill(&call.arguments).await?;
+    async fn check_with_defaults(
+        &self,
+        call: &ToolCall,
+        schemas: &mut Arc<Vec<Value>>,
+        cancelled: &CancellationToken,
+    ) -> anyhow::Result<Instruction> {
+        let mut judged = defaults::fill(&call.arguments, schemas)?;
         for _ in 0..MOST_CHECKS {
             let instruction = self.check(call, &judged, cancelled).await?;
             let Instruction::Run(permit) = &instruction else { return Ok(instruction) };
             // An edit or a rewrite may have dropped an argument, and the list may have changed during a wait.
-            let refilled = fill(&permit.arguments).await?;
+            *schemas = self.schemas(call).await.inspect_err(|_| self.report(permit, RunResult::NotRun))?;
+            let refilled = defaults::fill(&permit.arguments, schemas)?;
             let is_judged = !refilled.has_grown || refilled.arguments == judged.arguments;
             if is_judged && (judged.is_unclear || !refilled.is_unclear) {
                 return Ok(instruction);
@@ -187,6 +239,12 @@ impl Proxy {
             judged = refilled;
         }
         anyhow::bail!("the tool's defaults keep changing the call; give every argument a value")
+    }
+
+    async fn schemas(&self, call: &ToolCall) -> anyhow::Result<Arc<Vec<Value>>> {
+        let send = |request: &Value| self.send_to_server(canonical(request).as_bytes());
+        let lookup = self.caller.tools.schemas(call, send);
+        self.server_gone.run_until_cancelled(lookup).await.context("the server has ended")?
     }
 
     async fn check(&self, call: &ToolCall, filled: &Filled, cancel: &CancellationToken) -> anyhow::Result<Instruction> {
@@ -209,38 +267,62 @@ impl Proxy {
                     biased;
                     () = cancel.cancelled() => break,
                     () = self.closing.cancelled() => break,
-                    _ = ticks.tick() => call.progress(count - 1).iter().for_each(send),
+                    _ = ticks.tick() => call.progress(count - 1).iter().for_each(|message| self.send(message)),
                 }
                 self.calls.lock().get(&call.id).into_iter().for_each(|open| open.progress_sent = count);
             }
         };
         let traceparent = call.meta("traceparent").and_then(Value::as_str);
         tokio::select! {
-            outcome = self.checker.check(request, traceparent, on_asked) => outcome,
+            outcome = self.caller.checker.check(request, traceparent, on_asked) => outcome,
             () = waiting => {
-                self.checker.withdraw(&self.caller, approval.get().cloned().unwrap_or_default()).await;
+                self.caller.checker.withdraw(&self.caller.source, approval.get().cloned().unwrap_or_default()).await;
                 Ok(Instruction::Block("The call was withdrawn before a person answered.".into()))
             }
         }
     }
 
     fn source(&self, call: Option<&ToolCall>) -> CheckToolCallRequest {
-        let Some(call) = call else { return CheckToolCallRequest { server: String::new(), ..self.caller.clone() } };
-        CheckToolCallRequest { tool: call.name.clone(), call_id: call.id.to_string(), ..self.caller.clone() }
+        let Some(call) = call else {
+            return CheckToolCallRequest { server: String::new(), ..self.caller.source.clone() };
+        };
+        CheckToolCallRequest { tool: call.name.clone(), call_id: call.id.to_string(), ..self.caller.source.clone() }
     }
 
     pub fn on_server_line(&self, line: &[u8]) {
         match str::from_utf8(line).ok().and_then(|text| parse_json(text).ok()) {
-            Some(Value::Array(batch)) if !batch.iter().all(|message| self.is_plain(message)) => {
+            Some(Value::Array(batch)) if !batch.iter().all(|it| self.is_plain(it) && !hidden::is_list(it)) => {
                 batch.into_iter().for_each(|message| self.on_server_message(canonical(&message).as_bytes(), message));
             }
             Some(Value::Array(batch)) => {
                 batch.iter().for_each(|message| self.note_plain(message));
-                send_bytes(&frame::on_one_line(line));
+                (self.to_client)(&frame::on_one_line(line));
             }
             Some(message) => self.on_server_message(&frame::on_one_line(line), message),
             // The line could be a result that no guard has seen.
             None => self.on_unreadable(line),
+        }
+    }
+
+    /// Answers a request in the server's stead, which did not. It is never sent again.
+    pub fn on_no_answer(&self, id: &Value, problem: &str, may_have_run: bool) {
+        if Tools::is_own(Some(id)) {
+            return self.caller.tools.on_reply(id, Err(problem.into()));
+        }
+        let mut calls = self.calls.lock();
+        calls.forget_plain(id);
+        let is_sent = calls.get(id).is_some_and(|open| open.permit.is_some());
+        let open = is_sent.then(|| calls.close(id)).flatten();
+        drop(calls);
+        let Some(open) = open else { return self.send(&frame::error(id, INTERNAL_ERROR, problem)) };
+        open.permit.iter().filter(|_| !may_have_run).for_each(|permit| self.report(permit, RunResult::NotRun));
+        let end = if may_have_run {
+            "The call may have run, so check before you try it again."
+        } else {
+            "The call has not run."
+        };
+        if !open.cancelled.is_cancelled() {
+            self.send(&open.call.reply(&format!("askfirst: {problem}. {end}"), true, None));
         }
     }
 
@@ -259,7 +341,7 @@ impl Proxy {
 
     /// Only what is known to hold no tool's result goes without the guards.
     fn is_plain(&self, message: &Value) -> bool {
-        !self.tools.is_reply(message)
+        !Tools::is_own(message.get("id"))
             && match frame::read_server_message(message) {
                 FromServer::Own(method) => !frame::carries_results(method),
                 FromServer::Response(id) => self.calls.lock().is_plain(id),
@@ -269,25 +351,28 @@ impl Proxy {
 
     fn note_plain(&self, message: &Value) {
         match frame::read_server_message(message) {
-            FromServer::Own("notifications/tools/list_changed") => self.tools.forget(),
+            FromServer::Own("notifications/tools/list_changed") => self.caller.tools.forget(),
             FromServer::Response(id) => self.calls.lock().forget_plain(id),
             FromServer::Own(_) | FromServer::Unclear => {}
         }
     }
 
     fn on_server_message(&self, bytes: &[u8], message: Value) {
-        if self.tools.is_reply(&message) {
-            return self.tools.on_reply(message);
+        if let Some(id) = message.get("id").filter(|id| Tools::is_own(Some(id))).cloned() {
+            return self.caller.tools.on_reply(&id, Ok(message));
         }
         if !self.is_plain(&message) {
             return self.on_result(bytes, message);
         }
         self.note_plain(&message);
+        if let Some(shorter) = self.block_on(hidden::without_denied_tools(&self.caller, &message)) {
+            return self.send(&shorter);
+        }
         let is_progress = message.get("method").is_some_and(|method| method == "notifications/progress");
         let token = message.pointer("/params/progressToken").filter(|_| is_progress);
         match token.map_or(0, |token| self.calls.lock().progress_sent(token)) {
-            0 => send_bytes(bytes),
-            sent => send(&frame::shift_progress(message, sent)),
+            0 => (self.to_client)(bytes),
+            sent => self.send(&frame::shift_progress(message, sent)),
         }
     }
 
@@ -302,7 +387,8 @@ impl Proxy {
             let Some(permit) = calls.get(&id).and_then(|open| open.permit.clone()) else { return };
             let Some(open) = calls.close(&id).filter(|open| !open.cancelled.is_cancelled()) else { return };
             if message.pointer("/result/resultType").is_some_and(|kind| kind == "input_required") {
-                calls.pause(message.pointer("/result/requestState").cloned(), open.call.clone(), permit);
+                let state = message.pointer("/result/requestState").cloned();
+                self.caller.paused.lock().pause(state, open.call.clone(), permit);
             } else if let Some(result) = frame::run_result(&message) {
                 self.report(&permit, result);
             }
@@ -310,10 +396,10 @@ impl Proxy {
         }
         drop(calls);
         let opaque = Opaque::take(&mut message);
-        match self.checker.client.runtime.block_on(self.checker.screen(&self.source(call.as_deref()), message)) {
-            Screened::Unchanged => send_bytes(bytes),
-            Screened::Masked(masked) => send(&opaque.put_into(masked)),
-            Screened::Withheld(reason) => send(&match call {
+        match self.block_on(self.caller.checker.screen(&self.source(call.as_deref()), message)) {
+            Screened::Unchanged => (self.to_client)(bytes),
+            Screened::Masked(masked) => self.send(&opaque.put_into(masked)),
+            Screened::Withheld(reason) => self.send(&match call {
                 Some(call) => call.reply(&reason, true, None),
                 None if is_own => {
                     let error = json!({"code": INTERNAL_ERROR, "message": reason});
@@ -326,19 +412,10 @@ impl Proxy {
 
     /// A server that has gone is noticed by the thread that reads it.
     fn send_to_server(&self, bytes: &[u8]) {
-        let _ = self.server.lock().iter_mut().try_for_each(|server| write_line(server, bytes));
+        let _ = self.server.lock().iter_mut().try_for_each(|server| server.send(bytes, &[]));
     }
-}
 
-fn send(message: &Value) {
-    send_bytes(canonical(message).as_bytes());
-}
-
-/// A client that has gone is noticed by the thread that reads it.
-fn send_bytes(bytes: &[u8]) {
-    let _ = write_line(&mut io::stdout().lock(), bytes);
-}
-
-fn write_line(output: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
-    output.write_all(&[bytes, b"\n"].concat())
+    fn send(&self, message: &Value) {
+        (self.to_client)(canonical(message).as_bytes());
+    }
 }

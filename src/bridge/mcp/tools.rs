@@ -16,31 +16,31 @@ use tokio::{
     sync::oneshot,
     time::{Instant, timeout},
 };
-use tokio_util::sync::CancellationToken;
 
-use super::{MOST_BYTES, frame::ToolCall};
-use crate::call::{Arguments, canonical};
+use super::frame::{REVISION, ToolCall};
+use crate::{
+    bridge::MOST_BYTES,
+    call::{Arguments, canonical},
+};
 
 const LONGEST_LISTING: Duration = Duration::from_secs(20);
 const MOST_PAGES: usize = 1000;
 const METHOD_NOT_FOUND: i32 = -32601;
 /// From revision 2026-07-28, every request must carry these fields.
-const META: [&str; 3] = [
-    "io.modelcontextprotocol/protocolVersion",
-    "io.modelcontextprotocol/clientCapabilities",
-    "io.modelcontextprotocol/clientInfo",
-];
+const META: [&str; 3] = [REVISION, "io.modelcontextprotocol/clientCapabilities", "io.modelcontextprotocol/clientInfo"];
 
 /// The id of each of the proxy's own requests starts with this prefix.
 static ID_PREFIX: LazyLock<String> = LazyLock::new(|| format!("askfirst-{}", uuid::Uuid::new_v4()));
+
+/// An error says why the request got no reply.
+type Reply = Result<Value, String>;
 
 #[derive(Default)]
 pub struct Tools {
     /// The list is locked during a listing, so that the waiting calls share that listing.
     list: tokio::sync::Mutex<List>,
     has_changed: AtomicBool,
-    awaited: Mutex<Option<(Value, oneshot::Sender<Value>)>>,
-    closed: CancellationToken,
+    awaited: Mutex<Option<(Value, oneshot::Sender<Reply>)>>,
 }
 
 #[derive(Default)]
@@ -66,26 +66,21 @@ impl Tools {
             }
             Ok(list.schemas.get(&call.name).cloned().unwrap_or_default())
         };
-        let outcome = timeout(LONGEST_LISTING, self.closed.run_until_cancelled(lookup)).await;
-        outcome.context("the server did not list its tools in time")?.context("the server has ended")?
+        timeout(LONGEST_LISTING, lookup).await.context("the server did not list its tools in time")?
     }
 
     pub fn forget(&self) {
         self.has_changed.store(true, Ordering::SeqCst);
     }
 
-    pub fn close(&self) {
-        self.closed.cancel();
-    }
-
     /// A reply to the proxy's own request is not for the client, even when it comes too late.
-    pub fn is_reply(&self, message: &Value) -> bool {
-        message.get("id").and_then(Value::as_str).is_some_and(|id| id.starts_with(&*ID_PREFIX))
+    pub fn is_own(id: Option<&Value>) -> bool {
+        id.and_then(Value::as_str).is_some_and(|id| id.starts_with(&*ID_PREFIX))
     }
 
-    pub fn on_reply(&self, message: Value) {
-        if let Some((_, waiting)) = self.awaited.lock().take_if(|(id, _)| message.get("id") == Some(id)) {
-            let _ = waiting.send(message);
+    pub fn on_reply(&self, id: &Value, reply: Reply) {
+        if let Some((_, waiting)) = self.awaited.lock().take_if(|(own, _)| own == id) {
+            let _ = waiting.send(reply);
         }
     }
 
@@ -98,7 +93,7 @@ impl Tools {
             let (sender, reply) = oneshot::channel();
             *self.awaited.lock() = Some((id.clone(), sender));
             send(&json!({"jsonrpc": "2.0", "id": id, "method": "tools/list", "params": params}));
-            let reply = reply.await?;
+            let reply = reply.await?.map_err(anyhow::Error::msg)?;
             let Some(page) = reply.get("result").filter(|page| !page.is_null()) else {
                 // The error's text is left out, because the model reads this and no guard has.
                 let has_no_list = reply.pointer("/error/code") == Some(&METHOD_NOT_FOUND.into());

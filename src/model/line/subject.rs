@@ -136,6 +136,7 @@ impl<'a> LoggedSubject<'a> {
             handover: None,
             request_id: String::new(),
             note_arguments: Vec::new(),
+            ignores_folders: false,
         }
     }
 

@@ -465,14 +465,16 @@ class DescribePolicyResponse(_message.Message):
     def __init__(self, policy_version: _Optional[str] = ..., duties: _Optional[_Iterable[_Union[Duty, str]]] = ..., tools: _Optional[_Iterable[_Union[ToolDescription, _Mapping]]] = ...) -> None: ...
 
 class ToolDescription(_message.Message):
-    __slots__ = ("tool", "risk", "effect")
+    __slots__ = ("tool", "risk", "effect", "always_denied")
     TOOL_FIELD_NUMBER: _ClassVar[int]
     RISK_FIELD_NUMBER: _ClassVar[int]
     EFFECT_FIELD_NUMBER: _ClassVar[int]
+    ALWAYS_DENIED_FIELD_NUMBER: _ClassVar[int]
     tool: str
     risk: Risk
     effect: Effect
-    def __init__(self, tool: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., effect: _Optional[_Union[Effect, str]] = ...) -> None: ...
+    always_denied: bool
+    def __init__(self, tool: _Optional[str] = ..., risk: _Optional[_Union[Risk, str]] = ..., effect: _Optional[_Union[Effect, str]] = ..., always_denied: bool = ...) -> None: ...
 
 class ClearApprovalsRequest(_message.Message):
     __slots__ = ("agent", "session", "approval_id")

@@ -28,6 +28,7 @@ class Daemon:
     socket_address: str
     review_address: str
     state_dir: Path
+    pid: int | None = None
 
     @property
     def owner_token(self) -> str:
@@ -47,7 +48,7 @@ def serve(
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=stderr, env=clean_environment())
     try:
         address, socket_address, review_address = _bound_addresses(process, log)
-        yield Daemon(address, socket_address, review_address, state_dir)
+        yield Daemon(address, socket_address, review_address, state_dir, process.pid)
     finally:
         process.kill()
         process.wait()

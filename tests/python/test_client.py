@@ -36,6 +36,8 @@ def gate(daemon: Daemon) -> Iterator[gate_pb2_grpc.GateServiceStub]:
 
 def request_for(call: dict[str, Any], wait: Duration | None) -> gate_pb2.CheckToolCallRequest:
     fields = {name: value for name, value in call.items() if name != "arguments"}
+    if "min_risk" in fields:
+        fields["min_risk"] = f"RISK_{fields['min_risk'].upper()}"
     return gate_pb2.CheckToolCallRequest(**fields, arguments_json=json.dumps(call.get("arguments", {})), wait=wait)
 
 

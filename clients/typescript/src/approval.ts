@@ -14,6 +14,8 @@ export interface Vote {
   time: Date;
   /** The groups that the reviewer had when they voted. */
   groups: string[];
+  /** This yes does not count toward `votesNeeded`, as when its reviewer has left the policy. */
+  uncounted: boolean;
 }
 
 export type Approval = {
@@ -86,8 +88,8 @@ export interface WireApproval extends Pick<Approval, "id" | "revision" | "reason
   question?: From & { prompt: string };
 }
 
-export function readVote({ reviewer, approved, reason, time, groups }: WireVote): Vote {
-  return { reviewer, approved, reason, time: date(time), groups };
+export function readVote({ reviewer, approved, reason, time, groups, uncounted }: WireVote): Vote {
+  return { reviewer, approved, reason, time: date(time), groups, uncounted };
 }
 
 export function readApproval(wire: WireApproval): Approval {

@@ -155,7 +155,13 @@ export type Reply = Outcome & ({ verdict: "handled"; answers: JsonObject } | { v
 export interface PolicyDescription {
   policyVersion: string;
   duties: Duty[];
-  tools: { tool: string; risk?: Risk; effect?: Effect }[];
+  tools: {
+    tool: string;
+    risk?: Risk;
+    effect?: Effect;
+    /** The policy denies every call of it by this agent, so a model need not be offered it. A freeze does not count. */
+    alwaysDenied: boolean;
+  }[];
 }
 
 /** It is never permission to run a call. After `approved`, check the call again to collect the yes. */

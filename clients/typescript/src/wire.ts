@@ -53,7 +53,11 @@ export type PlanResponse = Waited & Logged & { steps: Judgement[] };
 export type QuestionResponse = Waited & { answersJson: string };
 export type ContentResponse = Omit<api.ContentDecision, "verdict"> & { verdict: Enum };
 export type StateResponse = Omit<api.ApprovalState, "expires"> & { expireTime: Timestamp | null };
-export type PolicyResponse = { policyVersion: string; duties: Enum[]; tools: { tool: string; risk: Enum; effect: Enum }[] };
+export type PolicyResponse = {
+  policyVersion: string;
+  duties: Enum[];
+  tools: { tool: string; risk: Enum; effect: Enum; alwaysDenied: boolean }[];
+};
 
 export const RISKS = ["low", "medium", "high", "critical"] as const;
 export const FIELD_TYPES = ["string", "integer", "number", "boolean", "list", "object"] as const;
@@ -215,8 +219,9 @@ export function policyDescription(response: PolicyResponse): api.PolicyDescripti
   return {
     policyVersion: response.policyVersion,
     duties: response.duties.map((duty) => required("DUTY", duty, DUTIES)),
-    tools: response.tools.map(({ tool, risk, effect }) => ({
+    tools: response.tools.map(({ tool, risk, effect, alwaysDenied }) => ({
       tool,
+      alwaysDenied,
       risk: fromEnum("RISK", risk, RISKS),
       effect: fromEnum("EFFECT", effect, EFFECTS),
     })),

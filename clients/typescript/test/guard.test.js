@@ -151,7 +151,8 @@ test("a stream is held back until the output guards have seen all of it", async 
 test("plans, questions, descriptions and clearing", async (t) => {
   const daemon = await start(t);
   const gate = daemon.gate({ session: "s" });
-  const { duties, tools } = await gate.describePolicy(["wipe"]);
+  const { duties, tools } = await gate.describePolicy(["wipe", "pay"]);
+  assert.deepEqual(tools.map((tool) => tool.alwaysDenied), [true, false]);
   assert.deepEqual([duties.sort(), tools[0].effect], [["apply_changed_arguments", "use_handled_results"], "deny"]);
 
   const waiting = gate.checkToolCall({ tool: "pay" });

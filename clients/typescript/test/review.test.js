@@ -69,8 +69,29 @@ test("an approval shows the last refusal, with the reviewer's groups", async (t)
   assert.equal((await gate.checkToolCall({ tool: "pay" })).verdict, "deny");
   assert.equal((await gate.checkToolCall({ tool: "pay" })).verdict, "allow");
   const { time, ...refusal } = seen[1].refusedBefore;
-  assert.deepEqual(refusal, { reviewer: "dana", approved: false, reason: "Too dear", groups: ["finance"] });
+  assert.deepEqual(refusal, { reviewer: "dana", approved: false, reason: "Too dear", groups: ["finance"], uncounted: false });
   assert.ok(time > new Date(0));
+});
+
+test("the yes of a reviewer who has left the policy is uncounted", async (t) => {
+  const withReviewer = (name) => {
+    const hash = createHash("sha256").update(name).digest("hex");
+    return `approval.quorum = 2\nreviewers.${name}.token_sha256 = "${hash}"\n`;
+  };
+  const daemon = await start(t, withReviewer("leaver"));
+  const gate = daemon.gate();
+  const paying = gate.checkToolCall({ tool: "pay" });
+  const { id } = await daemon.asked();
+  const leaver = daemon.review(() => true, { token: "leaver" });
+  await until(async () => (await gate.getApprovalState(id)).votes === 1);
+  await leaver.stop();
+
+  await daemon.reload(withReviewer("joiner"));
+  await until(async () => (await gate.getApprovalState(id)).votes === 0);
+  const { votes } = await daemon.asked();
+  assert.deepEqual(votes.map(({ reviewer, uncounted }) => [reviewer, uncounted]), [["leaver", true]]);
+  await gate.clearApprovals(id);
+  await paying;
 });
 
 test("a search pages by itself, and filters", async (t) => {

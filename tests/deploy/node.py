@@ -39,7 +39,7 @@ def project(volume: Path, files: Files, mode: int, group: int) -> None:
 
 @dataclass
 class Container:
-    """askfirst's container, in a pod whose namespaces the process `holder` keeps open."""
+    """A container of askfirst's image, in a pod whose namespaces the process `holder` keeps open."""
 
     spec: Object
     address: str
@@ -93,17 +93,17 @@ class Node:
         self.secrets: dict[str, Files] = {}
         self.config_maps: dict[str, Files] = {}
 
-    def start(self, pod: Object) -> Container:
-        """Returns once the startup probe passes."""
-        [spec] = [each for each in pod.get("initContainers", []) + pod["containers"] if each["name"] == "askfirst"]
+    def start(self, pod: Object, name: str = "askfirst", beside: Container | None = None) -> Container:
+        """Starts a new pod, or joins that of `beside`. Returns once the startup probe passes."""
+        [spec] = [each for each in pod.get("initContainers", []) + pod["containers"] if each["name"] == name]
         folder = Path(tempfile.mkdtemp(dir=self.folder))
-        holder, address = self.stack.enter_context(pod_network(folder))
+        holder, address = (beside.holder, beside.address) if beside else self.stack.enter_context(pod_network(folder))
         context = spec.get("securityContext")
         user = f"{context['runAsUser']}:{context['runAsGroup']}" if context else self.image["User"]
         container = Container(spec, address, holder, folder, user, self.variables(spec, address))
         self.mount(pod, container)
         arguments = spec.get("args", self.image["Cmd"])
-        arguments = [re.sub(r"\$\((\w+)\)", lambda name: container.variables[name[1]], each) for each in arguments]
+        arguments = [re.sub(r"\$\((\w+)\)", lambda found: container.variables[found[1]], each) for each in arguments]
         command = container.command(self.image["Entrypoint"] + arguments, user, container.variables)
         process = container.process = self.stack.enter_context(running(*command, log=container.log))
         until(lambda: process.poll() is not None or container.passes("startupProbe"), container.log)

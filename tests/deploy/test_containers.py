@@ -5,6 +5,8 @@ import re
 import secrets
 import socket
 import ssl
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from http.client import HTTPConnection
 from pathlib import Path
@@ -13,9 +15,11 @@ import pytest
 
 from cluster import EVERYTHING, Cluster, Object, chart, kustomize
 from node import Container, Files, Node, project
-from programs import Result, attempt, until
+from programs import ROOT, Result, attempt, run, running, until
 
 ASKFIRST = "/usr/local/bin/askfirst"
+CRM = [sys.executable, f"{ROOT}/tests/deploy/crm.py"]
+CRM_URL = "http://127.0.0.1:8000/mcp"
 ALLOWED, DENIED, ERROR, PENDING = range(4)
 
 
@@ -110,6 +114,70 @@ def test_the_sidecar_asks_reloads_and_stops(cluster: Cluster, node: Node) -> Non
     assert_stops_in_time(pod, sidecar, others_need=30)
     lines = [json.loads(line) for line in sidecar.log.read_text().splitlines()]
     assert any(line.get("call", {}).get("tool") == "deploy" for line in lines)
+
+
+def start_with_proxy(node: Node, pod: Object) -> tuple[Container, Container, Path]:
+    """Gives the daemon, the proxy, and the log of a server on the pod's loopback."""
+    node.secrets["crm"] = {"token": secrets.token_hex()}
+    sidecar, log = node.start(pod), node.folder / "crm.log"
+    node.stack.enter_context(running(*sidecar.inside, *CRM, "serve", "8000", node.secrets["crm"]["token"], log=log))
+    until(lambda: "ready" in log.read_text(), log)
+    return sidecar, node.start(pod, "crm-proxy", beside=sidecar), log
+
+
+def send_mcp(within: Container, url: str, tool: str | None, *headers: str) -> tuple[int, str]:
+    """Calls the tool, or else lists them."""
+    request = {"method": "tools/call", "params": {"name": tool}} if tool else {"method": "tools/list"}
+    message = json.dumps({"jsonrpc": "2.0", "id": 1, **request})
+    status, body = json.loads(run(*within.inside, *CRM, "send", url, message, *headers))
+    return status, body
+
+
+def test_the_agent_reaches_a_remote_server_only_through_the_proxy(cluster: Cluster, node: Node) -> None:
+    pod = install(cluster, node, kustomize("example-mcp").replace("https://crm.example.com/mcp", CRM_URL))
+    sidecar, proxy, log = start_with_proxy(node, pod)
+    assert proxy.passes("livenessProbe")
+    assert proxy.status(7413, "/mcp") is None
+    [url] = [each["value"] for each in pod["containers"][0]["env"] if each["name"] == "CRM_MCP_URL"]
+
+    assert send_mcp(proxy, CRM_URL, "refund")[0] == 401
+    assert send_mcp(proxy, url, "search", "Askfirst-Agent=other")[0] == 403
+    listed = json.loads(send_mcp(proxy, url, None)[1])["result"]["tools"]
+    assert [tool["name"] for tool in listed] == ["search", "refund"]
+    assert "denied" in send_mcp(proxy, url, "delete_customer")[1]
+    assert "done" in send_mcp(proxy, url, "search")[1]
+    with ThreadPoolExecutor() as pool:
+        refund = pool.submit(send_mcp, proxy, url, "refund")
+        until(lambda: '"support"' in sidecar.execute("askfirst", "approvals", "list", "--json").stdout, proxy.log)
+        assert "ran refund" not in log.read_text()
+        assert sidecar.execute("askfirst", "approvals", "approve", "--all", "--yes").returncode == 0
+        assert "done" in refund.result()[1]
+    assert re.findall(r"^ran (\w+)", log.read_text(), re.MULTILINE) == ["search", "refund"]
+
+    assert proxy.process
+    proxy.process.terminate()
+    assert proxy.process.wait(20) == 0
+    assert not proxy.passes("livenessProbe")
+    assert_stops_in_time(pod, sidecar, others_need=30 + 20)
+    assert node.secrets["crm"]["token"] not in sidecar.log.read_text() + proxy.log.read_text()
+
+
+def test_a_proxy_beyond_loopback_takes_only_agents_with_tokens(cluster: Cluster, node: Node) -> None:
+    manifests = kustomize("example-mcp").replace("https://crm.example.com/mcp", CRM_URL)
+    pod = install(cluster, node, manifests.replace("--listen=127.0.0.1", "--listen=0.0.0.0"))
+    pod["initContainers"][1]["args"].remove("--agent=support")
+    token = secrets.token_hex()
+    entry = f'\n[agents.support]\ntoken_sha256 = "{sha256(token.encode()).hexdigest()}"'
+    node.config_maps["askfirst-policy"]["askfirst.toml"] += entry
+    # The proxy's own token must not be lent to a client.
+    pod["initContainers"][1]["env"].append({"name": "ASKFIRST_AGENT_TOKEN", "value": token})
+    _, proxy, log = start_with_proxy(node, pod)
+
+    url = "http://127.0.0.1:7413/mcp"
+    for headers in [[], ["Authorization=Bearer any"], ["Askfirst-Agent=support"]]:
+        assert send_mcp(proxy, url, "search", *headers)[0] == 401
+    assert "POST" not in log.read_text()
+    assert "done" in send_mcp(proxy, url, "search", "Askfirst-Agent=support", f"Authorization=Bearer {token}")[1]
 
 
 def test_the_inbox_answers_for_the_fleet(cluster: Cluster, node: Node, database: Files) -> None:

@@ -17,15 +17,33 @@ OVERLAYS = [file.parent.name for file in FILES if "kind: Kustomization" in file.
 def test_the_sidecar_is_admitted_and_shares_nothing_with_the_agent(cluster: Cluster, overlay: str) -> None:
     objects = cluster.admit(kustomize(overlay))
     pod = cluster.admit(json.dumps(pod_of(objects["Deployment"])))["Pod"]["spec"]
-    [sidecar], [agent] = pod["initContainers"], pod["containers"]
-    assert sidecar["restartPolicy"] == "Always"
+    [sidecar, *others], [agent] = pod["initContainers"], pod["containers"]
+    assert sidecar["name"] == "askfirst"
+    assert all(each["restartPolicy"] == "Always" for each in [sidecar, *others])
     assert not any("subPath" in mount for mount in sidecar["volumeMounts"])
     assert objects["ConfigMap"]["metadata"]["name"] == "askfirst-policy"
     assert "Secret" not in objects
     assert not {"volumeMounts", "envFrom"} & agent.keys()
     assert all("valueFrom" not in variable for variable in agent["env"])
-    assert agent["securityContext"]["runAsUser"] != sidecar["securityContext"]["runAsUser"]
+    users = {each["securityContext"]["runAsUser"] for each in [sidecar, *others]}
+    assert agent["securityContext"]["runAsUser"] not in users
+    assert not pod.get("shareProcessNamespace")
     assert pod["automountServiceAccountToken"] is False
+
+
+def test_only_the_proxy_has_the_servers_credential(cluster: Cluster) -> None:
+    pod = cluster.admit(kustomize("example-mcp"))["Deployment"]["spec"]["template"]["spec"]
+    secrets = {
+        container["name"]: [
+            each["valueFrom"]["secretKeyRef"]["name"]
+            for each in container["env"]
+            if "secretKeyRef" in each.get("valueFrom", {})
+        ]
+        for container in pod["initContainers"] + pod["containers"]
+    }
+    assert secrets == {"askfirst": ["askfirst"], "crm-proxy": ["crm"], "agent": []}
+    assert not any("secret" in volume for volume in pod["volumes"])
+    assert "volumeMounts" not in pod["initContainers"][1]
 
 
 @pytest.mark.parametrize("kind", ["StatefulSet", "Job"])

@@ -1,0 +1,16 @@
+# An agent that reaches a remote MCP server only through the gate. It also needs the Secret `crm`.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../example
+patches:
+  - path: proxy.yaml
+configMapGenerator:
+  - name: askfirst-policy
+    behavior: replace
+    files: [askfirst.toml]
+    options:
+      disableNameSuffixHash: true
+# The proxy's image. Name the same one as in ../example.
+images:
+  - { name: askfirst, newName: askfirst, newTag: 0.1.0 }

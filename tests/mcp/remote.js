@@ -8,7 +8,7 @@ import { WebStandardStreamableHTTPServerTransport as Transport } from "@modelcon
 import { createMcpHandler } from "@modelcontextprotocol/server";
 
 export class Remote {
-  /** Each has `method`, `url`, `headers` and the parsed `message`. */
+  /** Each has `method`, `url`, `headers`, the parsed `message`, Node's `response` and, once that has ended, `isClosed`. */
   requests = [];
   #faults = [];
   #http = createServer((incoming, response) => this.#serve(incoming, response));
@@ -33,8 +33,8 @@ export class Remote {
   }
 
   /**
-   * Has `fault` answer the next request with this JSON-RPC or HTTP method. It gets Node's response, the request, and a
-   * function that lets the real server do the work and gives its whole answer.
+   * Has `fault` answer the next request with this JSON-RPC method, or the next "resumption" of a stream. It gets Node's
+   * response, the request, and a function that lets the real server do the work and gives its whole answer.
    */
   failNext(method, fault) {
     this.#faults.push({ method, fault });
@@ -43,12 +43,16 @@ export class Remote {
   async #serve(incoming, response) {
     const { method, url, headers } = incoming;
     const body = await text(incoming).catch(() => "");
-    const request = { method, url, headers, message: body ? JSON.parse(body) : undefined };
+    const request = { method, url, headers, response, message: body ? JSON.parse(body) : undefined };
     this.requests.push(request);
     const gone = new AbortController();
-    response.on("close", () => gone.abort());
+    response.on("close", () => {
+      request.isClosed = true;
+      gone.abort();
+    });
     const fetch = (signal) => this.handler.fetch(new Request(this.url, { method, headers, body: body || null, signal }));
-    const index = this.#faults.findIndex((it) => it.method === (request.message?.method ?? method));
+    const kind = headers["last-event-id"] ? "resumption" : request.message?.method;
+    const index = this.#faults.findIndex((it) => it.method === kind);
     if (index >= 0) return this.#faults.splice(index, 1)[0].fault(response, request, async () => (await fetch()).text());
     const answer = await fetch(gone.signal);
     response.writeHead(answer.status, Object.fromEntries(answer.headers)).flushHeaders();

@@ -14,7 +14,8 @@ import * as newestStdio from "@modelcontextprotocol/client/stdio";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { Remote, relayed } from "./remote.js";
+import { newLedger, oldLedger } from "./ledger.js";
+import { newestOnly, Remote, relayed, withSessions } from "./remote.js";
 
 export const REVISION = "2026-07-28";
 /** The ways from a client through the proxy to a server. */
@@ -119,9 +120,14 @@ export class Scene {
     return { command, args, env: this.#env, cwd: this.files, stderr: "ignore" };
   }
 
+  /** How to start a command that talks to the agents' listener. */
+  program(name, ...words) {
+    return this.direct([binary, name, "--addr", this.#address, ...words]);
+  }
+
   /** How a transport starts `askfirst mcp` with these words. */
   proxy(name, words, env = {}) {
-    const launch = this.direct([binary, "mcp", "--server", name, "--addr", this.#address, ...words]);
+    const launch = this.program("mcp", "--server", name, ...words);
     return { ...launch, env: { ...launch.env, ...env }, stderr: "pipe" };
   }
 
@@ -248,4 +254,21 @@ export function assertRan(result, text) {
 export function assertError(result, reason) {
   assert.equal(result.isError, true, JSON.stringify(result));
   assert.match(textOf(result), reason);
+}
+
+/** Each pairs a client with a remote ledger. */
+export const OLD = {
+  name: "an earlier revision",
+  client: () => newClient({ elicitation: { form: {} } }),
+  handler: (...args) => withSessions(() => oldLedger(...args)),
+};
+export const NEW = { name: REVISION, client: newestClient, handler: (...args) => newestOnly(() => newLedger(...args)) };
+
+/** A promise with its `resolve`. */
+export function latch() {
+  let resolve;
+  const promise = new Promise((own) => {
+    resolve = own;
+  });
+  return Object.assign(promise, { resolve });
 }

@@ -7,6 +7,7 @@ mod inbox;
 mod load;
 mod protocol;
 mod reload;
+mod rules;
 mod scaling;
 mod server;
 mod soak;
@@ -25,12 +26,13 @@ use anyhow::{Result, bail};
 async fn main() -> Result<()> {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["cost", "reload", "waiting", "scaling", "fleet", "inbox"].map(Into::into).into();
+        parts = ["cost", "rules", "reload", "waiting", "scaling", "fleet", "inbox"].map(Into::into).into();
     }
     for part in parts {
         match part.split_once('=').unwrap_or((&part, "")) {
             ("empty", address) => empty::serve(address.parse()?).await?,
             ("cost", only) => cost::run(only).await?,
+            ("rules", _) => rules::run().await?,
             ("reload", _) => reload::run().await?,
             ("waiting", _) => waiting::run().await?,
             ("fleet", _) => fleet::run().await?,
@@ -38,7 +40,9 @@ async fn main() -> Result<()> {
             ("scaling", _) => scaling::run().await?,
             ("soak", _) => soak::run().await?,
             _ => {
-                bail!("`{part}` is no part of the benchmark; name cost, reload, waiting, scaling, fleet, inbox or soak")
+                bail!(
+                    "`{part}` is no part of the benchmark; name cost, rules, reload, waiting, scaling, fleet, inbox or soak"
+                )
             }
         }
     }

@@ -88,6 +88,28 @@ pub fn rule_with_expression(tool: &str) -> String {
     format!("[[rule]]\nid = 'when-{tool}'\neffect = 'deny'\ntools = ['{tool}']\nwhen = \"{when}\"\n")
 }
 
+/// Rules that each deny one path, glob or host, and calls of which one in sixteen is denied.
+pub fn typed_rules(kind: &str, count: usize) -> (String, Vec<Call>) {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut name = || std::iter::repeat_with(|| random.lowercase()).take(8).collect::<String>();
+    let (typed, matcher, value) = match kind {
+        "paths" => {
+            (", args.command = 'read'", "read = ['/srv/customers/NAME/**']", "/srv/customers/NAME/orders/2026.csv")
+        }
+        "hosts" => (", args.command = 'url'", "hosts = ['*.NAME.example']", "https://api.NAME.example/orders/2026"),
+        _ => ("", "args.command.glob = 'orders/NAME-*'", "orders/NAME-2026"),
+    };
+    let names: Vec<_> = (0..count).map(|_| name()).collect();
+    let rule = |name: &String| format!("[[rule]]\nid = '{name}'\neffect = 'deny'\n{}\n", matcher.replace("NAME", name));
+    let rules: String = names.iter().map(rule).collect();
+    let call = |number: usize| {
+        let denied = names.get(number % count).filter(|_| number % 16 == 15);
+        let command = value.replace("NAME", &denied.cloned().unwrap_or_else(&mut name));
+        Call { tool: "fetch".into(), command, session: session(number), is_allowed: denied.is_none() }
+    };
+    (format!("tools.fetch = {{ risk = 'low'{typed} }}\n{rules}"), (0..CALLS).map(call).collect())
+}
+
 /// The shell commands that the built-in policy allows, of those in `BENCH_COMMANDS` or else of the tests' own.
 pub fn shell_calls(folder: &Path) -> Result<Vec<Call>> {
     let commands: Vec<String> = match env::var_os("BENCH_COMMANDS") {

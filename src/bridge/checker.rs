@@ -35,6 +35,8 @@ pub struct Checker {
     pub screens_results: bool,
     /// The tool works on this machine's files, so a look at the disk shows what it would find.
     pub shares_files: bool,
+    /// A hook in the same host may have checked the call already. Over a network, any client could pose as that hook.
+    pub may_follow_hook: bool,
     /// The operator has chosen to go without the guards of these stages.
     pub skipped: Vec<Stage>,
     pub wait: Duration,
@@ -56,6 +58,7 @@ pub struct Permit {
     /// The call runs with these arguments, which may differ from those that were sent.
     pub arguments: String,
     pub is_changed: bool,
+    pub has_waited: bool,
     pub cause: Cause,
     pub has_result_guards: bool,
     pub policy_version: String,
@@ -159,6 +162,7 @@ impl Checker {
         let permit = Permit {
             arguments,
             is_changed,
+            has_waited: waits,
             cause,
             has_result_guards,
             policy_version: answer.policy_version,

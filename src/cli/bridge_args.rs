@@ -50,7 +50,15 @@ impl BridgeArgs {
 
     pub fn checker(&self, name: String, screens_results: bool) -> anyhow::Result<Checker> {
         let (client, skipped) = (self.target.connect()?, self.skip_guards.clone());
-        Ok(Checker { client, name, screens_results, shares_files: true, skipped, wait: self.wait() })
+        Ok(Checker {
+            client,
+            name,
+            screens_results,
+            shares_files: true,
+            may_follow_hook: true,
+            skipped,
+            wait: self.wait(),
+        })
     }
 
     pub fn caller(&self, default_agent: &str) -> anyhow::Result<CheckToolCallRequest> {

@@ -99,7 +99,8 @@ pub fn run(Args { server, session, mut bridge, command, remote, listening }: Arg
         home: if is_local { usual.home.clone() } else { String::new() },
         ..usual
     };
-    let checker = Checker { shares_files: is_local, ..bridge.checker("the MCP proxy".into(), true)? };
+    let may_follow_hook = listening.listen.is_none();
+    let checker = Checker { shares_files: is_local, may_follow_hook, ..bridge.checker("the MCP proxy".into(), true)? };
     let remote = remote.read(&checker)?;
     if let Some((remote, address)) = remote.clone().zip(listening.listen.clone()) {
         return listening.serve(&address, remote, checker, source, [bridge.agent, bridge.user, session]);
@@ -163,12 +164,9 @@ impl ListenArgs {
             let socket = ProxyListener::bind(address, self.tls_cert.zip(self.tls_key).map(files)).await?;
             let listener =
                 Listener::new(Admission::new(checker, usual, fixed, socket.is_remote()), remote, self.allow_host);
-            socket
-                .serve(listener.router(), |address| {
-                    anstream::eprintln!("askfirst: clients connect at {address} under {PATH}")
-                })
-                .await?;
-            listener.close().await;
+            let on_ready =
+                |address: &Address| anstream::eprintln!("askfirst: clients connect at {address} under {PATH}");
+            socket.serve(listener.router(), on_ready, listener.close()).await?;
             Ok(ExitCode::SUCCESS)
         })
     }

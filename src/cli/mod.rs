@@ -98,6 +98,8 @@ enum Command {
     Init(init::Args),
     /// Print the policy file's JSON Schema, for editors
     Schema,
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 type Outcome = anyhow::Result<ExitCode>;
@@ -161,6 +163,7 @@ impl Command {
             Self::Presets(args) => presets::run(&args),
             Self::Init(args) => init::run(&args),
             Self::Schema => schema(),
+            Self::Completions { shell } => completions(shell),
         }
     }
 }
@@ -173,5 +176,13 @@ fn review(target: &target::ReviewTarget) -> Outcome {
 
 fn schema() -> Outcome {
     writeln!(io::stdout(), "{:#}", json_schema())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> Outcome {
+    // The library panics if it cannot write, as into a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <Command as clap::CommandFactory>::command(), "askfirst", &mut script);
+    io::stdout().write_all(&script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -26,8 +26,13 @@ impl ProxyListener {
         self.0.socket_address().is_some_and(|address| !address.ip().is_loopback())
     }
 
-    /// Serves until a signal ends it. `on_ready` is told the address.
-    pub async fn serve(self, router: Router, on_ready: impl FnOnce(&Address)) -> anyhow::Result<()> {
+    /// Serves until a signal ends it. `on_ready` is told the address, and connections stay open until `closing` is done.
+    pub async fn serve(
+        self,
+        router: Router,
+        on_ready: impl FnOnce(&Address),
+        closing: impl Future<Output = ()>,
+    ) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         // Each client's connection may need one to the server.
         let capacity =
@@ -41,6 +46,7 @@ impl ProxyListener {
                 _ = terminate.recv() => {}
                 _ = interrupt.recv() => {}
             }
+            closing.await;
             stopping.cancel();
         };
         tokio::join!(self.0.serve(connections), stop);

@@ -102,7 +102,7 @@ impl Engine {
         loop {
             let from = bookmark.take();
             let read = move |tx: &mut dyn Tx| tx.fleet().map_or(Ok(News::default()), |it| it.news(from.as_deref()));
-            if let Ok(news) = self.read(read).await {
+            if let Ok(news) = self.store.poll(read).await {
                 news.approvals.iter().for_each(|(id, call)| self.notifier.announce(id, *call));
                 if !news.is_whole {
                     self.notifier.wake_all();
@@ -126,7 +126,8 @@ impl Engine {
             }
             wanted.sort();
             wanted.dedup();
-            let held = timeout(LONGEST_RENEWAL, self.lead(wanted)).await.ok().and_then(Result::ok).unwrap_or_default();
+            let held =
+                timeout(LONGEST_RENEWAL, self.lead_if_free(wanted)).await.ok().and_then(Result::ok).unwrap_or_default();
             self.take_roles(held);
             sleep(RENEWAL).await;
         }
@@ -138,6 +139,13 @@ impl Engine {
             self.take_roles(Vec::new());
             let _ = timeout(RENEWAL, self.lead(Vec::new())).await;
         }
+    }
+
+    /// Most daemons lead nothing, and only look.
+    async fn lead_if_free(&self, roles: Vec<String>) -> Stored<Vec<String>> {
+        let (wanted, leads_some) = (roles.clone(), !self.roles.lock().is_empty());
+        let look = move |tx: &mut dyn Tx| tx.fleet().map_or(Ok(false), |fleet| fleet.may_lead(&wanted));
+        if leads_some || self.store.poll(look).await? { self.lead(roles).await } else { Ok(Vec::new()) }
     }
 
     async fn lead(&self, roles: Vec<String>) -> Stored<Vec<String>> {

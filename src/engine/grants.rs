@@ -1,6 +1,6 @@
 //! Makes, lists and revokes grants. A new grant answers the pending approvals that it covers.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{Check, Engine, Error, blocking::run_blocking, commit::Change, error::ensure, in_advance, sessions};
 use crate::{
@@ -9,9 +9,11 @@ use crate::{
     policy::{ActivePolicy, Approvers, Audience, Pattern},
     store::{Page, Query},
     text::quoted,
+    time::Timestamp,
 };
 
 const MOST_GRANTS: u64 = 100_000;
+const COUNT_LASTS: Duration = Duration::from_secs(60);
 /// The stores give no more than this for one key.
 const MOST_WITH_KEY: usize = 256;
 const RELEASED_PAGE: usize = 64;
@@ -145,12 +147,25 @@ impl Change<'_> {
             self.tx.drop_grant(&same.id)?;
         } else if others.len() >= MOST_WITH_KEY {
             return Err(Error::Full(format!("this session or project has {MOST_WITH_KEY} such grants; revoke some")));
-        } else if self.tx.grant_count()? >= MOST_GRANTS {
+        } else if !self.has_room_for_a_grant()? {
             return Err(Error::Full(format!("there are {MOST_GRANTS} grants, which is the limit; revoke some")));
         }
         self.tx.save_grant(&grant)?;
         self.log(Line::grant("created", &grant, grant.approvers.reviewers.clone()))?;
         Ok(grant)
+    }
+
+    /// Counting takes long, so the last count goes on with each new grant until it reaches the limit, or until other
+    /// daemons may have added many.
+    fn has_room_for_a_grant(&mut self) -> Result<bool, Error> {
+        let (now, Some(engine)) = (self.now(), self.engine) else { return Ok(self.tx.grant_count()? < MOST_GRANTS) };
+        let is_good = |(time, count): &(Timestamp, u64)| {
+            *count < MOST_GRANTS && (!engine.store.is_shared || time.until(now) < COUNT_LASTS)
+        };
+        let known = engine.grants_counted.lock().filter(is_good);
+        let (time, count) = known.map_or_else(|| self.tx.grant_count().map(|count| (now, count)), Ok)?;
+        *engine.grants_counted.lock() = Some((time, count + 1));
+        Ok(count < MOST_GRANTS)
     }
 
     /// A request that someone has edited is no longer the call that the grant covers.

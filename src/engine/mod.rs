@@ -67,6 +67,7 @@ use crate::{
     policy::{ActivePolicy, Overrides, Policy, TokenHash},
     store::{Retention, Store},
     telemetry::Metrics,
+    time::Timestamp,
 };
 
 /// What the daemon's flags tell the engine.
@@ -103,6 +104,8 @@ pub struct Engine {
     unsaved: Unsaved,
     sign_ins: SignIns,
     roles: Mutex<Vec<String>>,
+    /// When the grants were last counted, and that count with those made since.
+    grants_counted: Mutex<Option<(Timestamp, u64)>>,
     policy: ArcSwap<Policy>,
     last_load: Mutex<LastLoad>,
     /// This is a copy of the stored overrides, so that no check has to wait for them. Only the store's clock ends one.
@@ -138,6 +141,7 @@ impl Engine {
             recent: Recent::default(),
             handovers: Handovers::default(),
             roles: Mutex::default(),
+            grants_counted: Mutex::default(),
             policy: policy.into(),
             last_load: LastLoad { time: clock::now(), errors: Vec::new() }.into(),
             overrides: ArcSwap::default(),

@@ -87,7 +87,7 @@ impl Engine {
 
     pub(super) async fn copy_overrides(&self) -> Result<(), Error> {
         let _copying = self.copying.lock().await;
-        let stored = self.read(|tx| tx.overrides()).await?;
+        let stored = self.store.poll(|tx| tx.overrides()).await?;
         let identity = |entry: &Override| (entry.id.clone(), entry.expire_time);
         if !self.overrides.load().all().map(identity).eq(stored.iter().map(identity)) {
             self.overrides.store(Arc::new(stored.into_iter().collect()));

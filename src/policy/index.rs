@@ -7,8 +7,9 @@ use std::{
 
 use super::{
     argument_index::ArgumentIndex,
-    matcher::{MatchContext, OperationMatchers, Side, ToolName, ToolPattern},
+    matcher::{MatchContext, OperationMatchers, RequiredText, Side, ToolName, ToolPattern, plain_file, plain_host},
     rule::Rule,
+    text_index::TextIndex,
 };
 use crate::operation::{Action, Command};
 
@@ -39,6 +40,44 @@ impl Index {
     }
 }
 
+/// The rules on paths, or those on hosts.
+#[derive(Default)]
+struct ByText {
+    all: Index,
+    texts: Option<TextIndex>,
+    /// Those that are not in `texts`.
+    others: Index,
+}
+
+impl ByText {
+    /// `required` gives nothing for a rule that is about something else.
+    fn new(rules: &[Arc<Rule>], required: fn(&OperationMatchers) -> Option<Vec<RequiredText>>) -> Self {
+        let of_rule =
+            |(position, rule): (usize, &Arc<Rule>)| Some((position, required(rule.matchers.operations.as_ref()?)?));
+        let (plain, with_texts): (Vec<_>, Vec<_>) =
+            rules.iter().enumerate().filter_map(of_rule).partition(|(_, it)| it.is_empty());
+        let mut index = Self { texts: TextIndex::new(&with_texts), ..Self::default() };
+        for (position, required) in plain.into_iter().chain(with_texts) {
+            let keys =
+                || rules.get(position).into_iter().flat_map(|rule| &rule.matchers.tools).flat_map(ToolPattern::keys);
+            index.all.insert(position, keys());
+            if required.is_empty() || index.texts.is_none() {
+                index.others.insert(position, keys());
+            }
+        }
+        index
+    }
+
+    /// Returns the index to look in, and further candidates. Without `text`, nothing is ruled out by text.
+    fn look_up(&self, text: Option<&str>) -> (&Index, BTreeSet<usize>) {
+        let (mut found, Some((texts, text))) = (BTreeSet::new(), self.texts.as_ref().zip(text)) else {
+            return (&self.all, BTreeSet::new());
+        };
+        texts.add_candidates(text, &mut found);
+        (&self.others, found)
+    }
+}
+
 /// All rules, indexed by the tool or the kind of operation that they concern.
 #[derive(Default)]
 pub struct Rules {
@@ -48,8 +87,8 @@ pub struct Rules {
     by_argument: Vec<ArgumentIndex>,
     not_by_argument: Index,
     by_program: Index,
-    for_paths: Index,
-    for_hosts: Index,
+    for_paths: ByText,
+    for_hosts: ByText,
     for_sql: Index,
     /// The allow rules that have an exception for some operations.
     excepting: Index,
@@ -61,8 +100,13 @@ pub struct Rules {
 impl Rules {
     pub fn new(all: Vec<Arc<Rule>>) -> Self {
         let whole_call = all.iter().map(|rule| &rule.matchers).enumerate().filter(|(_, it)| it.operations.is_none());
-        let mut rules = Self { by_argument: ArgumentIndex::all(whole_call), ..Self::default() };
-        let indexed: HashSet<_> = rules.by_argument.iter().flat_map(|index| index.positions.clone()).collect();
+        let mut rules = Self {
+            by_argument: ArgumentIndex::all(whole_call),
+            for_paths: ByText::new(&all, OperationMatchers::required_of_paths),
+            for_hosts: ByText::new(&all, OperationMatchers::required_of_hosts),
+            ..Self::default()
+        };
+        let indexed: HashSet<_> = rules.by_argument.iter().flat_map(|index| index.texts.positions.clone()).collect();
         for (position, rule) in all.iter().enumerate() {
             let file =
                 |index: &mut Index| index.insert(position, rule.matchers.tools.iter().flat_map(ToolPattern::keys));
@@ -77,27 +121,22 @@ impl Rules {
                 continue;
             };
             // A rule is tried only on the kinds of operation that it is filed under, so every matcher is named here.
+            // Paths and hosts are filed above.
             let OperationMatchers {
                 run,
                 within: _,
                 read_only,
-                read,
+                read: _,
                 contents_only: _,
-                write,
-                delete,
-                hosts,
+                write: _,
+                delete: _,
+                hosts: _,
                 sql,
                 unbounded,
                 tables,
             } = &**operations;
             if *read_only || !run.all().is_empty() {
                 rules.by_program.insert(position, run.keys().chain(read_only.then_some(None)));
-            }
-            if !(read.is_empty() && write.is_empty() && delete.is_empty()) {
-                file(&mut rules.for_paths);
-            }
-            if !hosts.is_empty() {
-                file(&mut rules.for_hosts);
             }
             if *unbounded || !sql.is_empty() || !tables.is_empty() {
                 file(&mut rules.for_sql);
@@ -122,10 +161,8 @@ impl Rules {
 
     /// Returns the rules of `for_tool` that the argument indexes do not rule out.
     pub fn for_call(&self, context: &MatchContext) -> impl Iterator<Item = &Rule> + use<'_> {
-        let mut positions = Vec::new();
+        let mut positions = BTreeSet::new();
         self.by_argument.iter().for_each(|index| index.add_candidates(context, &mut positions));
-        positions.sort_unstable();
-        positions.dedup();
         let indexed = positions.into_iter().filter_map(|position| self.all.get(position).map(Arc::as_ref));
         self.among(&self.not_by_argument, context.name.key()).chain(indexed)
     }
@@ -135,26 +172,32 @@ impl Rules {
     }
 
     pub fn for_action(&self, name: &ToolName, action: &Action) -> impl Iterator<Item = &Rule> + use<'_> {
-        let index = match action {
+        let alone = |index| Some((index, BTreeSet::new()));
+        let found = match action {
             Action::Call => None,
-            Action::Run(command) => Some((&self.by_program, command.name.as_str())),
-            Action::File(..) | Action::Search { .. } => Some((&self.for_paths, name.key())),
-            Action::Contact(_) => Some((&self.for_hosts, name.key())),
-            Action::Sql { .. } => Some((&self.for_sql, name.key())),
-            Action::Unreadable(_) => Some((&self.for_operations, name.key())),
+            Action::Run(command) => Some((&self.by_program, self.for_other_names(command))),
+            Action::File(access, path) => Some(self.for_paths.look_up(plain_file(*access, path))),
+            Action::Search { .. } => Some(self.for_paths.look_up(None)),
+            Action::Contact(host) => Some(self.for_hosts.look_up(plain_host(host))),
+            Action::Sql { .. } => alone(&self.for_sql),
+            Action::Unreadable(_) => alone(&self.for_operations),
         };
-        let others = if let Action::Run(command) = action { self.for_other_names(command) } else { Vec::new() };
-        index.map(|(index, key)| self.among(index, key)).into_iter().flatten().chain(others)
+        let key = if let Action::Run(command) = action { &command.name } else { name.key() };
+        let rules = found.map(|(index, others)| {
+            self.among(index, key)
+                .chain(others.into_iter().filter_map(|position| self.all.get(position).map(Arc::as_ref)))
+        });
+        rules.into_iter().flatten()
     }
 
     /// Returns the further rules that may name a command by another spelling, or with the command that runs it.
-    fn for_other_names(&self, command: &Command) -> Vec<&Rule> {
+    fn for_other_names(&self, command: &Command) -> BTreeSet<usize> {
         let others = command.spellings.iter().chain(command.wrappers());
         let mut positions: BTreeSet<_> = others.flat_map(|other| self.by_program.candidates(&other.name)).collect();
         if !positions.is_empty() {
             self.by_program.candidates(&command.name).for_each(|position| _ = positions.remove(&position));
         }
-        positions.into_iter().filter_map(|position| self.all.get(position).map(Arc::as_ref)).collect()
+        positions
     }
 
     /// Returns true if a strict rule names this program.

@@ -32,6 +32,7 @@ mod rule;
 mod selector;
 mod similar;
 mod team;
+mod text_index;
 mod token;
 mod tools;
 pub mod write;

@@ -89,6 +89,7 @@ trait Job: Send {
     /// Whether to keep its writes. It may run again if an earlier run was rolled back.
     fn run(&mut self, tx: &mut dyn Tx) -> bool;
     fn finish(self: Box<Self>, commit: Stored<()>);
+    fn is_poll(&self) -> bool;
 }
 
 struct Work<F, A, T, U, E> {
@@ -96,6 +97,7 @@ struct Work<F, A, T, U, E> {
     after_commit: A,
     result: Option<Result<T, E>>,
     reply: oneshot::Sender<Result<U, E>>,
+    is_poll: bool,
 }
 
 impl<F, A, T, U, E> Job for Work<F, A, T, U, E>
@@ -118,6 +120,10 @@ where
             (Ok(()), Some(result)) => self.reply.send(result.map(self.after_commit)),
             (Ok(()), None) => return,
         };
+    }
+
+    fn is_poll(&self) -> bool {
+        self.is_poll
     }
 }
 
@@ -145,12 +151,30 @@ impl Store {
         function: impl FnMut(&mut dyn Tx) -> Result<T, E> + Send + 'static,
         after_commit: impl FnOnce(T) -> U + Send + 'static,
     ) -> Result<U, E> {
+        self.submit(function, after_commit, false).await
+    }
+
+    /// Runs one statement that only reads, and that is repeated all day. PostgreSQL runs it with no transaction, which
+    /// would take five more. So it gets no lock, and a time that has been counted on from the last transaction's.
+    pub async fn poll<T: Send + 'static>(
+        &self,
+        read: impl FnMut(&mut dyn Tx) -> Stored<T> + Send + 'static,
+    ) -> Stored<T> {
+        self.submit(read, |value| value, true).await
+    }
+
+    async fn submit<T: Send + 'static, U: Send + 'static, E: From<StoreError> + Send + 'static>(
+        &self,
+        function: impl FnMut(&mut dyn Tx) -> Result<T, E> + Send + 'static,
+        after_commit: impl FnOnce(T) -> U + Send + 'static,
+        is_poll: bool,
+    ) -> Result<U, E> {
         if let Some(error) = self.outage.load().as_deref() {
             return Err(error.clone().into());
         }
         let_others_catch_up().await;
         let (reply, result) = oneshot::channel();
-        let work = Box::new(Work { function, after_commit, result: None, reply });
+        let work = Box::new(Work { function, after_commit, result: None, reply, is_poll });
         self.jobs.try_send(work).map_err(|_| StoreError("it takes no more work".into()))?;
         match tokio::time::timeout(LONGEST_WAIT, result).await {
             Ok(Ok(result)) => result,

@@ -160,6 +160,8 @@ pub trait SignIns {
 pub trait Fleet {
     /// What other daemons have changed since the bookmark.
     fn news(&mut self, bookmark: Option<&str>) -> Stored<News>;
+    /// Whether one of the roles is not held by another daemon.
+    fn may_lead(&mut self, roles: &[String]) -> Stored<bool>;
     /// Takes or renews the roles that no other daemon has, gives up the rest, and returns those that it has.
     fn lead(&mut self, roles: &[String], term: Duration) -> Stored<Vec<String>>;
     /// Says that a daemon runs or, with no status, that it has stopped. Its wish for retention outlasts it by a week.

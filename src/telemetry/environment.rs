@@ -1,8 +1,8 @@
 //! The `OTEL_*` variables that the SDK leaves to us, or would ignore without a word.
+//!
+//! A platform may set them for every container of a pod. So a value that is not supported gets a warning, and stops nothing.
 
 use std::time::Duration;
-
-use anyhow::{Context, bail};
 
 use crate::{text::quoted, tls::ClientFiles};
 
@@ -14,36 +14,49 @@ pub enum Transport {
 pub struct Destination {
     pub transport: Transport,
     pub files: ClientFiles,
+    pub timeout: Duration,
 }
 
 /// Where `TRACES` or `METRICS` go, if anywhere.
-pub fn destination(signal: &str) -> anyhow::Result<Option<Destination>> {
+pub fn destination(signal: &str) -> Option<Destination> {
     let option = |name: &str| option(signal, name);
     if variable("SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-        return Ok(None);
+        return None;
     }
-    match variable(&format!("{signal}_EXPORTER")).map(|value| value.to_lowercase()).as_deref() {
-        Some("none") => return Ok(None),
-        None if option("ENDPOINT").is_none() => return Ok(None),
-        None | Some("otlp") => {}
-        Some(other) => bail!("OTEL_{signal}_EXPORTER is {}; set it to `otlp` or `none`", quoted(other)),
+    if !names(&format!("{signal}_EXPORTER"), "otlp").unwrap_or_else(|| option("ENDPOINT").is_some()) {
+        return None;
     }
     let transport = match option("PROTOCOL").map(|value| value.to_lowercase()).as_deref() {
         None | Some("http/protobuf") => Transport::Http,
         Some("grpc") => Transport::Grpc,
-        Some(other) => bail!("OTEL_EXPORTER_OTLP_PROTOCOL is {}; set it to `http/protobuf` or `grpc`", quoted(other)),
+        Some(other) => {
+            tracing::warn!(
+                "OTEL_EXPORTER_OTLP_PROTOCOL is {}, which is not supported; using `http/protobuf`",
+                quoted(other)
+            );
+            Transport::Http
+        }
     };
     let [authorities, certificate, key] =
         ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"].map(|name| option(name).map(Into::into));
-    Ok(Some(Destination { transport, files: ClientFiles { authorities, certificate, key } }))
+    Some(Destination { transport, files: ClientFiles { authorities, certificate, key }, timeout: timeout(signal) })
 }
 
-pub fn joins_callers() -> anyhow::Result<bool> {
-    let Some(names) = variable("PROPAGATORS").map(|names| names.to_lowercase()) else { return Ok(true) };
-    match names.split(',').any(|name| name.trim() == "tracecontext") {
-        false if names != "none" => bail!("askfirst reads only `traceparent`; add `tracecontext` to OTEL_PROPAGATORS"),
-        is_named => Ok(is_named),
+pub fn joins_callers() -> bool {
+    names("PROPAGATORS", "tracecontext").unwrap_or(true)
+}
+
+/// Whether the list in a variable names the one thing that is supported. Returns nothing if it is not set.
+fn names(name: &str, supported: &str) -> Option<bool> {
+    let list = variable(name)?.to_lowercase();
+    let is_named = list.split(',').any(|item| item.trim() == supported);
+    if !is_named && list != "none" {
+        tracing::warn!(
+            "OTEL_{name} is {}, and only `{supported}` is supported; going on as with `none`",
+            quoted(&list)
+        );
     }
+    Some(is_named)
 }
 
 pub fn names_the_service() -> bool {
@@ -51,9 +64,19 @@ pub fn names_the_service() -> bool {
     variable("SERVICE_NAME").is_some() || variable("RESOURCE_ATTRIBUTES").is_some_and(|all| all.split(',').any(is_name))
 }
 
-pub fn timeout(signal: &str) -> anyhow::Result<Duration> {
-    let millis = option(signal, "TIMEOUT").map_or(Ok(10_000), |text| text.parse());
-    millis.map(Duration::from_millis).context("OTEL_EXPORTER_OTLP_TIMEOUT takes a number of milliseconds")
+fn timeout(signal: &str) -> Duration {
+    const USUAL: Duration = Duration::from_secs(10);
+    // The exporters need some timeout, so this stands for none.
+    const NONE: Duration = Duration::from_secs(365 * 86_400);
+    match option(signal, "TIMEOUT").map(|text| text.parse()) {
+        None => USUAL,
+        Some(Ok(0)) => NONE,
+        Some(Ok(millis)) => Duration::from_millis(millis).min(NONE),
+        Some(Err(_)) => {
+            tracing::warn!("OTEL_EXPORTER_OTLP_TIMEOUT is no number of milliseconds; using {}", USUAL.as_millis());
+            USUAL
+        }
+    }
 }
 
 fn option(signal: &str, name: &str) -> Option<String> {

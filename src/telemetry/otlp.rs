@@ -2,7 +2,6 @@
 
 use std::{sync::mpsc, thread, time::Duration};
 
-use anyhow::Context;
 use opentelemetry::KeyValue;
 use opentelemetry_otlp::{MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::{Resource, metrics::SdkMeterProvider, trace::SdkTracerProvider};
@@ -21,46 +20,47 @@ pub struct Exporters {
     pub(super) joins_callers: bool,
 }
 
-/// The two exporters' builders are alike, but share no trait.
+/// The two exporters' builders are alike, but share no trait. Settings that cannot be used leave the signal off.
 macro_rules! exporter {
-    ($kind:ty, $destination:expr, $signal:literal) => {
-        match $destination {
-            Destination { transport: Transport::Grpc, files } => {
-                <$kind>::builder().with_tonic().with_tls_config(files.for_grpc()?).build()
-            }
-            Destination { transport: Transport::Http, files } => {
-                let client = reqwest::blocking::Client::builder().tls_backend_preconfigured(files.config()?);
-                let client = client.timeout(environment::timeout($signal)?).build()?;
-                <$kind>::builder().with_http().with_protocol(Protocol::HttpBinary).with_http_client(client).build()
-            }
-        }
-        .context("the OTEL_EXPORTER_OTLP_ variables cannot be used")?
-    };
+    ($kind:ty, $destination:expr, $signal:literal) => {{
+        let build = |Destination { transport, files, timeout }| -> anyhow::Result<$kind> {
+            Ok(match transport {
+                Transport::Grpc => {
+                    <$kind>::builder().with_tonic().with_tls_config(files.for_grpc()?).with_timeout(timeout).build()?
+                }
+                Transport::Http => {
+                    let client = reqwest::blocking::Client::builder().tls_backend_preconfigured(files.config()?);
+                    let builder =
+                        <$kind>::builder().with_http().with_protocol(Protocol::HttpBinary).with_timeout(timeout);
+                    builder.with_http_client(client.timeout(timeout).build()?).build()?
+                }
+            })
+        };
+        let warn = |error| {
+            tracing::warn!("no {} are sent, since the OTEL_EXPORTER_OTLP_ variables cannot be used: {error:#}", $signal)
+        };
+        $destination.and_then(|destination| build(destination).map_err(warn).ok())
+    }};
 }
 
 impl Exporters {
     /// To be called outside any runtime.
     pub fn from_environment() -> anyhow::Result<Self> {
-        let (traces, metrics) = (environment::destination("TRACES")?, environment::destination("METRICS")?);
+        let (traces, metrics) = (environment::destination("TRACES"), environment::destination("METRICS"));
         if traces.is_none() && metrics.is_none() {
             return Ok(Self::default());
         }
         crate::tls::choose_provider();
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("otlp").enable_all().build()?;
-        let mut exporters = Self { joins_callers: environment::joins_callers()?, ..Self::default() };
         let inside = runtime.enter();
-        if let Some(destination) = traces {
-            let exporter = exporter!(SpanExporter, destination, "TRACES");
-            let provider = SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter);
-            exporters.traces = Some(provider.build());
-        }
-        if let Some(destination) = metrics {
-            let exporter = exporter!(MetricExporter, destination, "METRICS");
-            let provider = SdkMeterProvider::builder().with_resource(resource()).with_periodic_exporter(exporter);
-            exporters.metrics = Some(provider.build());
-        }
+        let traces = exporter!(SpanExporter, traces, "traces").map(|exporter| {
+            SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter).build()
+        });
+        let metrics = exporter!(MetricExporter, metrics, "metrics").map(|exporter| {
+            SdkMeterProvider::builder().with_resource(resource()).with_periodic_exporter(exporter).build()
+        });
         drop(inside);
-        Ok(Self { runtime: Some(runtime), ..exporters })
+        Ok(Self { traces, metrics, runtime: Some(runtime), joins_callers: environment::joins_callers() })
     }
 
     /// Sends what is left, and does not wait long for a collector that is gone.

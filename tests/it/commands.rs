@@ -178,3 +178,13 @@ fn schema_prints_the_kept_file_and_names_only_keys_that_load() {
     let report = sandbox.validate().assert_exit(1).stderr;
     assert_eq!(report.matches("unknown key").count(), 1, "{report}");
 }
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let sandbox = Sandbox::new();
+    sandbox.write("complete.bash", sandbox.run(&["completions", "bash"]).assert_exit(0).stdout);
+    let complete = r#"source complete.bash; COMP_WORDS=(askfirst serve --pol); COMP_CWORD=2
+                      _askfirst askfirst --pol serve; echo "${COMPREPLY[@]}""#;
+    let mut bash = std::process::Command::new("bash");
+    assert_eq!(Process::spawn(bash.args(["-c", complete]).current_dir(sandbox.path(""))).finish().stdout, "--policy\n");
+}

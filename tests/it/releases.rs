@@ -25,8 +25,10 @@ pub fn all() -> Vec<PathBuf> {
     glob::glob(&format!("{RELEASES}/*/policy.toml")).unwrap().map(|file| file.unwrap().with_file_name("")).collect()
 }
 
-pub fn this_one() -> (PathBuf, &'static str) {
+/// `file` is the one that is about to be recorded.
+pub fn this_one(file: &str) -> (PathBuf, &'static str) {
     let folder = Path::new(RELEASES).join(env!("CARGO_PKG_VERSION"));
+    assert!(!folder.join(file).exists(), "this version's fixture exists and never changes; raise the version first");
     fs::create_dir_all(folder.join("state/audit")).unwrap();
     (folder, RECORDED_POLICY)
 }
@@ -91,7 +93,7 @@ fn every_releases_state_folder_opens_whole() {
 #[test]
 #[ignore = "writes the fixture of a new release"]
 fn record_this_release() {
-    let (folder, policy) = this_one();
+    let (folder, policy) = this_one("policy.toml");
     let daemon = Daemon::start(policy);
     fill(&daemon);
     let database = rusqlite::Connection::open(daemon.sandbox.path("state/askfirst.db")).unwrap();

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
     sync::RwLock,
-    time::{MissedTickBehavior, interval},
+    time::{Instant, MissedTickBehavior, interval},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -176,10 +176,11 @@ impl Proxy {
     /// Returns the proxy's own reply, or `None` if the server now has the call.
     async fn gate(&self, call: &ToolCall, cancelled: &CancellationToken) -> anyhow::Result<Option<Value>> {
         drop(self.caller.reports.write().await);
-        let mut schemas = self.schemas(call).await?;
+        let arrival = Instant::now();
+        let mut schemas = self.schemas(call, arrival).await?;
         let permit = match self.resumed(call).await? {
             Some(permit) => permit,
-            None => match self.check_with_defaults(call, &mut schemas, cancelled).await? {
+            None => match self.check_with_defaults(call, arrival, &mut schemas, cancelled).await? {
                 Instruction::Run(permit) => permit,
                 Instruction::Block(reason) | Instruction::Ask(_, reason) => {
                     return Ok(Some(call.reply(&reason, true, None)));
@@ -221,6 +222,7 @@ impl Proxy {
     async fn check_with_defaults(
         &self,
         call: &ToolCall,
+        arrival: Instant,
         schemas: &mut Arc<Vec<Value>>,
         cancelled: &CancellationToken,
     ) -> anyhow::Result<Instruction> {
@@ -229,7 +231,8 @@ impl Proxy {
             let instruction = self.check(call, &judged, cancelled).await?;
             let Instruction::Run(permit) = &instruction else { return Ok(instruction) };
             // An edit or a rewrite may have dropped an argument, and the list may have changed during a wait.
-            *schemas = self.schemas(call).await.inspect_err(|_| self.report(permit, RunResult::NotRun))?;
+            let since = if permit.has_waited { Instant::now() } else { arrival };
+            *schemas = self.schemas(call, since).await.inspect_err(|_| self.report(permit, RunResult::NotRun))?;
             let refilled = defaults::fill(&permit.arguments, schemas)?;
             let is_judged = !refilled.has_grown || refilled.arguments == judged.arguments;
             if is_judged && (judged.is_unclear || !refilled.is_unclear) {
@@ -241,9 +244,9 @@ impl Proxy {
         anyhow::bail!("the tool's defaults keep changing the call; give every argument a value")
     }
 
-    async fn schemas(&self, call: &ToolCall) -> anyhow::Result<Arc<Vec<Value>>> {
+    async fn schemas(&self, call: &ToolCall, since: Instant) -> anyhow::Result<Arc<Vec<Value>>> {
         let send = |request: &Value| self.send_to_server(canonical(request).as_bytes());
-        let lookup = self.caller.tools.schemas(call, send);
+        let lookup = self.caller.tools.schemas(call, since, send);
         self.server_gone.run_until_cancelled(lookup).await.context("the server has ended")?
     }
 
@@ -251,7 +254,8 @@ impl Proxy {
         let (arguments_json, require_approval) = (filled.arguments.clone(), filled.is_unclear);
         // Claude Code and Codex send the id that their hook has seen.
         let id = call.meta("claudecode/toolUseId").or(call.meta("callId")).and_then(Value::as_str).unwrap_or_default();
-        let handover = Some(Handover { id: id.into(), arguments_json: call.arguments.clone() });
+        let handover = Handover { id: id.into(), arguments_json: call.arguments.clone() };
+        let handover = self.caller.checker.may_follow_hook.then_some(handover);
         let request = CheckToolCallRequest { arguments_json, require_approval, handover, ..self.source(Some(call)) };
         let (approval, asked) = (OnceLock::new(), CancellationToken::new());
         let on_asked = |id: &str| {

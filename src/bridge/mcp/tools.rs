@@ -49,17 +49,24 @@ struct List {
     schemas: HashMap<String, Arc<Vec<Value>>>,
     /// The server says that the list must be fetched again at this time.
     expiry: Option<Instant>,
+    start: Option<Instant>,
 }
 
 impl Tools {
-    /// A tool that the server does not list has no schemas.
-    pub async fn schemas(&self, call: &ToolCall, send: impl Fn(&Value)) -> anyhow::Result<Arc<Vec<Value>>> {
+    /// A tool that the server does not list has no schemas. A listing that began after `since` will do, however soon it
+    /// expires, so that calls which come together share one.
+    pub async fn schemas(
+        &self,
+        call: &ToolCall,
+        since: Instant,
+        send: impl Fn(&Value),
+    ) -> anyhow::Result<Arc<Vec<Value>>> {
         let lookup = async {
             let mut list = self.list.lock().await;
-            if self.has_changed.swap(false, Ordering::SeqCst)
-                || list.expiry.is_some_and(|expiry| expiry <= Instant::now())
-                || !list.schemas.contains_key(&call.name)
-            {
+            let is_in_date =
+                list.expiry.is_none_or(|expiry| expiry > Instant::now()) && list.schemas.contains_key(&call.name);
+            let will_do = is_in_date || list.start.is_some_and(|start| start >= since);
+            if self.has_changed.swap(false, Ordering::SeqCst) || !will_do {
                 // A listing that fails must not leave the old one in use.
                 *list = List::default();
                 *list = self.fetch(call, send).await?;
@@ -87,7 +94,7 @@ impl Tools {
     async fn fetch(&self, call: &ToolCall, send: impl Fn(&Value)) -> anyhow::Result<List> {
         let meta: Arguments = META.iter().filter_map(|name| Some(((*name).into(), call.meta(name)?.clone()))).collect();
         let mut params = Arguments::from_iter((!meta.is_empty()).then(|| ("_meta".into(), meta.into())));
-        let (mut list, mut bytes) = (List::default(), 0);
+        let (mut list, mut bytes) = (List { start: Some(Instant::now()), ..List::default() }, 0);
         for _ in 0..MOST_PAGES {
             let id = json!(format!("{}-{}", *ID_PREFIX, fastrand::u64(..)));
             let (sender, reply) = oneshot::channel();

@@ -4,7 +4,7 @@ use std::{cmp::Ordering, mem::discriminant};
 
 use serde_json::{Number, Value};
 
-use super::{Fit, Glob, LazyRegex, MatchContext, RequiredText, Side, email, regex::either};
+use super::{Fit, Glob, LazyRegex, MatchContext, RequiredText, Side, email, regex::of_any};
 use crate::{
     call::{ArgumentPath, Arguments, Caller, Found, compare_numbers, plain_decimal, strict_decimal},
     text::fold,
@@ -106,10 +106,8 @@ impl Condition {
     fn required_texts(&self) -> Vec<RequiredText> {
         let folded = |text: &str| (!text.is_empty()).then(|| fold(text).into_owned());
         let one_of = match self {
-            Self::Regex(patterns) => match patterns.as_slice() {
-                [regex] => return regex.required.clone(),
-                _ => either(patterns.iter().map(|regex| &regex.required)),
-            },
+            Self::Regex(patterns) => return of_any(patterns.iter().map(|regex| regex.required.clone()).collect()),
+            Self::Glob(globs) => return of_any(globs.iter().map(Glob::required_texts).collect()),
             Self::Contains(parts) => parts.iter().map(|part| folded(part)).collect(),
             Self::OneOf(choices) => choices.iter().map(|choice| folded(choice.as_str()?)).collect(),
             _ => None,

@@ -1,10 +1,10 @@
 //! Matches a glob over a whole name or value, in the cheapest way that its shape permits.
 
 use super::{
-    Fit,
+    Fit, RequiredText,
     wildcard::{Wildcard, expand_braces},
 };
-use crate::operation::wild;
+use crate::{operation::wild, text::fold};
 
 pub const SPECIAL: [char; 7] = ['*', '?', '[', ']', '{', '}', '\\'];
 
@@ -65,6 +65,12 @@ impl Glob {
             !in_group && !SPECIAL.contains(character)
         };
         self.text.chars().filter(is_literal).count()
+    }
+
+    /// Returns its pieces of plain text, without letter case. It reads no further than a class, a brace or an escape.
+    pub fn required_texts(&self) -> Vec<RequiredText> {
+        let pieces = self.text.split(['[', '{', '\\']).take(1).flat_map(|start| start.split(SPECIAL));
+        pieces.filter(|piece| !piece.is_empty()).map(|piece| vec![fold(piece).into_owned()]).collect()
     }
 
     pub fn matches(&self, text: &str) -> bool {

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use super::{Fit, Side};
+use super::{Fit, RequiredText, Side};
 use crate::operation::Host;
 
 /// One pattern of `hosts`.
@@ -61,6 +61,10 @@ impl HostPattern {
         }
     }
 
+    pub fn required_texts(&self) -> Vec<RequiredText> {
+        if let Self::Name(name) | Self::Below(name) = self { vec![vec![name.clone()]] } else { Vec::new() }
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Below(ending), Self::Name(name) | Self::Below(name)) => name.ends_with(ending),
@@ -68,6 +72,11 @@ impl HostPattern {
             _ => *self == Self::Any || self == other,
         }
     }
+}
+
+/// Returns the host's name, if only a pattern whose own text is in it can match.
+pub fn plain_host(host: &Host) -> Option<&str> {
+    if let Host::Name(name) = host { (!is_this_machine(host)).then_some(name) } else { None }
 }
 
 /// Returns true for a host that needs no DNS to lead to the loopback interface.

@@ -1,6 +1,9 @@
 //! The matchers that pick among a call's operations. An operation matches if any one of them matches it.
 
-use super::{CommandPattern, Fit, HostPattern, PathPatterns, Side, TablePattern, path_pattern::ComparedPath};
+use super::{
+    CommandPattern, Fit, HostPattern, PathPattern, PathPatterns, RequiredText, Side, TablePattern,
+    path_pattern::ComparedPath, regex::of_any,
+};
 use crate::{
     operation::{Access, Action, Certainty, Command, Folders, Operation, Path, SqlKind},
     policy::index::Index,
@@ -64,6 +67,18 @@ impl CommandPatterns {
 }
 
 impl OperationMatchers {
+    /// The texts that a `plain_file` must hold to match, if there is a matcher on paths.
+    pub fn required_of_paths(&self) -> Option<Vec<RequiredText>> {
+        let mut patterns = self.read.iter().chain(&*self.write).chain(&*self.delete).peekable();
+        patterns.peek()?;
+        Some(of_any(patterns.map(PathPattern::required_texts).collect()))
+    }
+
+    /// The same, for a `plain_host`.
+    pub fn required_of_hosts(&self) -> Option<Vec<RequiredText>> {
+        (!self.hosts.is_empty()).then(|| of_any(self.hosts.iter().map(HostPattern::required_texts).collect()))
+    }
+
     /// Returns true if an allow rule's `delete` names the path, and not only its `write`.
     pub fn names_delete(&self, path: &Path, folders: &Folders) -> bool {
         self.delete.fit(&ComparedPath::new(path, Access::Delete, folders, Side::Permissive)) == Fit::Yes

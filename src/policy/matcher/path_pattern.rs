@@ -6,7 +6,7 @@ use std::{borrow::Cow, ops::RangeInclusive};
 use smallvec::SmallVec;
 
 use super::{
-    Fit, Glob, Side,
+    Fit, Glob, RequiredText, Side,
     glob::SPECIAL,
     wildcard::{Element, Progress, Wildcard, expand_braces},
 };
@@ -250,6 +250,10 @@ impl PathPattern {
         best
     }
 
+    pub fn required_texts(&self) -> Vec<RequiredText> {
+        self.names.iter().flatten().flat_map(Glob::required_texts).collect()
+    }
+
     pub fn group(&self) -> Group {
         (self.anchor as usize, initial(self.lead.as_bytes()).unwrap_or(0))
     }
@@ -428,6 +432,12 @@ impl PathPattern {
         }
         (self.anchor == permissive.anchor || self.starts_anywhere()) && progress.whole() == Fit::Yes
     }
+}
+
+/// Returns the path's text, if only a pattern whose own text is in it can match. A folder's deletion reaches further.
+pub fn plain_file(access: Access, path: &Path) -> Option<&str> {
+    let is_plain = path.text().split(WORKSPACE).all(str::is_ascii);
+    (is_plain && !matches!(access, Access::Delete | Access::WriteBelow)).then(|| path.text())
 }
 
 fn first_is(path: &str, marker: char) -> bool {

@@ -72,6 +72,11 @@ fn required_texts(tree: &Hir) -> Vec<RequiredText> {
     }
 }
 
+/// Returns what a match of any one of several patterns requires, given what each does.
+pub fn of_any(patterns: Vec<Vec<RequiredText>>) -> Vec<RequiredText> {
+    <[_; 1]>::try_from(patterns).map_or_else(|all| either(all.iter()).into_iter().collect(), |[only]| only)
+}
+
 fn only(text: String) -> Option<RequiredText> {
     (!text.is_empty()).then(|| vec![text])
 }

@@ -2,7 +2,7 @@
 //!
 //! It keeps nothing between transactions, not even a prepared statement, so a pooler may hand each to another server.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::{runtime::Runtime, time::timeout};
 use tokio_postgres::{
@@ -21,6 +21,7 @@ use crate::{
 
 /// A little longer than the server's own limit, so that a slow statement does not cost the connection.
 const LONGEST_REPLY: Duration = Duration::from_millis(3000);
+const TIME_IS_RECENT: Duration = Duration::from_secs(15);
 pub const CLOCK: &str = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 /// The second limit frees the locks of a daemon that has stopped in the middle of a transaction.
 /// A standby refuses `READ WRITE`, so that a daemon leaves it and looks for the primary.
@@ -31,6 +32,8 @@ pub struct Connection {
     client: Client,
     runtime: Runtime,
     has_hung: bool,
+    /// When the last transaction began, by this machine's clock and by the database's.
+    began: Option<(Instant, Timestamp)>,
     /// The server ended this transaction to break a deadlock, so it can be run again.
     pub was_victim: bool,
 }
@@ -60,7 +63,7 @@ impl Connection {
             }
         };
         match within(&runtime, connect) {
-            Some(Ok(client)) => Ok(Self { client, runtime, has_hung: false, was_victim: false }),
+            Some(Ok(client)) => Ok(Self { client, runtime, has_hung: false, began: None, was_victim: false }),
             failed => {
                 // A name lookup that hangs is not waited for.
                 runtime.shutdown_background();
@@ -77,7 +80,16 @@ impl Connection {
     pub fn begin(&mut self) -> Stored<Timestamp> {
         self.was_victim = false;
         let time = self.run(&format!("{BEGIN}; SELECT {CLOCK}"))?.and_then(|text| text.parse().ok());
-        time.map(Timestamp).ok_or_else(|| StoreError("the database gave no time".into()))
+        let time = time.map(Timestamp).ok_or_else(|| StoreError("the database gave no time".into()))?;
+        self.began = Some((Instant::now(), time));
+        Ok(time)
+    }
+
+    /// The database's time, if a transaction has lately shown it, and that the server is the primary.
+    pub fn recent_time(&self) -> Option<Timestamp> {
+        let (instant, time) =
+            self.began.filter(|(instant, _)| instant.elapsed() < TIME_IS_RECENT && !self.is_broken())?;
+        Some(time + instant.elapsed())
     }
 
     /// Statements without parameters. Gives the first value of the last row.

@@ -50,8 +50,13 @@ impl Fleet for PostgresTx<'_> {
         Ok(news)
     }
 
+    fn may_lead(&mut self, roles: &[String]) -> Stored<bool> {
+        let sql = "SELECT role FROM askfirst_leases
+                   WHERE namespace = $1 AND role = ANY($3) AND holder <> $4 AND expire_time > $2";
+        Ok(self.rows(sql, with![roles.to_vec(), &self.database.daemon])?.len() < roles.len())
+    }
+
     fn lead(&mut self, roles: &[String], term: Duration) -> Stored<Vec<String>> {
-        // A daemon that leads nothing only reads.
         let sql =
             "WITH given_up AS (DELETE FROM askfirst_leases WHERE namespace = $1 AND holder = $4 AND role <> ALL($3))
                    INSERT INTO askfirst_leases AS lease

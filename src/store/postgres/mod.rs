@@ -120,6 +120,10 @@ impl Worker {
             self.reconnect(None);
         }
         while let Some(mut job) = self.database.next_job() {
+            if job.is_poll() && self.poll(job.as_mut()) {
+                job.finish(Ok(()));
+                continue;
+            }
             match self.begin() {
                 Ok(begun) => {
                     let outcome = self.run(job.as_mut(), begun);
@@ -132,6 +136,17 @@ impl Worker {
                 }
             }
         }
+    }
+
+    /// Returns whether it worked. If not, a transaction tries again and finds the cause.
+    fn poll(&mut self, job: &mut dyn Job) -> bool {
+        let Some((now, connection)) = self.connection.as_mut().and_then(|it| Some((it.recent_time()?, it))) else {
+            return false;
+        };
+        let mut tx = PostgresTx::new(&self.database, connection, now);
+        let has_worked = catch_unwind(AssertUnwindSafe(|| job.run(&mut tx))).unwrap_or(false);
+        self.connection.take_if(|connection| connection.is_broken());
+        has_worked
     }
 
     /// Nothing has been done yet, so a connection that died while idle can be replaced.

@@ -116,7 +116,8 @@ impl<'a> PostgresTx<'a> {
         let sql = format!(
             "SELECT position, CASE WHEN row_number() OVER w = 1 OR sum(octet_length(body)) OVER w <= {PAGE_BYTES} THEN body END
              FROM askfirst_{table}
-             WHERE namespace = $1 AND position > $3 AND $4 IN ('', agent_name) AND $5 IN ('', session_name) AND {filter}
+             WHERE namespace = $1 AND position > $3 AND $4 IN ('', agent_name) AND $5 IN ('', session_name)
+                   AND ($5 = '' OR left(session_name, 200) = left($5, 200)) AND {filter}
              WINDOW w AS (ORDER BY position ROWS UNBOUNDED PRECEDING) ORDER BY position LIMIT $6 + 1"
         );
         let (mut items, mut last) = (Vec::new(), None);
@@ -193,7 +194,7 @@ impl Approvals for PostgresTx<'_> {
                         lapse_time, rank, words, size, body, written_by, written_in, audience)
                    VALUES ($1, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, pg_current_xact_id(), $18)
                    ON CONFLICT (namespace, id) DO UPDATE
-                   SET call = $8, state = $9, due_time = $10, end_time = $11, lapse_time = $12, rank = $13, words = $14,
+                   SET digest = $4, call = $8, state = $9, due_time = $10, end_time = $11, lapse_time = $12, rank = $13, words = $14,
                        size = $15, body = $16, written_by = $17, written_in = pg_current_xact_id(), audience = $18";
         let values = with![
             &approval.id,

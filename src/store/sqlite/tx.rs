@@ -187,8 +187,9 @@ impl Approvals for SqliteTx<'_> {
     fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
         let sql = format!(
             "SELECT position, body FROM approvals
-             WHERE state = ?1 AND position > ?2 AND ?3 IN ('', agent_name) AND ?4 IN ('', session_name) AND {}
+             WHERE state = ?1 AND position > ?2 AND ?3 IN ('', agent_name) AND {} AND {}
              ORDER BY position",
+            if query.session.is_empty() { "?4 = ''" } else { "session_name = ?4" },
             is_shown("?5")
         );
         let values = params![query.state.to_string(), query.after, query.agent, query.session, keys(&query.audience)?];

@@ -20,7 +20,7 @@ fn every_releases_tables_open_whole() {
 #[test]
 #[ignore = "writes the fixture of a new release"]
 fn record_this_release() {
-    let (database, (folder, policy)) = (Database::start(), this_one());
+    let (database, (folder, policy)) = (Database::start(), this_one("postgres.sql"));
     let [daemon] = start(&database.url(), policy, [&[]]);
     fill(&daemon);
     let dump =

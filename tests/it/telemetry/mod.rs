@@ -98,17 +98,19 @@ fn each_signal_can_be_turned_off() {
 }
 
 #[test]
-fn a_setting_that_cannot_be_honoured_stops_the_start() {
+fn a_setting_that_is_not_supported_gets_a_warning_and_stops_nothing() {
     for (name, value, cause) in [
-        (PROTOCOL, "http/json", "`grpc`"),
-        ("OTEL_TRACES_EXPORTER", "zipkin", "`otlp`"),
-        ("OTEL_PROPAGATORS", "b3", "tracecontext"),
+        (PROTOCOL, "http/json", "using `http/protobuf`"),
+        ("OTEL_TRACES_EXPORTER", "zipkin", "only `otlp`"),
+        ("OTEL_PROPAGATORS", "b3", "only `tracecontext`"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s", "no number of milliseconds"),
+        ("OTEL_EXPORTER_OTLP_COMPRESSION", "brotli", "brotli"),
         ("OTEL_EXPORTER_OTLP_CERTIFICATE", "missing.crt", "missing.crt"),
     ] {
-        let sandbox = Sandbox::with_policy(POLICY);
-        let ended = Process::spawn(sandbox.serve(&[]).env(ENDPOINT, "http://127.0.0.1:1").env(name, value)).finish();
-        assert_ne!(ended.code, Some(0));
-        assert_mentions(&ended.stderr, &[cause]);
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+        let daemon = start(&[(ENDPOINT, &format!("http://{}", silent.local_addr().unwrap())), (name, value)]);
+        assert_eq!(daemon.verdict(&call("lookup")), Verdict::Allow);
+        assert_mentions(&daemon.log(), &[cause]);
     }
 }
 

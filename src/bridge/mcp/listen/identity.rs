@@ -77,11 +77,7 @@ impl Admission {
     pub(super) async fn admit(&self, identity: &Identity) -> Result<Arc<Caller>, Refusal> {
         let known = self.admitted.lock().get(&identity.digest).map(|(_, caller)| caller.clone());
         let caller = known.clone().map_or_else(|| self.caller_of(identity), Ok)?;
-        match self.check_token(&caller).await {
-            // Each call then says that the daemon is gone, as it does in a session.
-            Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, _)) if known.is_some() => {}
-            outcome => outcome?,
-        }
+        if known.is_some() { self.admit_again(&caller).await } else { self.check_token(&caller).await }?;
         let mut admitted = self.admitted.lock();
         if admitted.len() >= MOST_REMEMBERED && known.is_none() {
             let idlest = admitted.iter().min_by_key(|(_, (time, _))| *time).map(|(digest, _)| *digest);
@@ -90,6 +86,13 @@ impl Admission {
         let (time, caller) = admitted.entry(identity.digest).or_insert((Instant::now(), caller));
         *time = Instant::now();
         Ok(caller.clone())
+    }
+
+    /// A token may have been replaced since. While the daemon is gone, each call says that instead.
+    pub(super) async fn admit_again(&self, caller: &Caller) -> Result<(), Refusal> {
+        self.check_token(caller)
+            .await
+            .or_else(|it| if it.0 == StatusCode::SERVICE_UNAVAILABLE { Ok(()) } else { Err(it) })
     }
 
     /// An MCP session is a session of its own at the gate, unless the client or a flag names one.

@@ -54,6 +54,7 @@ pub struct Listener {
     sessions: Sessions,
     requests: Arc<Semaphore>,
     work: TaskTracker,
+    closing: CancellationToken,
 }
 
 /// A request that goes no further.
@@ -74,7 +75,14 @@ impl IntoResponse for Refusal {
 impl Listener {
     pub fn new(admission: Admission, remote: Arc<Remote>, allowed_hosts: Vec<String>) -> Arc<Self> {
         let (requests, work) = (Semaphore::new(MOST_REQUESTS).into(), TaskTracker::new());
-        Arc::new(Self { admission, allowed_hosts, sessions: Sessions::new(remote, work.clone()), requests, work })
+        Arc::new(Self {
+            admission,
+            allowed_hosts,
+            sessions: Sessions::new(remote, work.clone()),
+            requests,
+            work,
+            closing: CancellationToken::new(),
+        })
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
@@ -84,6 +92,7 @@ impl Listener {
 
     /// Withdraws the calls that wait for a person, and ends the sessions at the server.
     pub async fn close(&self) {
+        self.closing.cancel();
         self.sessions.end_all();
         self.work.close();
         let _ = timeout(2 * super::LONGEST_SHUTDOWN, self.work.wait()).await;
@@ -104,7 +113,7 @@ impl Listener {
     ) -> Result<Response, Refusal> {
         // A stranger's body is not worth reading.
         let admitted = match &named {
-            Some(session) => session.caller.clone(),
+            Some(session) => self.admission.admit_again(&session.caller).await.map(|()| session.caller.clone())?,
             None => self.admission.admit(&identity).await?,
         };
         let too_large = |_| {
@@ -131,12 +140,13 @@ impl Listener {
         };
         let stream = session.outlet.open(&line)?;
         let (ended, number) = (CancellationToken::new(), stream.as_ref().map(|stream| stream.number));
-        let (own, has_ended) = (session.clone(), ended.clone());
+        let (own, has_ended, closing) = (session.clone(), ended.clone(), self.closing.clone());
         let handled = self.work.spawn(async move {
             let proxy = own.proxy.clone();
             let _ = spawn_blocking(move || proxy.on_client_line(body.trim_ascii())).await;
-            if number.is_some() {
-                has_ended.cancelled().await;
+            if number.is_some() && closing.run_until_cancelled(has_ended.cancelled()).await.is_none() {
+                let ending = own.clone();
+                let _ = spawn_blocking(move || ending.close()).await;
             }
             let _ = spawn_blocking(move || own.finish(number)).await;
             drop(share);
@@ -157,6 +167,9 @@ impl Listener {
 
 async fn handle(State(listener): State<Arc<Listener>>, request: Request) -> Result<Response, Refusal> {
     check_is_from_a_program(&request, &listener.allowed_hosts).map_err(|(status, why)| Refusal(status, why))?;
+    if listener.closing.is_cancelled() {
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the proxy is stopping"));
+    }
     let identity = listener.admission.identity(request.headers())?;
     let named = listener.named_session(request.headers(), &identity)?;
     match (request.method().clone(), named) {

@@ -1,6 +1,7 @@
 //! Puts each message for a client on the right one of its open responses.
 
 use std::{
+    collections::HashSet,
     thread,
     time::{Duration, Instant},
 };
@@ -26,6 +27,8 @@ struct Open {
     responses: Vec<OpenResponse>,
     /// The response to the client's GET.
     news: Option<mpsc::Sender<Value>>,
+    /// What the server said while no response was open. It goes out with the next GET.
+    kept: Vec<Value>,
     count: u64,
 }
 
@@ -51,8 +54,9 @@ impl Outlet {
             open.take(id);
         }
         let unanswered: Vec<_> = messages.iter().filter_map(frame::request_id).cloned().collect();
-        let mut taken = open.responses.iter().flat_map(|response| &response.unanswered);
-        if taken.any(|other| unanswered.iter().any(|id| loose_key(id) == loose_key(other))) {
+        let mut taken: HashSet<_> =
+            open.responses.iter().flat_map(|response| &response.unanswered).map(loose_key).collect();
+        if !unanswered.iter().all(|id| taken.insert(loose_key(id))) {
             return Err(Refusal::new(StatusCode::BAD_REQUEST, "a request with this id is still open"));
         }
         if unanswered.is_empty() {
@@ -68,7 +72,9 @@ impl Outlet {
 
     pub fn open_for_news(&self) -> Stream {
         let (sender, messages) = mpsc::channel(MOST_QUEUED);
-        self.0.lock().news = Some(sender);
+        let open = &mut *self.0.lock();
+        open.kept.drain(..).for_each(|message| _ = sender.try_send(message));
+        open.news = Some(sender);
         Stream { number: 0, messages }
     }
 
@@ -96,7 +102,15 @@ impl Outlet {
             other => other.into_iter().collect(),
         };
         for mut message in messages {
-            let Some(sender) = self.0.lock().sender_for(&message) else { continue };
+            let mut open = self.0.lock();
+            let Some(sender) = open.sender_for(&message) else {
+                let is_news = message.get("method").is_some() && message.pointer("/params/progressToken").is_none();
+                if is_news && open.kept.len() < MOST_QUEUED {
+                    open.kept.push(message);
+                }
+                continue;
+            };
+            drop(open);
             let since = Instant::now();
             while let Err(TrySendError::Full(kept)) = sender.try_send(message) {
                 if since.elapsed() > LONGEST_STALL {

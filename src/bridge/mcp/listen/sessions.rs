@@ -7,7 +7,7 @@ use std::{
 };
 
 use axum::http::StatusCode;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, Once};
 use tokio_util::task::TaskTracker;
 
 use super::{Refusal, identity::Identity, outlet::Outlet};
@@ -34,6 +34,7 @@ pub struct Session {
     pub caller: Arc<Caller>,
     pub proxy: Arc<Proxy>,
     pub outlet: Arc<Outlet>,
+    closed: Once,
 }
 
 impl Session {
@@ -43,8 +44,17 @@ impl Session {
             self.proxy.on_client_line(canonical(&frame::cancellation(&id)).as_bytes());
         }
         if self.id.is_none() {
-            self.proxy.close();
+            self.close();
         }
+    }
+
+    /// Calls that wait are told that they are withdrawn, and those that run have some time to end.
+    pub fn close(&self) {
+        // A second closer waits for the first, and so cuts off no answer.
+        self.closed.call_once(|| {
+            self.proxy.close();
+            self.outlet.close_all();
+        });
     }
 }
 
@@ -97,13 +107,10 @@ impl Sessions {
         let own = outlet.clone();
         let proxy =
             Proxy::new(caller.clone(), Box::new(move |line| own.send(line)), |proxy| self.remote.connect(proxy));
-        Arc::new(Session { id, owner: identity.digest, caller, proxy, outlet })
+        Arc::new(Session { id, owner: identity.digest, caller, proxy, outlet, closed: Once::new() })
     }
 
     fn close(&self, session: Arc<Session>) {
-        self.work.spawn_blocking(move || {
-            session.proxy.close();
-            session.outlet.close_all();
-        });
+        self.work.spawn_blocking(move || session.close());
     }
 }

@@ -38,6 +38,8 @@ const BETWEEN_STREAMS: Duration = Duration::from_secs(1);
 const LONGEST_BETWEEN_STREAMS: Duration = Duration::from_secs(60);
 /// Later messages wait for a notification, and the proxy's end for its goodbye.
 const LONGEST_NOTICE: Duration = Duration::from_secs(5);
+/// Nothing else is read from the client meanwhile, not even that it has gone.
+const LONGEST_START: Duration = Duration::from_secs(30);
 const INITIALIZED: &str = "notifications/initialized";
 /// These requests stay open for as long as the client listens.
 const ENDLESS: [&str; 2] = ["subscriptions/listen", "events/stream"];
@@ -68,7 +70,15 @@ struct Post {
     headers: HeaderMap,
     unanswered: Vec<Value>,
     is_endless: bool,
+    /// How long the server may be silent about it.
+    timeout: Duration,
     stop: CancellationToken,
+}
+
+impl Post {
+    fn deadline(&self) -> Option<(Instant, Duration)> {
+        Some((Instant::now().checked_add(self.timeout).filter(|_| !self.is_endless)?, self.timeout))
+    }
 }
 
 impl Server for Arc<Connection> {
@@ -116,6 +126,11 @@ impl Connection {
             headers: headers::of(message, schemas),
             unanswered: frame::messages(message).iter().filter_map(frame::request_id).cloned().collect(),
             is_endless: ENDLESS.contains(&frame::method(message)),
+            timeout: self.remote.timeout.min(if frame::method(message) == "initialize" {
+                LONGEST_START
+            } else {
+                Duration::MAX
+            }),
             stop: self.closed.child_token(),
         }
     }
@@ -166,7 +181,7 @@ impl Connection {
 
     fn notify(&self, mut post: Post, session: &HeaderMap) {
         let request = self.request_of(&mut post, session);
-        let outcome = self.wait(&post.stop, Some(Instant::now() + LONGEST_NOTICE), send(request));
+        let outcome = self.wait(&post.stop, Some((Instant::now() + LONGEST_NOTICE, LONGEST_NOTICE)), send(request));
         if let Some(problem) =
             outcome.map_or_else(|it| Some(it.problem), |it| refusal(it.status()).map(|it| it.problem))
         {
@@ -182,7 +197,7 @@ impl Connection {
     ) -> Result<(), Failure> {
         session.listening.cancel();
         let request = self.request_of(post, &HeaderMap::new());
-        let response = self.wait(&post.stop, self.deadline(post), send(request))?;
+        let response = self.wait(&post.stop, post.deadline(), send(request))?;
         let mut agreed = HeaderMap::new();
         response
             .headers()
@@ -224,13 +239,20 @@ impl Connection {
 
     fn exchange(&self, post: &mut Post, session: &HeaderMap, deliver: &mut dyn FnMut(&str)) -> Result<(), Failure> {
         let request = self.request_of(post, session);
-        let response = self.wait(&post.stop, self.deadline(post), send(request))?;
-        if response.status() == StatusCode::NOT_FOUND && session.contains_key(headers::SESSION) {
-            let current = &mut *self.session.lock();
-            current.has_expired |= current.headers == *session;
-            return Err(Failure::before_running("the server's session has expired; the next request starts a new one"));
+        let response = self.wait(&post.stop, post.deadline(), send(request))?;
+        let status = response.status();
+        if !session.contains_key(headers::SESSION) || !matches!(status.as_u16(), 400 | 404) {
+            return self.read(post, response, session, deliver);
         }
-        self.read(post, response, session, deliver)
+        // Many servers say with 400 that they do not know a session.
+        let error = self.error_in(post, response).filter(|_| status == StatusCode::BAD_REQUEST);
+        if let Some(error) = error.filter(|error| !error.to_string().to_lowercase().contains("session")) {
+            pass_on(&error, post, deliver);
+            return Ok(());
+        }
+        let current = &mut *self.session.lock();
+        current.has_expired |= current.headers == *session;
+        Err(Failure::before_running("the server's session has expired; the next request starts a new one"))
     }
 
     /// A stream that ends early is taken up where it left off, if the server numbers its events. That sends no request.
@@ -242,22 +264,22 @@ impl Connection {
         deliver: &mut dyn FnMut(&str),
     ) -> Result<(), Failure> {
         if let Some(failure) = refusal(response.status()) {
-            return self.pass_on_error(post, response, deliver).ok_or(failure);
+            return self.error_in(post, response).map(|error| pass_on(&error, post, deliver)).ok_or(failure);
         }
         let (mut messages, mut bookmark, mut deadline) =
-            (Messages::of(response)?, Bookmark::default(), self.deadline(post));
+            (Messages::of(response)?, Bookmark::default(), post.deadline());
         while !post.unanswered.is_empty() {
             let next = async { Ok(messages.next(&mut bookmark).await) };
             let failure = match self.wait(&post.stop, deadline, next)? {
                 Ok(Some(text)) => {
-                    // An answer that the proxy cannot read gets an error from the proxy.
-                    let line: Value = serde_json::from_str(&text).unwrap_or_default();
+                    let unreadable = |_| Failure::after_sending("the server sent a message that is not plain JSON");
+                    let line = parse_json(&self.remote.without_secrets(text.clone())).map_err(unreadable)?;
                     let answers = frame::messages(&line).iter().filter(|message| message.get("method").is_none());
                     let answered: Vec<_> =
                         answers.filter_map(|answer| answer.get("id")).map(frame::loose_key).collect();
                     post.unanswered.retain(|id| !answered.contains(&frame::loose_key(id)));
                     deliver(&text);
-                    deadline = self.deadline(post);
+                    deadline = post.deadline();
                     continue;
                 }
                 Ok(None) => Failure::after_sending("the server ended its response without an answer"),
@@ -277,18 +299,12 @@ impl Connection {
     }
 
     /// Clients choose their revision by such an error's code. Nothing is passed on of an error about the credential.
-    fn pass_on_error(&self, post: &mut Post, response: Response, deliver: &mut dyn FnMut(&str)) -> Option<()> {
+    fn error_in(&self, post: &Post, response: Response) -> Option<Value> {
         let mut messages =
             matches!(response.status().as_u16(), 400 | 404).then(|| Messages::of(response).ok()).flatten()?;
-        let text = self.wait(&post.stop, self.deadline(post), messages.next(&mut Bookmark::default())).ok()??;
-        let answer = parse_json(&text).ok()?;
-        let error = answer
-            .get("error")
-            .filter(|error| error.get("code").is_some_and(Value::is_i64) && error.get("message").is_some())?;
-        post.unanswered
-            .drain(..)
-            .for_each(|id| deliver(&canonical(&json!({"jsonrpc": "2.0", "id": id, "error": error}))));
-        Some(())
+        let text = self.wait(&post.stop, post.deadline(), messages.next(&mut Bookmark::default())).ok()??;
+        let error = parse_json(&text).ok()?.get_mut("error")?.take();
+        (error.get("code").is_some_and(Value::is_i64) && error.get("message").is_some()).then_some(error)
     }
 
     /// Follows what the server says outside any request, for as long as the session lasts and the server offers that.
@@ -330,23 +346,22 @@ impl Connection {
         request.headers(session.clone()).headers(post.headers.clone()).body(std::mem::take(&mut post.body))
     }
 
-    fn deadline(&self, post: &Post) -> Option<Instant> {
-        Instant::now().checked_add(self.remote.timeout).filter(|_| !post.is_endless)
-    }
-
+    /// `deadline` is a time, and the span that it ends.
     fn wait<T>(
         &self,
         stop: &CancellationToken,
-        deadline: Option<Instant>,
+        deadline: Option<(Instant, Duration)>,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let late = |_| {
-            let span = humantime::format_duration(self.remote.timeout);
-            Failure::after_sending(format!("the server did not answer within {span} (--server-timeout)"))
+        let late = |span| {
+            Failure::after_sending(format!(
+                "the server did not answer within {} (--server-timeout)",
+                humantime::format_duration(span)
+            ))
         };
         let bounded = async {
             match deadline {
-                Some(deadline) => timeout_at(deadline, work).await.map_err(late)?,
+                Some((time, span)) => timeout_at(time, work).await.map_err(|_| late(span))?,
                 None => work.await,
             }
         };
@@ -359,6 +374,10 @@ impl Connection {
             proxy.on_server_line(self.remote.without_secrets(message.into()).trim().as_bytes());
         }
     }
+}
+
+fn pass_on(error: &Value, post: &mut Post, deliver: &mut dyn FnMut(&str)) {
+    post.unanswered.drain(..).for_each(|id| deliver(&canonical(&json!({"jsonrpc": "2.0", "id": id, "error": error}))));
 }
 
 async fn send(request: RequestBuilder) -> Result<Response, Failure> {

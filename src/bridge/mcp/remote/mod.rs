@@ -78,7 +78,7 @@ impl Remote {
         let tokens = tokens
             .map(str::to_owned)
             .chain(url.query_pairs().map(|(_, value)| value.into()).filter(|it: &String| is_random(it)));
-        let secrets = tokens.filter(|token| token.len() >= SHORTEST_SECRET).collect();
+        let secrets = tokens.filter(|token| token.len() >= SHORTEST_SECRET).flat_map(spellings).collect();
         Ok(Arc::new(Self { url, http, secrets, timeout, runtime }))
     }
 
@@ -102,6 +102,19 @@ impl Remote {
         let plain = plain.map(|value| canonical(&value));
         plain.filter(|plain| self.secrets.iter().any(|secret| plain.contains(secret))).map_or(message, mask)
     }
+}
+
+/// A secret as JSON may write it, also within JSON that a text holds. The longest comes first.
+fn spellings(secret: String) -> Vec<String> {
+    let escaped = |text: &String| {
+        let plain = text.replace('\\', r"\\").replace('"', r#"\""#);
+        [plain.replace('/', r"\/"), plain]
+    };
+    let once = escaped(&secret);
+    let mut all: Vec<_> = once.iter().flat_map(escaped).chain(once.clone()).chain([secret]).collect();
+    all.sort_by_key(|text| (std::cmp::Reverse(text.len()), text.clone()));
+    all.dedup();
+    all
 }
 
 /// Some servers take their key in the URL, beside plain settings such as `toolsets=repositories`.

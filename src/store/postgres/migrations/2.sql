@@ -18,6 +18,9 @@ CREATE TABLE askfirst_audit_lines (
 ALTER TABLE askfirst_approvals ADD COLUMN audience text[];
 CREATE INDEX ON askfirst_approvals (namespace, end_time) WHERE audience IS NULL;
 
+-- An index cannot hold a name of any length.
+CREATE INDEX ON askfirst_approvals (left(session_name, 200), namespace, state, position);
+
 CREATE TABLE askfirst_decisions (
     namespace   text NOT NULL,
     id          text NOT NULL,

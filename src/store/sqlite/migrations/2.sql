@@ -28,6 +28,8 @@ CREATE TABLE audit_lines (
 ALTER TABLE approvals ADD COLUMN audience TEXT;
 CREATE INDEX approvals_of_format_1 ON approvals (end_time) WHERE audience IS NULL;
 
+CREATE INDEX approvals_by_session_name ON approvals (session_name, state, position);
+
 CREATE TABLE decisions (
     position    INTEGER PRIMARY KEY AUTOINCREMENT,
     id          TEXT NOT NULL UNIQUE,

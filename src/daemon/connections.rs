@@ -104,7 +104,7 @@ impl Connections {
     }
 
     async fn serve(
-        &self,
+        self: &Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         peer: Option<Peer>,
         activity: &Arc<Activity>,
@@ -115,7 +115,9 @@ impl Connections {
             let taken = Taken::default();
             let request = request.map(|body| Metered::new(body, self.bytes.clone(), taken.clone()));
             let response = self.services.call(request, peer);
-            async move { (response.await.map(|response| response.map(|body| until_sent(body, taken))), under_way).0 }
+            let own = self.clone();
+            let finish = move |response| own.services.note_if_too_large(response).map(|body| until_sent(body, taken));
+            async move { (response.await.map(finish), under_way).0 }
         });
         let mut builder = Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new());

@@ -3,9 +3,9 @@
 use std::{convert::Infallible, sync::Arc};
 
 use axum::Router;
-use hyper::{Request, Response, Version, header::CONTENT_TYPE};
+use hyper::{Request, Response, StatusCode, Version, header::CONTENT_TYPE};
 use tokio_util::sync::CancellationToken;
-use tonic::{body::Body, codegen::BoxFuture, service::Routes};
+use tonic::{Code, Status, body::Body, codegen::BoxFuture, service::Routes};
 use tonic_health::ServingStatus;
 use tower_service::Service;
 
@@ -29,6 +29,8 @@ pub struct Services {
     /// What serves gRPC, and what serves every other request.
     routes: Routes,
     web: Router,
+    /// It has the limit on a request's size, and counts those that pass it.
+    engine: Option<Arc<Engine>>,
 }
 
 impl Services {
@@ -47,6 +49,20 @@ impl Services {
             }
         }
     }
+
+    /// tonic refuses a large message before any service sees it, in words that name no flag.
+    pub fn note_if_too_large(&self, response: Response<Body>) -> Response<Body> {
+        let is_grpc = response
+            .headers()
+            .get(Status::GRPC_STATUS)
+            .is_some_and(|code| Code::from_bytes(code.as_bytes()) == Code::OutOfRange);
+        let is_refused = is_grpc || response.status() == StatusCode::PAYLOAD_TOO_LARGE;
+        let Some(engine) = self.engine.as_ref().filter(|_| is_refused) else { return response };
+        engine.count_too_large();
+        let why =
+            format!("the request is larger than {} bytes (--max-request-size)", engine.settings.max_request_bytes);
+        if is_grpc { Status::out_of_range(why).into_http() } else { response }
+    }
 }
 
 /// gRPC answers even an unknown path with status 200, which a browser or a script would take for success. A web page
@@ -57,12 +73,17 @@ fn is_grpc(request: &Request<Metered>) -> bool {
 }
 
 pub fn for_probes(metrics: Arc<Metrics>, draining: &CancellationToken) -> Services {
-    Services { gate: None, routes: Routes::default(), web: http::ops::router(draining.clone(), metrics) }
+    Services { gate: None, routes: Routes::default(), web: http::ops::router(draining.clone(), metrics), engine: None }
 }
 
 /// gRPC's health service lets `askfirst health` probe it.
 pub async fn for_proxy(web: Router, draining: &CancellationToken) -> anyhow::Result<Services> {
-    Ok(Services { gate: None, routes: with_health_and_reflection(Routes::default(), &[], draining).await?, web })
+    Ok(Services {
+        gate: None,
+        routes: with_health_and_reflection(Routes::default(), &[], draining).await?,
+        web,
+        engine: None,
+    })
 }
 
 pub async fn for_agents(
@@ -70,12 +91,12 @@ pub async fn for_agents(
     allowed_hosts: &[String],
     draining: &CancellationToken,
 ) -> anyhow::Result<Services> {
-    let max_bytes = agents.engine.settings.max_request_bytes;
+    let (engine, max_bytes) = (agents.engine.clone(), agents.engine.settings.max_request_bytes);
     let agents = Arc::new(agents);
     let web = http::gate::router(&agents, max_bytes, allowed_hosts.into());
     let gate = GateServiceServer::from_arc(agents).max_decoding_message_size(max_bytes);
     let routes = with_health_and_reflection(Routes::default(), &[proto::gate_service_server::SERVICE_NAME], draining);
-    Ok(Services { gate: Some(gate), routes: routes.await?, web })
+    Ok(Services { gate: Some(gate), routes: routes.await?, web, engine: Some(engine) })
 }
 
 pub async fn for_reviewers(
@@ -89,7 +110,7 @@ pub async fn for_reviewers(
     let routes = Routes::new(reviews).add_service(AdminServiceServer::new(Admins(engine.clone())));
     let names = &[proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
     let routes = with_health_and_reflection(routes, names, draining).await?;
-    Ok(Services { gate: None, routes, web })
+    Ok(Services { gate: None, routes, web, engine: Some(engine.clone()) })
 }
 
 async fn with_health_and_reflection(

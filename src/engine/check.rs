@@ -24,7 +24,7 @@ use crate::{
     },
     policy::{ActivePolicy, Content, Judgement, Overrides, Screening},
     store::Tx,
-    telemetry::Observation,
+    telemetry::{ErrorSource, Observation},
     text::quoted,
 };
 
@@ -129,6 +129,10 @@ impl Engine {
         }
         observation.screened(&id, &version, &screening);
         Ok((id, version, screening))
+    }
+
+    pub fn count_too_large(&self) {
+        self.metrics.failed(ErrorSource::Size);
     }
 
     pub(super) fn count_failure(&self, error: &Error) {

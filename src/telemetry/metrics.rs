@@ -18,6 +18,7 @@ pub enum ErrorSource {
     Audit,
     Channel,
     Backlog,
+    Size,
     Internal,
 }
 

@@ -69,8 +69,14 @@ fn json_depth_is_limited() {
 #[test]
 fn a_requests_size_is_limited() {
     for (flags, limit) in [(&[][..], 4 << 20), (&["--max-request-size", "2KiB"], 2 << 10)] {
-        let daemon = Daemon::start_with(POLICY, flags);
-        assert_rejected(&daemon, &sized("lookup", limit), Code::OutOfRange, &limit.to_string());
+        let daemon = Daemon::start_with(POLICY, &[flags, &["--ops-listen", "127.0.0.1:0"]].concat());
+        assert_rejected(
+            &daemon,
+            &sized("lookup", limit),
+            Code::OutOfRange,
+            &format!("{limit} bytes (--max-request-size)"),
+        );
+        assert_mentions(&daemon.ops("/metrics"), &["askfirst_errors_total{source=\"size\"} 1\n"]);
         assert_eq!(daemon.verdict(&sized("lookup", limit - 100)), Verdict::Allow);
     }
 }

@@ -64,7 +64,8 @@ def daemon(tmp_path, monkeypatch):
     # Frameworks keep their state in the working and home folders.
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
-    with Daemon(tmp_path) as daemon:
+    with Daemon() as daemon:
+        daemon.start()
         yield daemon
 
 

@@ -2,14 +2,13 @@
 
 import json
 import os
-import re
 import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from askfirst import Gate
+from askfirst import Gate, testing
 
 ALLOW = 'allowed_tools = ["save"]\n'
 DENY = '[[rule]]\nid = "no"\neffect = "deny"\ntools = ["save"]\nreason = "Saving is closed today."\n'
@@ -39,59 +38,36 @@ def until(condition):
     return value
 
 
-class Daemon:
-    def __init__(self, folder):
-        self._policy, self._state, self._log = folder / "policy.toml", folder / "state", folder / "serve.log"
-        self._environment = {name: value for name, value in os.environ.items() if not name.startswith("ASKFIRST_")}
-
-    def __enter__(self):
-        self._policy.write_text("# as started\n" + ALLOW)
-        return self.start()
+class Daemon(testing.Daemon):
+    def __init__(self):
+        super().__init__("# as started\n" + ALLOW, binary=os.environ["BINARY"])
 
     def start(self):
-        command = [os.environ["BINARY"], "serve", "--no-console", "--state-dir", self._state, "--policy", self._policy]
-        command += ["--listen", "127.0.0.1:0", "--review-listen", "127.0.0.1:0"]
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log, env=self._environment)
-        try:
-            self.address = until(lambda: re.search(r"agents connect at (\S+)\s", self._log.read_text()))[1]
-        except BaseException:
-            self.stop()
-            raise
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-
-    @property
-    def pid(self):
-        return self._process.pid
-
-    def stop(self):
-        self._process.kill()
-        self._process.wait()
+        # Another process may have taken the last ports.
+        self.address = self.review_address = "127.0.0.1:0"
+        super().start()
 
     def load(self, policy):
         with Gate(self.address, token="") as gate:
             before = gate.describe().policy_version
-            draft = self._policy.with_suffix(".new")
+            draft = self.policy_file.with_suffix(".new")
             draft.write_text(policy)
-            draft.replace(self._policy)
-            self._process.send_signal(signal.SIGHUP)
+            draft.replace(self.policy_file)
+            self.process.send_signal(signal.SIGHUP)
             until(lambda: gate.describe().policy_version != before)
 
     def approvals(self, *arguments):
-        command = [os.environ["BINARY"], "approvals", "--state-dir", self._state, "--json", *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, env=self._environment, timeout=30, check=True)
+        command = [self.binary, "approvals", "--json", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, env=self.environment, timeout=30, check=True)
         return [json.loads(line) for line in done.stdout.splitlines()]
 
     def outcomes(self):
-        text = "".join(path.read_text() for path in sorted(self._state.glob("audit/*.jsonl")))
+        text = "".join(path.read_text() for path in sorted(self.state_dir.glob("audit/*.jsonl")))
         # The last line may be half written.
         return [line["result"] for line in map(json.loads, text.split("\n")[:-1]) if line["event"] == "outcome"]
 
     @contextmanager
-    def reviewer(self, *answers, meanwhile=lambda: None):
+    def review(self, *answers, meanwhile=lambda: None):
         """Gives each answer, such as `["deny", "--reason", "no"]`, to the next request. Yields the requests."""
         seen = []
 

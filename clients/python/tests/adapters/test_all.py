@@ -33,7 +33,7 @@ def test_a_denied_call_does_not_run_and_the_model_hears_why(scene, daemon):
 def test_a_call_waits_for_approval_in_the_callers_session(scene, daemon):
     daemon.load(ASK)
     ran_early = []
-    reviewer = daemon.reviewer(["approve"], meanwhile=lambda: ran_early.extend(scene.ran))
+    reviewer = daemon.review(["approve"], meanwhile=lambda: ran_early.extend(scene.ran))
     with reviewer as seen, scene.gate.session("run-seven", user="customer-7", context={"tier": "gold"}):
         scene.play()
     assert (ran_early, scene.ran) == ([], RAN)
@@ -44,7 +44,7 @@ def test_a_call_waits_for_approval_in_the_callers_session(scene, daemon):
 def test_one_approval_runs_one_call(scene, daemon):
     daemon.load(ASK)
     scene.calls *= 2
-    with daemon.reviewer(["approve"], ["deny", "--reason", "Once is enough."]):
+    with daemon.review(["approve"], ["deny", "--reason", "Once is enough."]):
         scene.play()
     assert scene.ran == RAN
     assert "Once is enough." in scene.heard
@@ -53,7 +53,7 @@ def test_one_approval_runs_one_call(scene, daemon):
 def test_a_tool_that_fails_is_not_rerun_on_the_same_approval(scene, daemon):
     daemon.load(ASK)
     scene.result = ConnectionError("the connection was reset")
-    with daemon.reviewer(["approve"]):
+    with daemon.review(["approve"]):
         scene.outcome()
     assert scene.ran == RAN
     assert daemon.approvals("list") == []
@@ -65,7 +65,7 @@ def test_the_end_of_an_allowed_call_is_reported(scene, daemon, result):
         scene.result = ValueError("the disk is full")
     if result == "not_run":
         daemon.load(ASK)
-    with daemon.reviewer(*[["approve", "--edit", '{"mode": null}']] * (result == "not_run")):
+    with daemon.review(*[["approve", "--edit", '{"mode": null}']] * (result == "not_run")):
         scene.outcome()
     assert until(daemon.outcomes) == [result]
 
@@ -121,7 +121,7 @@ def test_the_reviewer_sees_nested_defaults_and_the_tool_keeps_its_types(scene, d
 
     daemon.load(ASK)
     scene.function, scene.calls = save, [("save", {"order": {"lines": [{"item": "a"}]}})]
-    with daemon.reviewer(["approve"]) as seen:
+    with daemon.review(["approve"]) as seen:
         assert scene.play() == "All done."
     line = {"item": "a", "amount": 5000, "tags": ["urgent"]}
     assert arguments_of(seen[0]) == {"order": {"lines": [line]}, "folder": "/srv", "speed": "fast"}
@@ -130,7 +130,7 @@ def test_the_reviewer_sees_nested_defaults_and_the_tool_keeps_its_types(scene, d
 
 def test_an_edit_cannot_bring_back_a_default_that_it_drops(scene, daemon):
     daemon.load(ASK)
-    with daemon.reviewer(["approve", "--edit", '{"mode": null}']):
+    with daemon.review(["approve", "--edit", '{"mode": null}']):
         scene.play()
     assert scene.ran == []
     assert "drops `mode`" in scene.heard
@@ -138,7 +138,7 @@ def test_an_edit_cannot_bring_back_a_default_that_it_drops(scene, daemon):
 
 def test_a_handled_result_stands_in_for_the_tool(scene, daemon):
     daemon.load(EXTERNAL)
-    with daemon.reviewer(["approve", "--result", '{"by": "a-worker"}']):
+    with daemon.review(["approve", "--result", '{"by": "a-worker"}']):
         scene.play()
     assert scene.ran == []
     assert "a-worker" in scene.heard
@@ -229,7 +229,7 @@ def test_a_duty_that_arrives_during_a_run_stops_the_next_call(scene, daemon):
 @guards_only_tools
 def test_a_duty_that_arrives_during_a_wait_stops_that_call(scene, daemon):
     daemon.load(ASK)
-    with daemon.reviewer(["approve"], meanwhile=lambda: daemon.load(guard("output", "deny").replace(ALLOW, ASK))):
+    with daemon.review(["approve"], meanwhile=lambda: daemon.load(guard("output", "deny").replace(ALLOW, ASK))):
         assert "DUTY_CHECK_OUTPUT" in scene.outcome()
     assert scene.ran == []
 

@@ -101,7 +101,7 @@ def test_mcp_tools_are_checked_under_their_servers_name(gate, daemon, denied, ra
 def test_a_wait_does_not_use_up_the_tools_timeout(gate, daemon):
     daemon.load(ASK)
     scene = Scene(gate)
-    with daemon.reviewer(["approve"], meanwhile=lambda: time.sleep(1.2)):
+    with daemon.review(["approve"], meanwhile=lambda: time.sleep(1.2)):
         Runner.run_sync(build(scene, tools=[function_tool(scene.tool(is_async=True), timeout=1)]), "Go")
     assert "saved-ok" in scene.heard
 

@@ -138,7 +138,7 @@ def test_each_call_of_a_turn_follows_its_own_answer(run, daemon):
 def test_a_run_stays_paused_while_the_daemon_is_down(run, daemon):
     (paused,) = run.step("start")
     daemon.approvals("approve", paused.approval_id)
-    assert (run.step("resume", daemon_to_kill=daemon.pid), run.ran) == ([Pause("", "save", "call-0")], [])
+    assert (run.step("resume", daemon_to_kill=daemon.process.pid), run.ran) == ([Pause("", "save", "call-0")], [])
     daemon.stop()
     daemon.start()
     assert (run.step("resume"), run.ran) == ([], ["notes.txt"])

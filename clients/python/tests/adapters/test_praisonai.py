@@ -60,7 +60,7 @@ def test_auto_approval_does_not_skip_the_gate(scene, daemon, monkeypatch):
 def test_the_policy_sees_names_as_praisonai_repairs_them(scene, daemon):
     daemon.load(ASK)
     scene.calls = [("SA-VE", {"path=": "notes.txt"})]
-    with daemon.reviewer(["approve"]) as seen:
+    with daemon.review(["approve"]) as seen:
         scene.play()
     assert scene.ran == [("notes.txt", "keep")]
     assert "SA-VE" not in str(seen)
@@ -109,7 +109,7 @@ def test_it_streams_only_without_output_guards(gate, daemon):
 def test_a_plan_waits_for_a_person(gate, daemon, answer, is_async):
     plan, rejected = a_plan(), []
     callback = plan_approval(gate, on_reject=rejected.append)
-    with daemon.reviewer([answer]) as seen:
+    with daemon.review([answer]) as seen:
         approved = asyncio.run(callback.async_call(plan)) if is_async else callback(plan)
     expected = (True, "approved", []) if answer == "approve" else (False, "draft", [plan])
     assert (approved, plan.status, rejected) == expected
@@ -131,7 +131,7 @@ def test_a_team_runs_only_an_approved_plan(gate, daemon, monkeypatch, answer, ra
     team = AgentTeam(agents=[agent], tasks=[Task(description="Save", agent=agent)], planning=True)
     # The planner makes a model of its own, which cannot be scripted.
     monkeypatch.setattr(team, "_create_plan_sync", lambda **_: a_plan())
-    with daemon.reviewer([answer]):
+    with daemon.review([answer]):
         protect(team, gate).start()
     assert scene.ran == ran
 
@@ -159,11 +159,11 @@ def test_a_single_agent_runs_only_an_approved_plan(gate, daemon, planner, method
     planner.steps = planner.steps if has_steps else []
     scene = Scene(gate)
     start = getattr(build(scene, scene.tool(), planning=True), method)
-    with daemon.reviewer(["deny", "--reason", "Not today."]) as seen, pytest.raises(Denied, match="Not today"):
+    with daemon.review(["deny", "--reason", "Not today."]) as seen, pytest.raises(Denied, match="Not today"):
         start("Do it all")
     assert (scene.ran, scene.heard) == ([], "")
     assert ("Save the notes" if has_steps else "Do it all") in str(seen)
-    with daemon.reviewer(["approve"]):
+    with daemon.review(["approve"]):
         assert start("Do it all") == "All done."
     assert scene.ran == [("notes.txt", "keep")]
 
@@ -173,7 +173,7 @@ def test_a_planner_gets_only_checked_input(gate, daemon, planner, is_team):
     daemon.load(guard("input", "mask"))
     scene = Scene(gate)
     agent = agent_of(scene, scene.tool(), planning=not is_team)
-    with daemon.reviewer(["approve"]):
+    with daemon.review(["approve"]):
         if is_team:
             tasks = [Task(description=f"Write to {EMAIL}", agent=agent)]
             protect(AgentTeam(agents=[agent], tasks=tasks, planning=True), gate).start()
@@ -201,7 +201,7 @@ def test_a_planners_own_tools_are_gated(gate, daemon, is_team):
     owner = protect(AgentTeam(agents=[agent], tasks=tasks, planning=True) if is_team else agent, gate)
     owner.planning_tools = [scene.tool()]
     owner._get_planning_agent().llm_model = agent_of(scene, scene.tool()).llm_instance
-    with daemon.reviewer(["deny"]), contextlib.suppress(Denied):
+    with daemon.review(["deny"]), contextlib.suppress(Denied):
         owner.start("Go")
     assert scene.ran == []
     assert "Saving is closed today." in scene.heard

@@ -100,7 +100,7 @@ def test_a_lone_model_is_judged_by_its_fields(gate, daemon):
 
     daemon.load(ASK)
     scene = Scene(gate)
-    with daemon.reviewer(["approve", "--edit", '{"path": "safe.txt"}']) as seen:
+    with daemon.review(["approve", "--edit", '{"path": "safe.txt"}']) as seen:
         play(build(scene, [save]))
     assert arguments_of(seen[0]) == {"path": "notes.txt", "tags": ["urgent"]}
     assert scene.ran == [Note(path="safe.txt")]
@@ -112,7 +112,7 @@ def test_a_random_default_is_no_part_of_the_call(gate, daemon):
 
     daemon.load(ASK)
     scene = Scene(gate)
-    with daemon.reviewer(["approve"]) as seen:
+    with daemon.review(["approve"]) as seen:
         play(build(scene, [save]))
     assert (arguments_of(seen[0]), scene.ran) == ({"path": "notes.txt"}, [32])
 
@@ -125,7 +125,7 @@ def test_an_edit_meets_the_tools_validation(gate, daemon, edit, heard):
 
     daemon.load(ASK)
     scene = Scene(gate)
-    with daemon.reviewer(["approve", "--edit", edit]):
+    with daemon.review(["approve", "--edit", edit]):
         play(build(scene, [Tool(scene.tool(), args_validator=stay_inside)]))
     assert scene.ran == []
     assert heard in scene.heard

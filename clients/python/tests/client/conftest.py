@@ -2,24 +2,22 @@ import asyncio
 import inspect
 import json
 import os
-import subprocess
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import grpc
 import pytest
-from askfirst import Gate, Reviewer
+from askfirst import Gate, testing
 from askfirst.v1 import review_pb2
 
-BINARY = os.environ["BINARY"]
 POLICY = Path(__file__).with_name("policy.toml").read_text()
-TOKEN = "a-token-for-the-tests-0123456789abcdef"
 PATIENCE = 30
 
 for name in [name for name in os.environ if name.startswith("ASKFIRST_")]:
     del os.environ[name]
+os.environ["ASKFIRST_BINARY"] = os.environ["BINARY"]
 
 
 def until(condition):
@@ -30,43 +28,21 @@ def until(condition):
     return value
 
 
-class Daemon:
-    """The real binary, on sockets in a folder of its own, so that a restart finds its addresses free."""
+class Daemon(testing.Daemon):
+    """On sockets in its own folder, so that a restart finds its addresses free. `tcp_address` changes each time."""
 
-    def __init__(self, folder):
-        self.folder = Path(folder)
-        self.address, self.review_address = f"unix:{folder}/gate.sock", f"unix:{folder}/review.sock"
-        self.environment = {
-            "ASKFIRST_ADDR": self.address,
-            "ASKFIRST_REVIEW_ADDR": self.review_address,
-            "ASKFIRST_REVIEW_TOKEN": TOKEN,
-        }
-        self.listen, self.flags = f"127.0.0.1:0,{self.address}", []
-        self.process = None
+    def __init__(self):
+        super().__init__(POLICY, flags=["--listen", "127.0.0.1:0"])
+        self.address, self.review_address = f"unix:{self.folder}/gate.sock", f"unix:{self.folder}/review.sock"
 
-    def start(self, policy=POLICY):
-        (self.folder / "policy.toml").write_text(policy)
-        command = [BINARY, "serve", "--no-console", "--policy", "policy.toml", "--state-dir", "state"]
-        command += ["--listen", self.listen, "--review-listen", self.review_address]
-        command += ["--shutdown-delay", "0s", *self.flags]
-        log = self.folder / "log"
-        with log.open("w") as stderr:
-            environment = os.environ | {"ASKFIRST_REVIEW_TOKEN": TOKEN}
-            self.process = subprocess.Popen(command, cwd=self.folder, stderr=stderr, env=environment)
-        until(lambda: "reviewers connect at" in log.read_text() or self.process.poll() is not None)
-        assert self.process.poll() is None, log.read_text()
-        self.tcp_address = self.bound("agents")
-
-    def bound(self, who):
-        return (self.folder / "log").read_text().split(f"{who} connect at ")[1].split()[0]
-
-    def stop(self, how="kill"):
-        getattr(self.process, how)()
-        self.process.wait()
+    @property
+    def tcp_address(self):
+        return re.search(r"agents connect at ((https://)?127\.0\.0\.1:\d+)", self.log)[1]
 
     def restart(self, policy=POLICY):
         self.stop()
-        self.start(policy)
+        self.policy_file.write_text(policy)
+        self.start()
 
     def review(self, method, **fields):
         request, response = (getattr(review_pb2, method + part) for part in ("Request", "Response"))
@@ -74,10 +50,11 @@ class Daemon:
         with grpc.insecure_channel(self.review_address, options) as channel:
             path = f"/askfirst.v1.ReviewService/{method}"
             rpc = channel.unary_unary(path, request.SerializeToString, response.FromString)
-            return rpc(request(**fields), metadata=[("authorization", f"Bearer {TOKEN}")], timeout=PATIENCE)
+            metadata = [("authorization", f"Bearer {self.review_token}")]
+            return rpc(request(**fields), metadata=metadata, timeout=PATIENCE)
 
     def audit(self, event=None):
-        text = "".join(path.read_text() for path in sorted(self.folder.glob("state/audit/*.jsonl")))
+        text = "".join(path.read_text() for path in sorted(self.state_dir.glob("audit/*.jsonl")))
         # The last line may be half written.
         return [line for line in map(json.loads, text.split("\n")[:-1]) if event in (None, line["event"])]
 
@@ -100,12 +77,9 @@ def until_fixture():
 
 @pytest.fixture
 def daemon():
-    # Not tmp_path, which is too long for a socket.
-    with TemporaryDirectory() as folder:
-        daemon = Daemon(folder)
+    with Daemon() as daemon:
         daemon.start()
         yield daemon
-        daemon.stop()
 
 
 @pytest.fixture
@@ -116,8 +90,7 @@ def gate(daemon):
 
 @pytest.fixture
 def reviewer(daemon):
-    with Reviewer(daemon.review_address, token=TOKEN) as reviewer:
-        yield reviewer
+    return daemon.reviewer
 
 
 @pytest.fixture

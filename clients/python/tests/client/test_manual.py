@@ -7,7 +7,7 @@ from pathlib import Path
 from askfirst import Verdict
 
 PAGE = Path(__file__).parents[4] / "docs/python.md"
-*AGENTS, REVIEWER = re.findall(r"^```python\n(.*?)^```$", PAGE.read_text(), re.MULTILINE | re.DOTALL)
+*AGENTS, REVIEWER, BLOCK, FIXTURE = re.findall(r"^```python\n(.*?)^```$", PAGE.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def test_the_examples_run(daemon, gate):
@@ -24,3 +24,9 @@ def test_the_examples_run(daemon, gate):
         finally:
             reviewer.kill()
     assert printed.splitlines() == ["refunded 10", "refunded 10", "run with {'path': 'notes.txt'}", "write to [EMAIL]"]
+
+
+def test_the_examples_of_tests_pass(tmp_path):
+    (tmp_path / "test_agent.py").write_text(BLOCK + FIXTURE)
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert "1 passed" in done.stdout, done.stdout

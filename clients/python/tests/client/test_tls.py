@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from askfirst import Gate, GateError, Reviewer, Verdict, _waiting
-from conftest import PATIENCE, TOKEN
+from conftest import PATIENCE
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def serve(daemon, pem, monkeypatch):
         for flag in ("--tls", "--review-tls"):
             daemon.flags += [f"{flag}-cert", pem / "server.crt", f"{flag}-key", pem / "server.key"]
             daemon.flags += [f"{flag}-client-ca", pem / "ca.crt"] if mutual else []
-        daemon.listen = daemon.review_address = "127.0.0.1:0"
+        daemon.address = daemon.review_address = "127.0.0.1:0"
         daemon.restart()
         return daemon.tcp_address
 
@@ -91,7 +91,7 @@ def test_mutual_tls_needs_a_certificate_from_the_daemons_authority(serve, pem, m
 def test_a_reviewer_answers_over_mutual_tls(serve, daemon, pem, background):
     files = {"ca_cert": pem / "ca.crt", **identity(pem, "client")}
     address = serve(mutual=True)
-    reviewer = Reviewer(daemon.bound("reviewers"), token=TOKEN, **files)
+    reviewer = Reviewer(daemon.review_address, token=daemon.review_token, **files)
     with reviewer, Gate(address, timeout=PATIENCE, **files) as gate:
         background(reviewer.run, lambda _: True)
         assert asyncio.run(gate.acheck("deploy")).verdict is Verdict.ALLOW

@@ -25,7 +25,9 @@ def test_a_wait_goes_on_through_a_restart(daemon, gate, style, background, monke
     with monkeypatch.context() as patch:
         # The outage outlasts what a first attempt would put up with.
         patch.setattr(_waiting, "CONNECT_SECONDS", 0)
-        daemon.stop(how)
+        getattr(daemon.process, how)()
+        daemon.process.wait(30)
+        daemon.stop()
         time.sleep(0.3)
         daemon.start()
     assert not ran

@@ -8,7 +8,7 @@ use askfirst::bench::{DETECTORS, guard};
 
 const SIZE: usize = 1_000_000;
 const MANUAL: [&str; 3] =
-    [include_str!("../docs/policy.md"), include_str!("../docs/operating.md"), include_str!("../docs/api.md")];
+    [include_str!("../docs/policy.md"), include_str!("../docs/daemon.md"), include_str!("../docs/api.md")];
 /// Each is repeated to fill the text.
 const HOSTILE: [&str; 18] = [
     "a",

@@ -1,4 +1,4 @@
-"""Every policy that the manual prints is a whole, valid file."""
+"""Every policy that the manual prints is a whole, valid file, and every link leads somewhere."""
 
 import re
 from pathlib import Path
@@ -25,3 +25,32 @@ def test_policies_validate(binary: Path, folder: Path, page: Path) -> None:
         policy.write_text(block)
         result = run(binary, "validate", policy)
         assert result.returncode == 0, f"{block}\n{result.stdout}{result.stderr}"
+
+
+FENCED = re.compile(r"^```.*?^```$", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\((?![a-z]+:)([^)\s]+)\)")
+LINKING = [
+    page for glob in ("*.md", "docs/*.md", "examples/**/README.md", "clients/*/*.md") for page in ROOT.glob(glob)
+]
+
+
+def anchors(page: Path) -> set[str]:
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_resolve() -> None:
+    broken = []
+    for page in LINKING:
+        for link in LINK.findall(FENCED.sub("", page.read_text())):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {link}")
+    assert not broken
+
+
+def test_the_readme_lists_every_page() -> None:
+    readme = (ROOT / "README.md").read_text()
+    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]

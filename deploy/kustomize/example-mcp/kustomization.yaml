@@ -4,7 +4,14 @@ kind: Kustomization
 resources:
   - ../example
 patches:
+  - path: agent.yaml
   - path: proxy.yaml
+    target:
+      group: apps|batch|
+      kind: Pod|Deployment|StatefulSet|DaemonSet|ReplicaSet|ReplicationController|Job|CronJob
+      labelSelector: askfirst=sidecar
+transformers:
+  - ../sidecar/prune
 configMapGenerator:
   - name: askfirst-policy
     behavior: replace

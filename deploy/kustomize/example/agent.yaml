@@ -11,6 +11,10 @@ spec:
     metadata:
       labels: { app.kubernetes.io/name: agent }
     spec:
+      # With a service account's token, the agent might read the Secret or edit the policy through the API.
+      automountServiceAccountToken: false
+      # The agent has the usual 30 s, and the sidecars stop after it.
+      terminationGracePeriodSeconds: 40
       containers:
         # It gets the sidecar's address, and none of its volumes or secrets.
         - name: agent

@@ -4,5 +4,8 @@ kind: Component
 patches:
   - path: fleet.yaml
     target:
-      kind: Deployment|StatefulSet|Job
+      group: apps|batch|
+      kind: Pod|Deployment|StatefulSet|DaemonSet|ReplicaSet|ReplicationController|Job|CronJob
       labelSelector: askfirst=sidecar
+transformers:
+  - ../sidecar/prune

@@ -3,6 +3,9 @@ image:
   repository: askfirst
   # The chart's appVersion, if empty.
   tag: ""
+  # As in sha256:…. It decides, whatever the tag is.
+  digest: ""
+  pullPolicy: ""
   pullSecrets: []
 
 replicas: 1
@@ -17,6 +20,10 @@ policy:
   configMap: askfirst-policy
   # If given, the chart makes that ConfigMap from it.
   text: ""
+  # What that text includes, from a path such as teams/support.toml to its text.
+  files: {}
+  # For a ConfigMap of your own with files in folders: the key and the path of each file.
+  items: []
 
 database:
   # Has the key url. It is also mounted at /etc/askfirst/database, for the certificates that the URL names.
@@ -29,6 +36,15 @@ tokenSecret: askfirst
 # Its keys become variables, for the policy's channels.
 channelSecret: ""
 env: []
+
+# The provider and its groups are in the policy's [oidc].
+sso:
+  # Has the key client-secret.
+  secret: ""
+  # The policy's client_secret_env. OIDC_SECRET, if empty.
+  variable: ""
+# Has the key ca.crt, which is trusted beside the image's authorities.
+extraCaSecret: ""
 
 tls:
   # Has the keys tls.crt and tls.key.
@@ -50,6 +66,22 @@ networkPolicy:
   # NetworkPolicy egress rules. With any, all else but DNS is refused.
   egress: []
 
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: ""
+
+podDisruptionBudget:
+  enabled: false
+  # Set minAvailable or maxUnavailable. With neither, one pod may be down.
+
+serviceAccount:
+  create: false
+  # If empty, the Deployment's name with `create`, and else the namespace's default account.
+  name: ""
+  annotations: {}
+  automountToken: false
+
 resources:
   requests:
     cpu: 10m
@@ -57,6 +89,20 @@ resources:
   limits:
     memory: 1Gi
 
+commonLabels: {}
+podLabels: {}
 podAnnotations: {}
+serviceAnnotations: {}
 nodeSelector: {}
 tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+# Each key replaces the chart's own.
+podSecurityContext: {}
+securityContext: {}
+
+extraInitContainers: []
+extraContainers: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -3,6 +3,9 @@ kind: Service
 metadata:
   name: {{ include "askfirst.name" . }}
   labels: {{- include "askfirst.labels" . | nindent 4 }}
+  {{- with .Values.serviceAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   selector: {{- include "askfirst.selector" . | nindent 4 }}
   ports:

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,10 +14,25 @@ from programs import ROOT, Result, attempt, run, running, until
 Object = dict[str, Any]
 CHART = ROOT / "deploy/helm"
 EVERYTHING = f"--values={ROOT}/tests/deploy/everything.yaml"
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 def kustomize(name: str) -> str:
     return run("kubectl", "kustomize", ROOT / "deploy/kustomize" / name)
+
+
+def overlay(folder: Path, workloads: list[Object], name: str) -> str:
+    """Builds a copy of an example, with these workloads beside its own."""
+    shutil.copytree(ROOT / "deploy/kustomize", folder, dirs_exist_ok=True)
+    (folder / "example/workloads.json").write_text("\n---\n".join(json.dumps(each) for each in workloads))
+    file = folder / "example/kustomization.yaml"
+    file.write_text(file.read_text().replace("  - agent.yaml\n", "  - agent.yaml\n  - workloads.json\n"))
+    return run("kubectl", "kustomize", folder / name)
 
 
 def chart(*flags: str) -> str:
@@ -24,8 +40,9 @@ def chart(*flags: str) -> str:
 
 
 def pod_of(workload: Object) -> Object:
-    template = workload["spec"]["template"]
-    metadata = {**template["metadata"], "name": workload["metadata"]["name"]}
+    spec = workload["spec"]
+    template = workload if workload["kind"] == "Pod" else spec.get("jobTemplate", workload)["spec"]["template"]
+    metadata = {"labels": template["metadata"].get("labels"), "name": workload["metadata"]["name"]}
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
 
 
@@ -38,11 +55,15 @@ class Cluster:
         return attempt(*self.kubectl, "apply", *flags, given=manifests)
 
     def admit(self, manifests: str) -> dict[str, Object]:
-        """The objects by kind, with the server's defaults filled in."""
+        """The objects by kind."""
+        return {each["kind"]: each for each in self.admit_all(manifests)}
+
+    def admit_all(self, manifests: str) -> list[Object]:
+        """The objects, with the server's defaults filled in."""
         result = self.dry_run(manifests)
         assert result.returncode == 0, result.stderr
         answer = json.loads(result.stdout)
-        return {each["kind"]: each for each in answer.get("items", [answer])}
+        return list(answer.get("items", [answer]))
 
 
 @contextmanager
@@ -84,4 +105,7 @@ def start_cluster(folder: Path) -> Iterator[Cluster]:
         until(lambda: attempt(*kubectl, "get", "--raw=/readyz").returncode == 0, log)
         label = ["label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted"]
         until(lambda: attempt(*kubectl, *label).returncode == 0, log)
+        run(*kubectl, "create", f"--filename={ROOT}/tests/deploy/servicemonitor-crd.yaml")
+        until(lambda: attempt(*kubectl, "get", "servicemonitors.monitoring.coreos.com").returncode == 0, log)
+        run(*kubectl, "create", "priorityclass", "important", "--value=1000")
         yield Cluster(kubectl)

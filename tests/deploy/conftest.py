@@ -44,7 +44,7 @@ def certificates(tmp_path_factory: pytest.TempPathFactory) -> Path:
     new = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"]
     run(*new, "-subj", "/CN=authority", "-keyout", folder / "ca.key", "-out", folder / "ca.crt")
     new += ["-CA", f"{folder}/ca.crt", "-CAkey", f"{folder}/ca.key", "-addext", "basicConstraints=CA:FALSE"]
-    new += ["-addext", f"subjectAltName=IP:{NODE_ADDRESS},DNS:askfirst.example.com"]
+    new += ["-addext", f"subjectAltName=IP:{NODE_ADDRESS},IP:127.0.0.1,DNS:askfirst.example.com"]
     run(*new, "-subj", "/CN=leaf", "-keyout", folder / "tls.key", "-out", folder / "tls.crt")
     return folder
 

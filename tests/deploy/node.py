@@ -7,7 +7,6 @@ limits are not applied.
 import json
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -28,11 +27,13 @@ def project(volume: Path, files: Files, mode: int, group: int) -> None:
     version = Path(tempfile.mkdtemp(prefix="..", dir=volume))
     version.chmod(0o755)
     for name, text in files.items():
+        (version / name).parent.mkdir(parents=True, exist_ok=True)
         (version / name).write_text(text)
         (version / name).chmod(mode)
         os.chown(version / name, 0, group)
-        if not (volume / name).is_symlink():
-            (volume / name).symlink_to(f"..data/{name}")
+        top = name.split("/")[0]
+        if not (volume / top).is_symlink():
+            (volume / top).symlink_to(f"..data/{top}")
     (volume / "..next").symlink_to(version.name)
     (volume / "..next").rename(volume / "..data")
 
@@ -47,6 +48,7 @@ class Container:
     folder: Path
     user: str
     variables: Files
+    fs_group: int | None
     process: subprocess.Popen[bytes] | None = None
 
     @property
@@ -59,7 +61,8 @@ class Container:
 
     def command(self, words: list[str], user: str, variables: Files) -> list[str]:
         environment = ["env", "--ignore-environment", *(f"{name}={value}" for name, value in variables.items())]
-        chroot = ["/usr/sbin/chroot", f"--userspec={user}", "--groups=", str(self.folder / "root")]
+        groups = "" if self.fs_group is None else self.fs_group
+        chroot = ["/usr/sbin/chroot", f"--userspec={user}", f"--groups={groups}", str(self.folder / "root")]
         return [*self.inside, *environment, *chroot, *words]
 
     def execute(self, *words: str) -> Result:
@@ -100,7 +103,8 @@ class Node:
         holder, address = (beside.holder, beside.address) if beside else self.stack.enter_context(pod_network(folder))
         context = spec.get("securityContext")
         user = f"{context['runAsUser']}:{context['runAsGroup']}" if context else self.image["User"]
-        container = Container(spec, address, holder, folder, user, self.variables(spec, address))
+        fs_group = pod.get("securityContext", {}).get("fsGroup")
+        container = Container(spec, address, holder, folder, user, self.variables(spec, address), fs_group)
         self.mount(pod, container)
         arguments = spec.get("args", self.image["Cmd"])
         arguments = [re.sub(r"\$\((\w+)\)", lambda found: container.variables[found[1]], each) for each in arguments]
@@ -137,7 +141,7 @@ class Node:
         for mount in mounts:
             [volume] = [each for each in pod["volumes"] if each["name"] == mount["name"]]
             source = container.folder / volume["name"]
-            self.fill(source, volume, pod["securityContext"]["fsGroup"])
+            self.fill(source, volume, container.fs_group)
             access = "--read-only" if mount.get("readOnly") else "--rw"
             run(*container.inside, "mount", "--bind", access, source, f"{root}{mount['mountPath']}")
         # As Docker does, a volume that only the image declares starts as a copy of the image's folder.
@@ -146,18 +150,22 @@ class Node:
             run("cp", "--archive", f"{self.root}{path}", source)
             run(*container.inside, "mount", "--bind", source, f"{root}{path}")
 
-    def fill(self, folder: Path, volume: Object, group: int) -> None:
-        # Root's, and writable through fsGroup alone: stricter than an emptyDir, and like a persistent volume.
+    def fill(self, folder: Path, volume: Object, fs_group: int | None) -> None:
+        # As the kubelet makes it: open to all, with files that belong to root, and to the fsGroup if there is one.
         folder.mkdir()
-        shutil.chown(folder, 0, group)
-        folder.chmod(0o2775)
+        os.chown(folder, 0, fs_group or 0)
+        folder.chmod(0o777 if fs_group is None else 0o2777)
         match volume:
-            case {"configMap": {"name": name, "defaultMode": mode}}:
-                project(folder, self.config_maps[name], mode, group)
-            case {"secret": {"secretName": name, "defaultMode": mode}}:
-                project(folder, self.secrets[name], mode, group)
+            case {"configMap": source}:
+                files = self.config_maps[source["name"]]
+            case {"secret": source}:
+                files = self.secrets[source["secretName"]]
             case _:
                 assert "emptyDir" in volume
+                return
+        if "items" in source:
+            files = {item["path"]: files[item["key"]] for item in source["items"]}
+        project(folder, files, source["defaultMode"], fs_group or 0)
 
 
 def start_bridge() -> None:

@@ -13,12 +13,13 @@ from pathlib import Path
 
 import pytest
 
-from cluster import EVERYTHING, Cluster, Object, chart, kustomize
+from cluster import EVERYTHING, RESTRICTED, Cluster, Object, chart, kustomize, overlay
 from node import Container, Files, Node, project
 from programs import ROOT, Result, attempt, run, running, until
 
 ASKFIRST = "/usr/local/bin/askfirst"
 CRM = [sys.executable, f"{ROOT}/tests/deploy/crm.py"]
+PROVIDER = [sys.executable, f"{ROOT}/tests/deploy/provider.py"]
 CRM_URL = "http://127.0.0.1:8000/mcp"
 ALLOWED, DENIED, ERROR, PENDING = range(4)
 
@@ -158,7 +159,7 @@ def test_the_agent_reaches_a_remote_server_only_through_the_proxy(cluster: Clust
     proxy.process.terminate()
     assert proxy.process.wait(20) == 0
     assert not proxy.passes("livenessProbe")
-    assert_stops_in_time(pod, sidecar, others_need=30 + 20)
+    assert_stops_in_time(pod, sidecar, others_need=30)
     assert node.secrets["crm"]["token"] not in sidecar.log.read_text() + proxy.log.read_text()
 
 
@@ -201,7 +202,49 @@ def test_the_inbox_answers_for_the_fleet(cluster: Cluster, node: Node, database:
     assert check_as_agent(pod, second, "deploy").returncode == ALLOWED
 
 
-def test_the_inbox_runs_with_every_value(cluster: Cluster, node: Node, database: Files, certificates: Path) -> None:
+@pytest.mark.parametrize("fs_group", [None, 2000])
+def test_the_sidecar_works_in_the_users_own_pod(
+    cluster: Cluster, node: Node, database: Files, tmp_path: Path, fs_group: int | None
+) -> None:
+    """Its policy is the ConfigMap that the chart makes, with files in folders."""
+    node.secrets["askfirst-database"] = database
+    objects = cluster.admit(chart(EVERYTHING))
+    node.config_maps["askfirst-policy"] = objects["ConfigMap"]["data"]
+    items = objects["Deployment"]["spec"]["template"]["spec"]["volumes"][0]["configMap"]["items"]
+    spec = {
+        "restartPolicy": "Never",
+        "terminationGracePeriodSeconds": 1,
+        "securityContext": {"runAsUser": 10001} | ({"fsGroup": fs_group} if fs_group else {}),
+        "containers": [{"name": "agent", "image": "agent", "securityContext": RESTRICTED}],
+        "volumes": [{"name": "askfirst-policy", "configMap": {"items": items}}],
+    }
+    metadata = {"name": "own", "labels": {"askfirst": "sidecar"}}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": spec}}}
+    pod = cluster.admit(overlay(tmp_path, [job], "example-fleet"))["Job"]["spec"]["template"]["spec"]
+    sidecar = node.start(pod)
+    assert sidecar.fs_group == fs_group
+    assert_has_the_policys_folders(sidecar)
+
+    # Whatever the grace period, the sidecar spends none of it waiting.
+    assert "--shutdown-delay=0s" in sidecar.spec["args"]
+    assert sidecar.process
+    sidecar.process.terminate()
+    assert sidecar.process.wait(60) == 0
+    assert '"tool":"deploy"' in sidecar.log.read_text()
+
+
+def assert_has_the_policys_folders(container: Container) -> None:
+    def check(*words: str) -> int:
+        return container.execute(ASKFIRST, "check", "--wait=0s", *words).returncode
+
+    assert check("deploy") == DENIED
+    assert check("export", "--agent=support-1") == DENIED
+    assert check("export", "--agent=other") == PENDING
+
+
+def start_with_every_value(
+    cluster: Cluster, node: Node, database: Files, certificates: Path
+) -> tuple[Object, Container]:
     files = {file.name: file.read_text() for file in certificates.iterdir()}
     node.secrets = {
         "own-database": database,
@@ -209,10 +252,33 @@ def test_the_inbox_runs_with_every_value(cluster: Cluster, node: Node, database:
         "channels": {"TEAM_SECRET": f"whsec_{secrets.token_hex()}"},
         "inbox-tls": {name: files[name] for name in ["tls.crt", "tls.key"]},
         "reviewers-ca": {"ca.crt": files["ca.crt"]},
+        "company-ca": {"ca.crt": files["ca.crt"]},
+        "provider": {"client-secret": secrets.token_hex()},
     }
     pod = install(cluster, node, chart(EVERYTHING))
-    inbox = node.start(pod)
+    return pod, node.start(pod)
+
+
+def test_the_inbox_signs_people_in_through_a_provider_with_a_private_authority(
+    cluster: Cluster, node: Node, database: Files, certificates: Path
+) -> None:
+    _, inbox = start_with_every_value(cluster, node, database, certificates)
+    outcome = json.loads(run(*inbox.inside, *PROVIDER, certificates, node.secrets["provider"]["client-secret"]))
+    assert outcome["redirect_uri"] == "https://askfirst.example.com/sign-in/callback"
+    assert outcome["status"] == 303, outcome["page"]
+    assert "reviewer@example.com" in outcome["page"]
+    assert node.secrets["provider"]["client-secret"] not in inbox.log.read_text()
+
+
+def test_the_inbox_runs_with_every_value(cluster: Cluster, node: Node, database: Files, certificates: Path) -> None:
+    pod, inbox = start_with_every_value(cluster, node, database, certificates)
     assert_healthy(inbox)
+    assert_has_the_policys_folders(inbox)
+    assert inbox.execute(ASKFIRST, "init", "/scratch/askfirst.toml").returncode == 0
+
+    files = {"askfirst.toml": 'include = ["teams/*.toml"]', "teams/support.toml": 'blocked_tools = ["search"]'}
+    project(inbox.folder / "policy", files, 0o644, 0)
+    until(lambda: inbox.execute(ASKFIRST, "check", "search", "--wait=0s").returncode == DENIED, inbox.log)
 
     def status_of_page(context: ssl.SSLContext) -> int:
         plain = socket.create_connection((inbox.address, 7411), timeout=10)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster import CHART, EVERYTHING, Cluster, chart, kustomize, pod_of
+from cluster import CHART, EVERYTHING, Cluster, Object, chart, kustomize, pod_of
 from programs import ROOT, attempt, run
 
+BUDGET = "podDisruptionBudget"
 FILES = sorted(ROOT.glob("deploy/kustomize/*/kustomization.yaml"))
 OVERLAYS = [file.parent.name for file in FILES if "kind: Kustomization" in file.read_text()]
 
@@ -46,26 +47,100 @@ def test_only_the_proxy_has_the_servers_credential(cluster: Cluster) -> None:
     assert "volumeMounts" not in pod["initContainers"][1]
 
 
-@pytest.mark.parametrize("kind", ["StatefulSet", "Job"])
-def test_the_sidecar_fits_other_workloads(cluster: Cluster, tmp_path: Path, kind: str) -> None:
-    shutil.copytree(ROOT / "deploy/kustomize", tmp_path, dirs_exist_ok=True)
-    agent = tmp_path / "example/agent.yaml"
-    text = agent.read_text().replace("Deployment", kind)
-    if kind == "Job":
-        text = text.replace("apps/v1", "batch/v1").replace("  selector:", "  manualSelector: true\n  selector:")
-        text += "      restartPolicy: Never\n"
-    agent.write_text(text)
-    pod = cluster.admit(run("kubectl", "kustomize", tmp_path / "example"))[kind]["spec"]["template"]["spec"]
-    assert [each["name"] for each in pod["initContainers"]] == ["askfirst"]
-
-
-@pytest.mark.parametrize(("flags", "more_kinds"), [([], set()), ([EVERYTHING], {"ConfigMap", "Ingress"})])
+@pytest.mark.parametrize(
+    ("flags", "more_kinds"),
+    [([], set()), ([EVERYTHING], {"ConfigMap", "Ingress", "PodDisruptionBudget", "ServiceAccount", "ServiceMonitor"})],
+)
 def test_the_chart_is_admitted(cluster: Cluster, flags: list[str], more_kinds: set[str]) -> None:
     objects = cluster.admit(chart(*flags))
     assert objects.keys() == {"Deployment", "Service", "NetworkPolicy"} | more_kinds
     labels = cluster.admit(json.dumps(pod_of(objects["Deployment"])))["Pod"]["metadata"]["labels"]
     assert objects["Service"]["spec"]["selector"].items() <= labels.items()
     assert objects["NetworkPolicy"]["spec"]["podSelector"]["matchLabels"].items() <= labels.items()
+    # Agents' checks go to their sidecars. A port for them here would need the Service's names in --allow-host.
+    assert [port["port"] for port in objects["Service"]["spec"]["ports"]] == [7411, 7412]
+
+
+def test_the_usual_values_reach_their_objects(cluster: Cluster) -> None:
+    objects = cluster.admit(chart(EVERYTHING))
+    assert all(each["metadata"]["labels"]["team"] == "payments" for each in objects.values())
+    assert objects["Service"]["metadata"]["annotations"]["example.com/internal"] == "true"
+    assert objects["ServiceAccount"]["metadata"]["annotations"]["example.com/role"] == "inbox"
+    deployment = objects["Deployment"]["spec"]
+    # A selector cannot be changed, so an upgrade must leave it alone.
+    assert deployment["selector"]["matchLabels"].keys() == {"app.kubernetes.io/name", "app.kubernetes.io/instance"}
+    assert deployment["template"]["metadata"]["labels"].items() >= {("team", "payments"), ("tier", "web")}
+
+    pod = deployment["template"]["spec"]
+    assert pod["serviceAccountName"] == objects["ServiceAccount"]["metadata"]["name"] == "inbox"
+    assert pod["automountServiceAccountToken"] is True
+    assert pod["affinity"].keys() == {"podAntiAffinity"}
+    assert pod["topologySpreadConstraints"][0]["topologyKey"] == "topology.kubernetes.io/zone"
+    assert pod["tolerations"] == [{"key": "dedicated", "operator": "Exists"}]
+    assert pod["priorityClassName"] == "important"
+    assert pod["securityContext"] == {"fsGroup": 1000680001}
+    names = [each["name"] for each in pod["initContainers"] + pod["containers"]]
+    assert names == ["database-proxy", "askfirst", "shipper"]
+    inbox = pod["containers"][0]
+    assert inbox["image"] == f"registry.example.com/askfirst:test@sha256:{'0123456789abcdef' * 4}"
+    assert inbox["imagePullPolicy"] == "Always"
+    assert (inbox["securityContext"]["runAsUser"], inbox["securityContext"]["runAsGroup"]) == (1000680000, 0)
+
+
+@pytest.mark.parametrize(
+    ("value", "name", "is_made"), [("create=true", "askfirst-inbox", True), ("name=a", "a", False)]
+)
+def test_the_service_account_is_made_or_named(cluster: Cluster, value: str, name: str, is_made: bool) -> None:
+    objects = cluster.admit(chart(f"--set=serviceAccount.{value}"))
+    pod = objects["Deployment"]["spec"]["template"]["spec"]
+    assert (pod["serviceAccountName"], pod["automountServiceAccountToken"]) == (name, False)
+    assert ("ServiceAccount" in objects) == is_made
+
+
+@pytest.mark.parametrize(
+    ("flag", "bound"),
+    [
+        (EVERYTHING, {"minAvailable": "50%"}),
+        ("--set=replicas=2", {"maxUnavailable": 1}),
+        ("--set=podDisruptionBudget.maxUnavailable=0", {"maxUnavailable": 0}),
+    ],
+)
+def test_the_disruption_budget_covers_the_inbox(cluster: Cluster, flag: str, bound: Object) -> None:
+    objects = cluster.admit(chart("--set=podDisruptionBudget.enabled=true", flag))
+    rest = {"selector": objects["Deployment"]["spec"]["selector"], "unhealthyPodEvictionPolicy": "AlwaysAllow"}
+    assert objects["PodDisruptionBudget"]["spec"] == bound | rest
+
+
+def test_the_service_monitor_finds_the_metrics_under_the_job_of_the_alerts(cluster: Cluster) -> None:
+    objects = cluster.admit(chart(EVERYTHING))
+    monitor, service = objects["ServiceMonitor"], objects["Service"]
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    [endpoint] = monitor["spec"]["endpoints"]
+    assert [port["port"] for port in service["spec"]["ports"] if port["name"] == endpoint["port"]] == [7412]
+    assert (endpoint["path"], endpoint["interval"]) == ("/metrics", "15s")
+    [label] = endpoint["relabelings"]
+    assert 'up{{{targetLabel}="{replacement}"}}'.format(**label) in (ROOT / "deploy/alerts.yaml").read_text()
+
+
+def test_the_values_of_the_first_release_still_work(tmp_path: Path) -> None:
+    shutil.copytree(CHART, tmp_path, dirs_exist_ok=True)
+    shutil.copy(ROOT / "tests/deploy/values-0.1.0.yaml", tmp_path / "values.yaml")
+    for flags in [[], ["--set=policy.text=max_actions = 1"]]:
+        assert run("helm", "template", "askfirst", tmp_path, *flags) == chart(*flags)
+
+
+def test_policy_files_are_listed_in_the_pod_only_for_folders(cluster: Cluster, tmp_path: Path) -> None:
+    def volume(*flags: str) -> Object:
+        source: Object = cluster.admit(chart(*flags))["Deployment"]["spec"]["template"]["spec"]["volumes"][0]
+        return dict(source["configMap"])
+
+    (tmp_path / "file").write_text("max_actions = 1")
+    root = f"--set-file=policy.text={tmp_path}/file"
+    assert "items" not in volume(root, rf"--set-file=policy.files.base\.toml={tmp_path}/file")
+    items = [{"key": "askfirst.toml", "path": "askfirst.toml"}, {"key": "teams__a.toml", "path": "teams/a.toml"}]
+    assert volume(root, rf"--set-file=policy.files.teams/a\.toml={tmp_path}/file")["items"] == items
+    assert volume(f"--set-json=policy.items={json.dumps(items)}")["items"] == items
 
 
 @pytest.mark.parametrize(
@@ -110,6 +185,30 @@ def test_the_network_policy_admits_only_who_is_named(cluster: Cluster) -> None:
         ("tls.clientCaSecret=reviewers", "needs tls.secret"),
         ("ingress.enabled=true,publicUrl=http://askfirst.example.com", "https://"),
         ("ingress.enabled=true,publicUrl=https://askfirst.example.com", "reviewersFrom"),
+        ("image.digest=latest", "/image/digest"),
+        ("serviceAccount.token=true", "'token' not allowed"),
+        ("serviceAccount.annotations.role=inbox", "needs serviceAccount.create"),
+        ("affinity.podAntiAfinity.a=b", "podAntiAfinity"),
+        (r"podLabels.app\.kubernetes\.io/name=other", "app.kubernetes.io/name"),
+        ("podSecurityContext.runAsUser=1000", "runAsUser"),
+        ("securityContext.privileged=true", "privileged"),
+        ("extraContainers[0].name=askfirst,extraContainers[0].image=a", "/extraContainers/0/name"),
+        ("extraVolumes[0].name=policy,extraVolumes[0].configMap.name=a", "/extraVolumes/0/name"),
+        ("podDisruptionBudget.minAvailable=1", "needs podDisruptionBudget.enabled"),
+        ("podDisruptionBudget.minAvailable=half", "/podDisruptionBudget/minAvailable"),
+        (f"{BUDGET}.enabled=true,{BUDGET}.minAvailable=1,{BUDGET}.maxUnavailable=0", "not both"),
+        ("serviceMonitor.enabled=true", "metricsFrom"),
+        ("serviceMonitor.interval=15s", "need serviceMonitor.enabled"),
+        ("policy.files.a=b", "needs policy.text"),
+        (r"policy.text=a,policy.files.\.\./a=b", "../a"),
+        (r"policy.text=a,policy.files.askfirst\.toml=b", "would both have the key"),
+        ("policy.text=a,policy.files.a/b=c,policy.files.a__b=d", "would both have the key"),
+        ("policy.items[0].key=a,policy.items[0].path=a", "needs the path askfirst.toml"),
+        ("policy.text=a,policy.items[0].key=a,policy.items[0].path=askfirst.toml", "use policy.files"),
+        ("sso.issuer=https://id.example.com", "'issuer' not allowed"),
+        ("sso.variable=SECRET", "needs sso.secret"),
+        ("sso.secret=provider", "needs publicUrl"),
+        ("sso.secret=provider,publicUrl=https://askfirst.example.com,policy.text=a", "client_secret_env"),
     ],
 )
 def test_the_chart_refuses_values_that_would_not_work(values: str, complaint: str) -> None:

@@ -17,7 +17,7 @@ use crate::{
     text::{quoted, toml_string, visible},
 };
 
-/// An argument with more values than this is taken to be free, unless it says what the call does.
+/// An argument with more values than this is taken to be free.
 const MOST_CHOICES: usize = 5;
 const LARGEST_CALL: usize = 2000;
 
@@ -97,25 +97,33 @@ fn callers(calls: &[&Call]) -> Vec<String> {
     [list("tools", tools)].into_iter().chain(agents).collect()
 }
 
-/// Returns nothing if an argument may say what the call does, and no condition can hold it to what was approved.
+/// Returns nothing if the rule would allow far more than was approved: where no argument can be checked, or where the
+/// calls have operations, which also depend on their folder and environment.
 fn by_arguments(approvals: &[&Approval]) -> Option<Draft> {
     let calls: Vec<&Call> = approvals.iter().filter_map(|it| it.subject.call()).map(AsRef::as_ref).collect();
-    let has_operations = approvals.iter().any(|it| it.judgement.operations.iter().flatten().next().is_some());
+    if approvals.iter().any(|it| it.judgement.operations.iter().flatten().next().is_some()) {
+        return None;
+    }
     let names = calls.iter().flat_map(|call| call.arguments.keys().filter(|name| !call.note_arguments.contains(name)));
-    let mut draft = Draft { matchers: callers(&calls), comments: vec!["# Further arguments are not checked.".into()] };
-    for name in names.collect::<BTreeSet<_>>() {
+    let names: BTreeSet<_> = names.collect();
+    let comments = vec!["# Further arguments, the user and the context are not checked.".into()];
+    let mut draft = Draft { matchers: callers(&calls), comments };
+    let mut is_narrow = names.is_empty();
+    for name in names {
         let values: Option<Vec<_>> = calls.iter().map(|call| call.arguments.get(name)).collect();
         let is_path = !name.is_empty() && !name.contains(['.', '*', '[']) && visible(name) == *name;
-        match values.filter(|_| is_path).and_then(|values| condition(&values, has_operations)) {
-            Some(condition) => draft.matchers.push(format!("args.{} = {{ {condition} }}", name.to_toml_key())),
-            None if has_operations => return None,
+        match values.filter(|_| is_path).and_then(|values| condition(&values)) {
+            Some(condition) => {
+                draft.matchers.push(format!("args.{} = {{ {condition} }}", name.to_toml_key()));
+                is_narrow = true;
+            }
             None => draft.comments.push(format!("# {} varies, and is not checked.", toml_string(name))),
         }
     }
-    Some(draft)
+    is_narrow.then_some(draft)
 }
 
-fn condition(values: &[&Value], must_be_exact: bool) -> Option<String> {
+fn condition(values: &[&Value]) -> Option<String> {
     let literal = |value: &&Value| match value {
         Value::String(text) => Some(toml_string(text)),
         Value::Number(number) if number.is_i64() || number.as_str().contains('.') => Some(canonical(value)),
@@ -124,7 +132,7 @@ fn condition(values: &[&Value], must_be_exact: bool) -> Option<String> {
     };
     let choices = Vec::from_iter(values.iter().map(literal).collect::<Option<BTreeSet<_>>>()?);
     let repeats = choices.len() <= MOST_CHOICES && 2 * choices.len() <= values.len().max(2);
-    if repeats || must_be_exact {
+    if repeats {
         return Some(format!("one_of = [{}]", choices.join(", ")));
     }
     let mut numbers = values.iter().map(|value| value.as_number()).collect::<Option<Vec<_>>>()?;

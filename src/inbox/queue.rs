@@ -127,18 +127,26 @@ fn gist(view: &View) -> String {
 }
 
 pub fn gist_of_arguments(arguments: &Arguments) -> String {
-    if let Some(diff) = Diff::of(arguments).filter(|diff| !diff.arguments.is_empty()) {
-        let files = diff.files().take(MOST_FILES_NAMED).map(|(name, lines)| format!("{name} ({})", summary(lines)));
-        let more = (diff.files().count() > MOST_FILES_NAMED).then(|| "…".to_owned());
-        return Vec::from_iter(files.chain(more)).join(" · ");
-    }
+    let Some(diff) = Diff::of(arguments).filter(|diff| !diff.arguments.is_empty()) else {
+        return parts(arguments, |_, _| true).join(" · ");
+    };
+    let files = Vec::from_iter(diff.files().take(MOST_FILES_NAMED));
+    let is_file = |value: &Value| files.iter().any(|(name, _)| value.as_str() == Some(name));
+    // The other arguments come first, so that an argument that poses as a diff cannot hide what the call does.
+    let mut parts = parts(arguments, |name, value| !diff.arguments.contains(&name) && !is_file(value));
+    parts.extend(files.iter().map(|(name, lines)| format!("{name} ({})", summary(lines))));
+    parts.extend((diff.files().count() > MOST_FILES_NAMED).then(|| "…".to_owned()));
+    parts.join(" · ")
+}
+
+fn parts(arguments: &Arguments, is_shown: impl Fn(&str, &Value) -> bool) -> Vec<String> {
     let part = |(name, value): (&String, &Value)| match value {
         Value::String(text) if arguments.len() == 1 => text.clone(),
         Value::String(text) => format!("{name}: {text}"),
         other => format!("{name}: {other}"),
     };
-    let mut parts: Vec<_> = arguments.iter().map(part).collect();
+    let mut parts: Vec<_> = arguments.iter().filter(|(name, value)| is_shown(name, value)).map(part).collect();
     // A file's contents must not push its path out of sight.
     parts.sort_by_key(|part| part.len() > 80 || part.contains('\n'));
-    parts.join(" · ")
+    parts
 }

@@ -16,6 +16,8 @@ const EDIT_NAMES: [[&str; 2]; 5] = [
     ["old_text", "new_text"],
 ];
 const PATH_NAMES: [&str; 4] = ["file_path", "filePath", "path", "file"];
+/// In any other argument, such as a file's contents or a query, text that starts like a patch is only text.
+const PATCH_NAMES: [&str; 5] = ["patch", "patchText", "patch_text", "diff", "input"];
 const BEGIN_PATCH: &str = "*** Begin Patch";
 const PATCH_STARTS: [&str; 4] = [BEGIN_PATCH, "diff --git ", "Index: ", "--- "];
 const FILE_STARTS: [&str; 5] = ["*** Update File: ", "*** Add File: ", "*** Delete File: ", "diff --git ", "Index: "];
@@ -55,7 +57,7 @@ impl<'a> Diff<'a> {
         }
         let whole = arguments.iter().find_map(|(name, value)| {
             let lines = match value {
-                Value::String(text) => patch(text)?,
+                Value::String(text) if is_patch_argument(name, text) => patch(text)?,
                 Value::Array(edits) if !edits.is_empty() => list_of_edits(edits)?,
                 _ => return None,
             };
@@ -104,8 +106,14 @@ fn file_name<'a>(lines: &'a [Line]) -> Option<&'a str> {
     Some(if heading.starts_with("***") { own } else { named("+++ ", "b/").or(named("--- ", "a/")).unwrap_or(own) })
 }
 
+fn is_patch_argument(name: &str, text: &str) -> bool {
+    PATCH_NAMES.contains(&name) || (name == "command" && text.trim_start().starts_with(BEGIN_PATCH))
+}
+
+/// Returns nothing for several paths, since only the tool knows which one it takes.
 fn path(arguments: &Arguments) -> Option<&str> {
-    PATH_NAMES.iter().find_map(|name| arguments.get(*name)?.as_str())
+    let mut paths = PATH_NAMES.iter().filter_map(|name| arguments.get(*name)?.as_str());
+    paths.next().filter(|first| paths.all(|other| other == *first))
 }
 
 fn edit(arguments: &Arguments) -> Option<([&'static str; 2], [&str; 2])> {
@@ -192,13 +200,18 @@ fn patch(text: &str) -> Option<Lines<'_>> {
     let has_names = !text.trim_start().starts_with(BEGIN_PATCH);
     // A removed `-- comment` starts like a file's name too.
     let names_files_at = |at: usize| {
-        let mut starts = ["--- ", "+++ ", "@@"].into_iter().enumerate();
-        has_names && starts.all(|(step, start)| written.get(at + step).is_some_and(|it| it.starts_with(start)))
+        let starts = |at: usize, start| written.get(at).is_some_and(|it| it.starts_with(start));
+        let has_hunk = || written.iter().skip(at + 2).find(|it| !it.is_empty()).is_some_and(|it| it.starts_with("@@"));
+        has_names && starts(at, "--- ") && starts(at + 1, "+++ ") && has_hunk()
     };
     let (mut lines, mut is_in_heading) = (Vec::new(), false);
     for (at, &line) in written.iter().enumerate() {
         let (mark, shown) = match line.split_at_checked(1) {
             _ if FILE_STARTS.iter().any(|start| line.starts_with(start)) => (Mark::File, line),
+            // `apply_patch` takes an indented heading for a heading.
+            _ if !has_names && FILE_STARTS[..3].iter().any(|start| line.trim_start().starts_with(start)) => {
+                (Mark::File, line.trim_start())
+            }
             _ if names_files_at(at) => (if is_in_heading { Mark::Heading } else { Mark::File }, line),
             _ if at.checked_sub(1).is_some_and(names_files_at) => (Mark::Heading, line),
             Some(("+", rest)) => (Mark::Added, rest),

@@ -142,12 +142,14 @@ fn past_the_most_overrides_only_freezing_everything_works() {
 #[test]
 fn past_the_most_grants_none_is_made() {
     let daemon = capped();
-    let owner = daemon.owner();
-    owner.grant(&call("ship"), Terms::TOOL);
+    daemon.owner().grant(&call("ship"), Terms::TOOL);
     let copy = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 99998)
                 INSERT INTO grants (id, key, agent_name, session_name, expire_time, body)
                 SELECT i, x'', '', '', expire_time, '' FROM n, grants";
     rusqlite::Connection::open(daemon.sandbox.path("state/askfirst.db")).unwrap().execute(copy, []).unwrap();
+    // A running daemon takes itself for the only writer of its SQLite file.
+    let daemon = daemon.restart();
+    let owner = daemon.owner();
     owner.grant(&call("pack"), Terms::TOOL);
     assert_status(owner.create_grant(call("sort").grant(Terms::TOOL)), Code::ResourceExhausted, "100000");
 }

@@ -107,6 +107,41 @@ fn an_offered_rule_allows_what_was_approved_and_little_else() {
 }
 
 #[test]
+fn no_rule_is_offered_that_would_allow_far_more_than_was_approved() {
+    let daemon = Daemon::start("include = ['preset:recommended']\n");
+    for number in 0..3 {
+        let code = call("exec_code").args(json!({"code": format!("print({number})")}));
+        let clean = call("Bash").args(json!({"command": "git clean -fdx"})).but(|it| it.cwd = "/srv/app".into());
+        for call in [code, clean] {
+            daemon.owner().approve(&daemon.ask(&call));
+            daemon.check(&call);
+        }
+    }
+    let page = Browser::owner(&daemon).get("/overview");
+    assert_mentions(&page.text(), &["exec_code"]);
+    assert_eq!(page.find("<pre>([^<]+)</pre>"), [""; 0]);
+}
+
+#[test]
+fn text_that_looks_like_a_patch_hides_nothing_in_the_queue() {
+    let daemon = Daemon::start("version = 1");
+    let patch = "--- a/README.md\n+++ b/README.md\n@@ -1 +1 @@\n-teh\n+the\n";
+    let indented = "*** Begin Patch\n*** Add File: a.txt\n+a\n *** Delete File: main.py\n*** End Patch";
+    for arguments in [
+        json!({"amount": 9000, "memo": patch}),
+        json!({"to": "elsewhere", "patch": patch}),
+        json!({"query": "--- tidy up\n DROP TABLE users;\n"}),
+        json!({"path": "deploy.sh", "file_path": "README.md", "old_string": "a", "new_string": "b"}),
+        json!({"command": indented}),
+        json!({"diff": format!("{patch}--- a/run.sh\n+++ b/run.sh\n\n@@ -1 +1 @@\n-a\n+b\n")}),
+    ] {
+        daemon.ask(&call("ship").args(arguments));
+    }
+    let shown = ["amount: 9000", "to: elsewhere", "DROP TABLE", "deploy.sh", "main.py (deleted)", "run.sh (1 removed"];
+    assert_mentions(&Browser::owner(&daemon).get("/").text(), &shown);
+}
+
+#[test]
 fn activity_takes_a_range_of_days_and_exports_every_page() {
     let daemon = Daemon::start("blocked_tools = ['shred']");
     for number in 0..1050 {

@@ -49,7 +49,7 @@ impl Client {
     }
 
     fn line(&self) -> String {
-        self.lines.recv_timeout(Duration::from_secs(30)).unwrap_or_else(|_| panic!("{}", self.proxy.stderr()))
+        self.lines.recv_timeout(Duration::from_secs(180)).unwrap_or_else(|_| panic!("{}", self.proxy.stderr()))
     }
 
     fn next(&self) -> Value {

@@ -57,14 +57,20 @@ fn a_call_that_strays_asks_as_usual() {
         |call| call.agent = "novice".into(),
         |call| call.session = "s2".into(),
         |call| call.user = "support".into(),
-        |call| call.cwd = "/etc".into(),
-        |call| call.home = "/root".into(),
         |call| call.context = [("site".into(), "south".into())].into(),
     ];
     for stray in strays {
         daemon.ask(&ship(1).but(stray));
     }
     daemon.check(&ship(1)).assert(Verdict::Allow, Cause::Plan);
+}
+
+#[test]
+fn a_step_holds_only_in_the_folders_of_its_plan() {
+    let daemon = Daemon::start(POLICY);
+    daemon.agree_on(&plan_of([&ship(1), &ship(2)]));
+    daemon.ask(&ship(1).but(|call| call.cwd = "/etc".into()));
+    daemon.ask(&ship(2).but(|call| call.home = "/root".into()));
 }
 
 #[test]

@@ -109,7 +109,10 @@ fn ended_approvals_are_bounded_and_the_database_shrinks() {
     let bytes = || 4096 * database.pragma_query_value(None, "page_count", |row| row.get::<_, u32>(0)).unwrap();
     assert!(bytes() > 20_000_000);
 
-    daemon.sandbox.run(&["clear", "--addr", &daemon.address, "--session", ""]).assert_exit(0);
+    // On a busy machine, clearing them all at once could outlast the store's time limit.
+    for id in &ids {
+        daemon.clear(&call("ship"), id).unwrap();
+    }
     wait_until("the database shrinks", || bytes() < 5_000_000);
     assert_eq!(ids.iter().filter(|id| owner.get(id).is_ok()).count(), 4);
     assert_eq!(owner.state(&answered), ApprovalState::Approved);

@@ -155,7 +155,9 @@ def test_an_ask_that_is_handed_to_the_host_does_not_run_without_its_users_yes(se
 
 @pytest.mark.parametrize("kind", ALL_HOSTS)
 def test_the_hook_and_the_proxy_ask_once_and_a_rule_knows_the_server(set_up, kind):
-    host, reviewer = set_up(kind, edit_policy=lambda text: f'blocked_tools = ["test/create_directory"]\n{text}')
+    # The proxy hides a tool that is always denied, so the rule has a condition.
+    rule = '[[rule]]\nid = "folders"\neffect = "deny"\ntools = ["test/create_directory"]\nargs.path.exists = true\n'
+    host, reviewer = set_up(kind, edit_policy=lambda text: f"{text}\n{rule}")
     program, address = str(host.packages / ".bin/mcp-server-filesystem"), f"unix:{host.folder}/gate.sock"
     server = {"command": str(BINARY), "args": ["mcp", "--server", "test", "--addr", address, "--", program, "."]}
     flags, before, name = [], [], "mcp__test__{}"

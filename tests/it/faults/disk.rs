@@ -113,8 +113,10 @@ fn ended_approvals_are_bounded_and_the_database_shrinks() {
     for id in &ids {
         daemon.clear(&call("ship"), id).unwrap();
     }
+    let kept = || ids.iter().filter(|id| owner.get(id).is_ok()).count();
+    wait_until("the oldest are dropped", || kept() <= 4);
     wait_until("the database shrinks", || bytes() < 5_000_000);
-    assert_eq!(ids.iter().filter(|id| owner.get(id).is_ok()).count(), 4);
+    assert_eq!(kept(), 4);
     assert_eq!(owner.state(&answered), ApprovalState::Approved);
 }
 

@@ -95,7 +95,7 @@ pub fn hook(text: &str) {
     for host in hook::Host::value_variants() {
         if let Ok(request) = event.call(*host, &Default::default()) {
             mask_secrets(&request.arguments_json);
-            crate::api::read_call(request, 64).map(|call| RECOMMENDED.judge(&call, Default::default())).ok();
+            crate::api::read_call(&request, 64).map(|call| RECOMMENDED.judge(&call, Default::default())).ok();
         }
     }
 }

@@ -12,6 +12,7 @@ mod cli;
 mod clock;
 mod daemon;
 mod detect;
+mod effort;
 mod engine;
 mod grpc;
 mod http;

@@ -5,6 +5,7 @@ mod empty;
 mod fleet;
 mod inbox;
 mod load;
+mod memory;
 mod protocol;
 mod reload;
 mod rules;
@@ -26,7 +27,7 @@ use anyhow::{Result, bail};
 async fn main() -> Result<()> {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["cost", "rules", "reload", "waiting", "scaling", "fleet", "inbox"].map(Into::into).into();
+        parts = ["cost", "rules", "reload", "waiting", "memory", "scaling", "fleet", "inbox"].map(Into::into).into();
     }
     for part in parts {
         match part.split_once('=').unwrap_or((&part, "")) {
@@ -35,13 +36,14 @@ async fn main() -> Result<()> {
             ("rules", _) => rules::run().await?,
             ("reload", _) => reload::run().await?,
             ("waiting", _) => waiting::run().await?,
+            ("memory", only) => memory::run(only).await?,
             ("fleet", _) => fleet::run().await?,
             ("inbox", _) => inbox::run().await?,
             ("scaling", _) => scaling::run().await?,
             ("soak", _) => soak::run().await?,
             _ => {
                 bail!(
-                    "`{part}` is no part of the benchmark; name cost, rules, reload, waiting, scaling, fleet, inbox or soak"
+                    "`{part}` is no part of the benchmark; name cost, rules, reload, waiting, memory, scaling, fleet, inbox or soak"
                 )
             }
         }

@@ -27,17 +27,17 @@ const SHAPES: [(&str, &str, &str, usize); 14] = [
     ("run", "shell", "echo «a»", 1_000_000),
     ("run", "shell", "«ls;»", 19_000),
     ("run", "shell", "cat «a »", 19_000),
-    ("run", "shell", "«a »", 500_000),
+    ("run", "shell", "«a »", 130_000),
     ("run", "shell", "«ls && »ls", 900),
-    ("run", "shell", "cat <<'E'\n«a line\n»E", 140_000),
-    ("run", "shell", "«( »ls« )»", 100_000),
+    ("run", "shell", "cat <<'E'\n«a line\n»E", 60_000),
+    ("run", "shell", "«( »ls« )»", 30_000),
     ("run", "sql", "SELECT 1«,1»", 24_000),
     ("run", "sql", "«SELECT 1;»", 12_000),
     ("run", "patch", "«--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n»", 6000),
     ("run", "text", "«token=abc é »", 280_000),
     ("run", "command", "«drop table git push »", 190_000),
     ("guarded", "text", "«a@b.example 555-0100 »", 180_000),
-    ("run", "", r#"{"rows":[«{"a":1},»0]}"#, 520_000),
+    ("run", "", r#"{"rows":[«{"a":1},»0]}"#, 22_000),
 ];
 
 pub async fn run() -> Result<()> {

@@ -52,6 +52,12 @@ pub async fn agents(server: &Server) -> Result<GateServiceClient<Channel>> {
     Ok(GateServiceClient::connect(format!("http://{}", server.address)).await?)
 }
 
+pub fn as_owner<T>(message: T) -> Result<tonic::Request<T>> {
+    let mut request = tonic::Request::new(message);
+    request.metadata_mut().insert("authorization", format!("Bearer {TOKEN}").parse()?);
+    Ok(request)
+}
+
 impl Waiter {
     pub async fn start(mut agents: GateServiceClient<Channel>, number: usize) -> Result<Self> {
         let call = pb::CheckToolCallRequest { tool: "ship".into(), session: number.to_string(), ..Default::default() };
@@ -70,8 +76,7 @@ pub async fn vote_on(waiters: impl Iterator<Item = Waiter>, inbox: &Server, paus
     let mut reviews = ReviewServiceClient::connect(format!("http://{}", inbox.second_address)).await?;
     let mut times = Vec::new();
     for Waiter { approval_id: id, allowed } in waiters {
-        let mut vote = tonic::Request::new(pb::ResolveApprovalRequest { id, approve: true, ..Default::default() });
-        vote.metadata_mut().insert("authorization", format!("Bearer {TOKEN}").parse()?);
+        let vote = as_owner(pb::ResolveApprovalRequest { id, approve: true, ..Default::default() })?;
         tokio::time::sleep(pause.mul_f64(fastrand::f64())).await;
         let voted = Instant::now();
         reviews.resolve_approval(vote).await?;

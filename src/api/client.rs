@@ -99,12 +99,13 @@ impl Client {
         agent: Option<&str>,
         session: Option<&str>,
     ) -> anyhow::Result<Vec<proto::Approval>> {
-        all_pages(|page_token| {
+        let listed = all_pages(|page_token| {
             let (agent, session) = (agent.unwrap_or_default().into(), session.unwrap_or_default().into());
             let request =
                 proto::ListApprovalsRequest { state: state.into(), agent, session, page_size: PAGE_SIZE, page_token };
             self.ask(self.reviews().list_approvals(request)).map(|page| (page.approvals, page.next_page_token))
-        })
+        });
+        listed?.into_iter().map(|it| if it.abridged { self.approval(&it.id) } else { Ok(it) }).collect()
     }
 
     pub fn grants(&self, agent: Option<&str>, session: Option<&str>) -> anyhow::Result<Vec<proto::Grant>> {

@@ -11,8 +11,8 @@ use crate::{
 /// A tool's result may nest deeper than a call's arguments.
 const CONTENT_DEPTH: usize = 120;
 
-pub fn read_content(request: proto::CheckContentRequest) -> Result<Content, Status> {
-    let proto::CheckContentRequest { stage, text, is_json, agent, session, tool, server } = request;
+pub fn read_content(request: &proto::CheckContentRequest) -> Result<Content, Status> {
+    let proto::CheckContentRequest { stage, text, is_json, agent, session, tool, server } = request.clone();
     let stage = match proto::Stage::try_from(stage) {
         Ok(proto::Stage::Input) => Stage::Input,
         Ok(proto::Stage::Output) => Stage::Output,

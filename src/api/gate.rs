@@ -12,27 +12,28 @@ use crate::{
 const MOST_OPEN_ARGUMENTS: usize = 100;
 const LONGEST_REQUEST_ID: usize = 128;
 
-pub fn read_call(request: proto::CheckToolCallRequest, max_depth: usize) -> Result<Call, Status> {
-    let proto::CheckToolCallRequest { agent, session, user, cwd, workspace, home, context, .. } = request;
+pub fn read_call(request: &proto::CheckToolCallRequest, max_depth: usize) -> Result<Call, Status> {
     if request.request_id.len() > LONGEST_REQUEST_ID {
         return Err(invalid(format!("`request_id` may be at most {LONGEST_REQUEST_ID} bytes long")));
     }
-    let bare = Call::new(request.tool, &request.arguments_json, max_depth);
+    let bare = Call::new(request.tool.clone(), &request.arguments_json, max_depth);
+    let proto::CheckToolCallRequest { agent, session, user, cwd, workspace, home, context, .. } = request;
+    let [agent, session, user, cwd, workspace, home] = [agent, session, user, cwd, workspace, home].map(String::clone);
     Ok(Call {
-        server: request.server,
-        caller: Caller { agent, session, user, cwd, workspace, home, context },
+        server: request.server.clone(),
+        caller: Caller { agent, session, user, cwd, workspace, home, context: context.clone() },
         min_risk: proto::Risk::read(request.min_risk, "min_risk")?,
         require_approval: request.require_approval,
-        call_id: request.call_id,
-        note: request.note,
-        request_id: request.request_id,
-        links: request.links.into_iter().map(|proto::Link { path, target }| Link { path, target }).collect(),
+        call_id: request.call_id.clone(),
+        note: request.note.clone(),
+        request_id: request.request_id.clone(),
+        links: request.links.iter().cloned().map(|proto::Link { path, target }| Link { path, target }).collect(),
         can_ask_in_host: request.can_ask_in_host,
         withdraws_on_cancel: request.withdraw_on_cancel,
-        handover: request.handover.map(|proto::Handover { id, arguments_json }| {
+        handover: request.handover.clone().map(|proto::Handover { id, arguments_json }| {
             if arguments_json.is_empty() { Handover::First { id } } else { Handover::Second { id, arguments_json } }
         }),
-        findings: request.findings.into_iter().map(Finding::from).collect(),
+        findings: request.findings.iter().cloned().map(Finding::from).collect(),
         ..bare.map_err(invalid)?
     })
 }

@@ -7,6 +7,7 @@ mod admin;
 pub mod client;
 mod content;
 mod decisions;
+mod entries;
 pub mod export;
 mod gate;
 pub mod json;
@@ -21,9 +22,10 @@ pub use address::*;
 pub use admin::{read_requirement, read_scope};
 pub use content::read_content;
 pub use decisions::read_search;
+pub use entries::Entries;
 pub use gate::{read_call, read_plan, read_question};
 use hyper::{HeaderMap, StatusCode};
-pub use review::{read_grant, read_patterns, read_query, read_terms, read_view, read_vote};
+pub use review::{read_grant, read_patterns, read_query, read_terms, read_view, read_vote, whole_or_abridged};
 use tonic::{Code, Response, Status};
 
 use crate::{
@@ -103,6 +105,7 @@ impl From<Error> for Status {
             Error::Forbidden(_) => Self::permission_denied(message),
             Error::NotFound(_) => Self::not_found(message),
             Error::Invalid(_) => Self::invalid_argument(message),
+            Error::TooLarge(_) => Self::out_of_range(message),
             Error::Provider(OidcError::Refused(_)) => Self::unauthenticated(message),
             Error::Provider(OidcError::Unavailable(_)) => Self::unavailable(message),
             Error::Ended(_) | Error::SecondVote | Error::TooLate(_) => Self::failed_precondition(message),
@@ -118,6 +121,7 @@ impl From<Error> for Status {
 pub fn http_status(status: &Status) -> (StatusCode, &'static str) {
     match status.code() {
         Code::InvalidArgument => (StatusCode::BAD_REQUEST, "invalid_argument"),
+        Code::OutOfRange => (StatusCode::PAYLOAD_TOO_LARGE, "invalid_argument"),
         Code::Unauthenticated => (StatusCode::UNAUTHORIZED, "unauthenticated"),
         Code::PermissionDenied => (StatusCode::FORBIDDEN, "permission_denied"),
         Code::NotFound => (StatusCode::NOT_FOUND, "not_found"),

@@ -2,6 +2,8 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use prost::Message;
+use serde_json::json;
 use tonic::Status;
 
 use super::{
@@ -14,7 +16,7 @@ use super::{
 use crate::{
     call::{Call, Caller, Risk, Subject},
     engine::{NewGrant, ReviewItem},
-    model::{Approval, Edit, Grant, NewVote, Outcome, Terms, Vote, view::View},
+    model::{Approval, Edit, Grant, NewVote, Outcome, Terms, Vote, line::CUT, view::View},
     operation::Summary,
     policy::{AskReason, Cause, Effect, Judgement, Pattern, Route},
     store::Query,
@@ -23,6 +25,9 @@ use crate::{
 
 const DEFAULT_PAGE: usize = 100;
 const LARGEST_PAGE: usize = 1000;
+/// gRPC clients take 4 MiB by default.
+const LARGEST_LISTED: usize = (4 << 20) - 1024;
+const LARGEST_GRANTED: usize = 3 << 20;
 
 impl From<ReviewItem> for proto::Approval {
     fn from(ReviewItem { approval, can_answer, .. }: ReviewItem) -> Self {
@@ -49,6 +54,7 @@ impl From<ReviewItem> for proto::Approval {
             steps: asked.steps.iter().map(Into::into).collect(),
             routes: approval.routes.iter().map(Into::into).collect(),
             can_answer,
+            abridged: false,
             refused_before: approval.refused_before.map(Into::into),
             similar: approval.similar.iter().map(ToString::to_string).collect(),
             released_by: approval.release.map(|release| release.approvers.reviewers).unwrap_or_default(),
@@ -68,11 +74,34 @@ impl From<ReviewItem> for proto::Approval {
     }
 }
 
+/// An abridged approval has no part of its subject and cannot be answered, so that no program says yes to a part.
+pub fn whole_or_abridged(item: ReviewItem) -> proto::Approval {
+    let whole = proto::Approval::from(item);
+    if whole.encoded_len() <= LARGEST_LISTED {
+        return whole;
+    }
+    let proto::Approval { id, state, risk, revision, votes, votes_needed, create_time, expire_time, .. } = whole;
+    let reason = "This request is too large for a list. GetApproval gives all of it.".into();
+    proto::Approval {
+        id,
+        state,
+        risk,
+        revision,
+        votes,
+        votes_needed,
+        create_time,
+        expire_time,
+        reason,
+        abridged: true,
+        ..Default::default()
+    }
+}
+
 /// The view of an approval that a client has received.
 pub fn read_view(wire: proto::Approval) -> Result<View, Status> {
     let subject =
         match wire.subject.ok_or_else(|| invalid("the approval is of a kind that this askfirst does not know"))? {
-            WireSubject::Call(call) => Subject::Call(read_call(call, usize::MAX)?.into()),
+            WireSubject::Call(call) => Subject::Call(read_call(&call, usize::MAX)?.into()),
             WireSubject::Plan(plan) => Subject::Plan(read_plan(plan, usize::MAX)?.into()),
             WireSubject::Question(question) => Subject::Question(read_question(question)?.into()),
         };
@@ -228,7 +257,10 @@ impl From<Grant> for proto::Grant {
             tool: grant.tool,
             agent: grant.agent,
             session: grant.session,
-            arguments_json: grant.arguments,
+            arguments_json: match grant.arguments.len() {
+                ..=LARGEST_GRANTED => grant.arguments,
+                bytes => json!({CUT: format!("{bytes} bytes")}).to_string(),
+            },
             terms: Some(proto::GrantTerms { any_arguments, any_session, lifetime, max_uses, similar, until_revoked }),
             user: grant.user,
             rule_ids: grant.rule_ids.iter().map(ToString::to_string).collect(),

@@ -2,13 +2,18 @@
 
 use std::fmt;
 
+use bytesize::ByteSize;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::text::quoted;
+use crate::{effort, text::quoted};
 
 /// The top-level arguments of a call, by name.
 pub type Arguments = Map<String, Value>;
+
+/// A map sets aside room for eleven members, however few it has.
+const OBJECT_SIZE: usize = 640;
+const VALUE_SIZE: usize = 48;
 
 /// Why a text could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +23,13 @@ pub enum JsonError {
     #[error("expected a JSON object, such as {{\"path\": \"a.txt\"}}")]
     NotAnObject,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the request has so many objects and values that it would take over {0} of memory (--max-parsed-size); \
+     send it in parts, or as one string"
+)]
+pub struct TooManyValues(ByteSize);
 
 /// Empty text is an empty object.
 pub fn parse_object(text: &str, max_depth: usize) -> Result<Arguments, JsonError> {
@@ -34,6 +46,58 @@ pub fn parse_value(text: &str, max_depth: usize) -> Result<Value, JsonError> {
     let mut reader = serde_json::Deserializer::from_str(text);
     let value = Exact { depth: 0, max_depth }.deserialize(&mut reader);
     value.and_then(|value| reader.end().map(|()| value)).map_err(JsonError::Malformed)
+}
+
+/// Roughly the memory that these characters of a JSON text stand for once it is parsed, apart from the text itself.
+pub fn structure_size(characters: impl Iterator<Item = u8>) -> usize {
+    let size = |character| match character {
+        b'{' => OBJECT_SIZE,
+        b'[' | b',' | b':' => VALUE_SIZE,
+        _ => 0,
+    };
+    characters.map(size).sum()
+}
+
+/// The limits on the JSON in one request.
+#[derive(Clone, Copy)]
+pub struct JsonLimits {
+    pub depth: usize,
+    /// This bounds `structure_size`, which can be over a hundred times the length of the text.
+    pub parsed_bytes: usize,
+}
+
+impl JsonLimits {
+    /// Fails if these texts would take too much memory together. It parses none of them.
+    pub fn admit<'a>(self, texts: impl IntoIterator<Item = &'a String, IntoIter: Clone>) -> Result<(), TooManyValues> {
+        let texts = texts.into_iter();
+        let is_short = texts.clone().map(String::len).sum::<usize>() <= self.parsed_bytes / OBJECT_SIZE;
+        if is_short { Ok(()) } else { self.admit_size(structure_size(texts.flat_map(|text| outside_strings(text)))) }
+    }
+
+    pub fn admit_size(self, bytes: usize) -> Result<(), TooManyValues> {
+        if bytes <= self.parsed_bytes { Ok(()) } else { Err(TooManyValues(ByteSize(self.parsed_bytes as u64))) }
+    }
+}
+
+fn outside_strings(json: &str) -> impl Iterator<Item = u8> {
+    let mut quotes = Quotes::default();
+    json.bytes().filter(move |character| quotes.is_outside(*character))
+}
+
+/// Follows a JSON text into its strings and out of them.
+#[derive(Default)]
+pub struct Quotes {
+    is_in_string: bool,
+    is_escaped: bool,
+}
+
+impl Quotes {
+    /// Takes the text's next character.
+    pub fn is_outside(&mut self, character: u8) -> bool {
+        self.is_in_string ^= character == b'"' && !self.is_escaped;
+        self.is_escaped = character == b'\\' && !self.is_escaped;
+        !self.is_in_string
+    }
 }
 
 pub fn canonical(value: &impl serde::Serialize) -> String {
@@ -66,6 +130,9 @@ impl<'de> DeserializeSeed<'de> for Exact {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if !effort::spend(1, effort::JSON_VALUE) {
+            return Err(de::Error::custom("it takes too long"));
+        }
         deserializer.deserialize_any(self)
     }
 }
@@ -99,7 +166,10 @@ impl<'de> Visitor<'de> for Exact {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
         let inside = self.inside()?;
-        std::iter::from_fn(|| items.next_element_seed(inside).transpose()).collect()
+        let items = std::iter::from_fn(|| items.next_element_seed(inside).transpose());
+        let mut items = items.collect::<Result<Vec<_>, _>>()?;
+        items.shrink_to_fit();
+        Ok(items.into())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {

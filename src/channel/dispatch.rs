@@ -8,10 +8,10 @@ use tokio::{
 };
 use url::Url;
 
-use super::{Failure, Message, channel_for};
+use super::{Failure, Message, Sending, channel_for};
 use crate::{
     engine::{Engine, Error, Role},
-    model::{Approval, Attempt, Delivery, line::LoggedSubject, view::View},
+    model::{Approval, Attempt, Delivery, Notice, line::LoggedSubject, view::View},
     policy::ChannelSettings,
 };
 
@@ -71,9 +71,9 @@ impl Sender {
             }
             if resume_time <= Instant::now() {
                 let (most, ids) = (channel_for(&self.channel).most_at_once(), under_way.values().cloned().collect());
-                for (delivery, approval) in self.engine.due_deliveries(self.name.clone(), most, ids).await? {
-                    let (sender, id) = (self.clone(), approval.id.clone());
-                    under_way.insert(sends.spawn(async move { sender.deliver(delivery, approval).await }).id(), id);
+                for delivery in self.engine.due_deliveries(self.name.clone(), most, ids).await? {
+                    let (sender, id) = (self.clone(), delivery.approval_id.clone());
+                    under_way.insert(sends.spawn(async move { sender.deliver(delivery).await }).id(), id);
                 }
             }
             let Ok(first) = timeout(POLL, sends.join_next_with_id()).await else { continue };
@@ -87,20 +87,29 @@ impl Sender {
     }
 
     /// Returns how long the channel must pause.
-    async fn deliver(&self, delivery: Delivery, approval: Approval) -> Result<Duration, Error> {
+    async fn deliver(&self, delivery: Delivery) -> Result<Duration, Error> {
         let Some(notice) = delivery.queue.front().cloned() else { return Ok(SHORTEST_PAUSE) };
-        let link = self.public_url.as_ref().map(|url| format!("{url}requests/{}", approval.id));
-        let running = approval.running_subject();
-        let (view, subject) = (View::masked(&approval), LoggedSubject::new(&running, false));
-        let message = Message { notice: &notice, view, subject, receipt: delivery.receipt.as_deref(), link };
-        let channel = channel_for(&self.channel);
-        let attempt = if channel.wants(&message) { self.send(&message).await } else { Attempt::Abandoned };
+        let Some(approval) = self.engine.approval_to_deliver(delivery.clone()).await? else {
+            return Ok(Duration::ZERO);
+        };
+        let attempt = match self.prepare(approval, &notice, delivery.receipt.as_deref()) {
+            Some(sending) => self.send(sending).await,
+            None => Attempt::Abandoned,
+        };
         let pause = if let Attempt::Failed(pause) = attempt { pause } else { Duration::ZERO };
         self.engine.note_attempt(delivery, notice, attempt).await.map(|()| pause)
     }
 
-    async fn send(&self, message: &Message<'_>) -> Attempt {
-        let (attempt, error) = match channel_for(&self.channel).send(message).await {
+    /// This takes the approval, which may be large, so that it is not held while the channel is waited for.
+    fn prepare(&self, approval: Approval, notice: &Notice, receipt: Option<&str>) -> Option<Sending<'_>> {
+        let link = self.public_url.as_ref().map(|url| format!("{url}requests/{}", approval.id));
+        let running = approval.running_subject();
+        let (view, subject) = (View::masked(&approval), LoggedSubject::new(&running, false));
+        channel_for(&self.channel).prepare(&Message { notice, view, subject, receipt, link })
+    }
+
+    async fn send(&self, sending: Sending<'_>) -> Attempt {
+        let (attempt, error) = match sending.await {
             Ok(receipt) => (Attempt::Delivered(receipt), None),
             Err(Failure::Retry { why, after }) => {
                 (Attempt::Failed(after.unwrap_or_default().clamp(SHORTEST_PAUSE, LONGEST_PAUSE)), Some(why))

@@ -8,6 +8,7 @@ mod webhook;
 use std::time::Duration;
 
 pub use dispatch::dispatch;
+use futures_util::future::BoxFuture;
 use reqwest::{Response, header::RETRY_AFTER};
 
 use crate::{
@@ -17,17 +18,16 @@ use crate::{
 };
 
 /// A way to tell people about approvals. The dispatcher does the queueing, the order and the retries.
-#[tonic::async_trait]
 trait Channel: Sync {
     /// How many approvals it may be told about at the same time.
     fn most_at_once(&self) -> usize;
 
-    /// Whether there is anything to send. A message that is skipped says nothing of the channel's health.
-    fn wants(&self, message: &Message) -> bool;
-
-    /// Returns a receipt if later messages about this approval need one.
-    async fn send(&self, message: &Message<'_>) -> Result<Option<String>, Failure>;
+    /// Returns nothing if there is nothing to send, which says nothing of the channel's health.
+    fn prepare(&self, message: &Message) -> Option<Sending<'_>>;
 }
+
+/// Sends a message, and gives a receipt if later messages about its approval need one.
+type Sending<'a> = BoxFuture<'a, Result<Option<String>, Failure>>;
 
 fn channel_for(settings: &ChannelSettings) -> &dyn Channel {
     match settings {

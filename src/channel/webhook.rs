@@ -4,7 +4,7 @@ use reqwest::{StatusCode, header::CONTENT_TYPE};
 use serde_json::{Value, json};
 use standardwebhooks::{HEADER_WEBHOOK_ID, HEADER_WEBHOOK_SIGNATURE, HEADER_WEBHOOK_TIMESTAMP, Webhook};
 
-use super::{Channel, Failure, Message, http_client, retry_after};
+use super::{Channel, Failure, Message, Sending, http_client, retry_after};
 use crate::{
     call::Field,
     clock,
@@ -17,32 +17,32 @@ use crate::{
 /// The standard suggests this limit.
 const LARGEST_BODY: usize = 20_000;
 
-#[tonic::async_trait]
 impl Channel for WebhookSettings {
     fn most_at_once(&self) -> usize {
         16
     }
 
-    fn wants(&self, message: &Message) -> bool {
-        event_type(message.notice.kind).is_some()
+    fn prepare(&self, message: &Message) -> Option<Sending<'_>> {
+        event_type(message.notice.kind)?;
+        Some(Box::pin(send(self, message.notice.id.clone(), body(message))))
     }
+}
 
-    async fn send(&self, message: &Message<'_>) -> Result<Option<String>, Failure> {
-        let (id, seconds, body) = (&message.notice.id, clock::system().0 / 1000, body(message));
-        let signature = Webhook::new(self.secret.expose()).and_then(|key| key.sign(id, seconds, body.as_bytes()));
-        let request = http_client()?
-            .post(self.url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .header(HEADER_WEBHOOK_ID, id)
-            .header(HEADER_WEBHOOK_TIMESTAMP, seconds)
-            .header(HEADER_WEBHOOK_SIGNATURE, signature.map_err(|error| error.to_string())?);
-        let response = request.body(body).send().await?;
-        let why = format!("the receiver answered {}", response.status());
-        match response.status() {
-            status if status.is_success() => Ok(None),
-            StatusCode::GONE => Err(Failure::GiveUp(why)),
-            _ => Err(Failure::Retry { why, after: retry_after(&response) }),
-        }
+async fn send(settings: &WebhookSettings, id: String, body: String) -> Result<Option<String>, Failure> {
+    let seconds = clock::system().0 / 1000;
+    let signature = Webhook::new(settings.secret.expose()).and_then(|key| key.sign(&id, seconds, body.as_bytes()));
+    let request = http_client()?
+        .post(settings.url.clone())
+        .header(CONTENT_TYPE, "application/json")
+        .header(HEADER_WEBHOOK_ID, id)
+        .header(HEADER_WEBHOOK_TIMESTAMP, seconds)
+        .header(HEADER_WEBHOOK_SIGNATURE, signature.map_err(|error| error.to_string())?);
+    let response = request.body(body).send().await?;
+    let why = format!("the receiver answered {}", response.status());
+    match response.status() {
+        status if status.is_success() => Ok(None),
+        StatusCode::GONE => Err(Failure::GiveUp(why)),
+        _ => Err(Failure::Retry { why, after: retry_after(&response) }),
     }
 }
 

@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Outcome {
     }
     let policy = accept(&source.load())?;
     let read = |request| {
-        read_call(request, args.limits.max_json_depth.into()).map_err(|status| anyhow!(status.message().to_owned()))
+        read_call(&request, args.limits.max_json_depth.into()).map_err(|status| anyhow!(status.message().to_owned()))
     };
     let call = if args.call.look {
         let list_paths =

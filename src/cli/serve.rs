@@ -7,7 +7,7 @@ use std::{
 };
 
 use clap::builder::BoolishValueParser;
-use tokio::runtime::Builder;
+use tokio::runtime::{Builder, Runtime};
 
 use super::{
     Outcome,
@@ -22,7 +22,7 @@ use crate::{
     telemetry::{Exporters, Telemetry},
 };
 
-/// For large requests and for looking up host names.
+/// For costly requests and for looking up host names.
 const MOST_SIDE_THREADS: usize = 32;
 
 #[derive(clap::Args)]
@@ -49,14 +49,10 @@ pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcom
     let exporters = Exporters::from_environment()?;
     let telemetry = Telemetry::new(&exporters, settings.ops_listen.is_some());
     // One thread takes its tasks in order, so calls that come together share each step and their audit write.
-    let mut runtime = if settings.threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    let runtime = runtime
-        .worker_threads(settings.threads.into())
-        .max_blocking_threads(MOST_SIDE_THREADS)
-        .thread_stack_size(STACK_SIZE)
-        .enable_all()
-        .build()?;
-    let daemon = runtime.block_on(Daemon::start(settings, policy, load.seen, telemetry))?;
+    let mut agents = if settings.threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = build(agents.worker_threads(settings.threads.into()))?;
+    let background = build(Builder::new_multi_thread().worker_threads(1).thread_name("background"))?;
+    let daemon = runtime.block_on(Daemon::start(settings, policy, load.seen, telemetry, background.handle()))?;
     drop((load.policy, load.problems));
     let reviewing = daemon.reviewing.as_ref().filter(|_| console::has_terminal());
     // Not through the log, which may be kept where others read it.
@@ -78,6 +74,10 @@ pub fn run(Args { no_console, log_level, log_format, settings }: Args) -> Outcom
     let ended = runtime.block_on(daemon.run());
     screen.release();
     exporters.flush();
-    runtime.shutdown_background();
+    [background, runtime].into_iter().for_each(Runtime::shutdown_background);
     ended.map(|()| ExitCode::SUCCESS)
+}
+
+fn build(runtime: &mut Builder) -> io::Result<Runtime> {
+    runtime.max_blocking_threads(MOST_SIDE_THREADS).thread_stack_size(STACK_SIZE).enable_all().build()
 }

@@ -18,14 +18,13 @@ use hyper_util::{
 use parking_lot::Mutex;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::Semaphore,
     time::timeout,
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     certificates::Certificates,
-    metered::{Metered, Taken, until_sent},
+    metered::{Budget, Metered, Share, until_sent},
     services::Services,
 };
 use crate::api::Peer;
@@ -33,19 +32,19 @@ use crate::api::Peer;
 const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
 const LONGEST_GOODBYE: Duration = Duration::from_secs(2);
 const MOST_STREAMS: u32 = 16_384;
+/// An `Activity` has so many while its connection has no request.
+const IDLE_REFERENCES: usize = 2;
 
 /// What one listener takes at a time.
-#[derive(Clone, Copy)]
 pub struct Capacity {
     pub connections: usize,
-    pub bytes: usize,
+    pub budget: Arc<Budget>,
 }
 
 pub struct Connections {
     services: Services,
     certificates: Option<Certificates>,
-    most: usize,
-    bytes: Arc<Semaphore>,
+    capacity: Capacity,
     open: Mutex<HashMap<u64, Arc<Activity>>>,
     /// Counts connections and requests, to order them.
     ticks: AtomicU64,
@@ -68,15 +67,13 @@ impl Connections {
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let (open, tasks) = Default::default();
-        let (most, bytes) = (capacity.connections, Semaphore::new(capacity.bytes.min(Semaphore::MAX_PERMITS)).into());
-        Arc::new(Self { services, certificates, most, bytes, open, ticks: 1.into(), tasks, stopping })
+        Arc::new(Self { services, certificates, capacity, open, ticks: 1.into(), tasks, stopping })
     }
 
     /// At the limit, the idlest connection makes room. If all are busy, the new one is closed.
     pub fn admit(self: &Arc<Self>, stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, peer: Option<Peer>) {
-        const IDLE_REFERENCES: usize = 2;
         let mut open = self.open.lock();
-        if open.len() >= self.most {
+        if open.len() >= self.capacity.connections {
             let idle = open.iter().filter(|(_, activity)| Arc::strong_count(activity) <= IDLE_REFERENCES);
             let idlest = idle.map(|(id, activity)| (activity.last_request.load(Relaxed), *id)).min();
             let Some(activity) = idlest.and_then(|(_, id)| open.remove(&id)) else { return };
@@ -110,13 +107,14 @@ impl Connections {
         activity: &Arc<Activity>,
     ) {
         let service = service_fn(|request: Request<Incoming>| {
+            let share = Share::new(&self.capacity.budget, Arc::strong_count(activity) <= IDLE_REFERENCES);
             let under_way = activity.clone();
             under_way.last_request.store(self.ticks.fetch_add(1, Relaxed), Relaxed);
-            let taken = Taken::default();
-            let request = request.map(|body| Metered::new(body, self.bytes.clone(), taken.clone()));
-            let response = self.services.call(request, peer);
+            let response = self.services.call(request.map(|body| Metered::new(body, share.clone())), peer);
             let own = self.clone();
-            let finish = move |response| own.services.note_if_too_large(response).map(|body| until_sent(body, taken));
+            let finish = move |response| {
+                own.services.note_if_too_large(response, share.was_refused()).map(|body| until_sent(body, share))
+            };
             async move { (response.await.map(finish), under_way).0 }
         });
         let mut builder = Builder::new(TokioExecutor::new());

@@ -1,51 +1,127 @@
-//! Bounds the memory that large requests hold together, from their first byte to their answer.
+//! Bounds the memory that requests hold together, from their first byte to their answer.
 
 use std::{
     pin::Pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll, ready},
 };
 
 use http_body_util::BodyExt;
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use parking_lot::Mutex;
 use tonic::Status;
 
-/// So much of each request is free, so that large ones cannot shut ordinary ones out.
-const FREE_BYTES: usize = 16 << 10;
+use crate::{
+    api::Entries,
+    call::JsonLimits,
+    engine::{Error, REQUEST_OVERHEAD},
+};
+
+/// So much of each request is ordinary, and the rest is large.
+const ORDINARY_BYTES: usize = REQUEST_OVERHEAD + (16 << 10);
+/// Calls that wait leave so much for other requests.
+const BESIDE_WAITING: usize = 24 << 20;
+/// Large requests leave so much, so that they cannot shut ordinary ones out.
+const BESIDE_LARGE: usize = 8 << 20;
+
+pub struct Budget {
+    most: Usage,
+    used: Mutex<Usage>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    all: usize,
+    large: usize,
+}
+
+impl Budget {
+    pub fn new(large: usize, waiting: usize) -> Arc<Self> {
+        let most = Usage { all: large.max(waiting).saturating_add(BESIDE_WAITING), large };
+        Arc::new(Self { most, used: Mutex::default() })
+    }
+}
 
 /// What one request has taken of the budget, which gets it back when this is dropped.
-pub type Taken = Arc<parking_lot::Mutex<Option<OwnedSemaphorePermit>>>;
+pub struct Share {
+    budget: Arc<Budget>,
+    /// An ordinary request that is alone on its connection always has room, so one client's flood shuts no other out.
+    is_alone: bool,
+    taken: Mutex<Usage>,
+    was_refused: AtomicBool,
+}
+
+impl Share {
+    pub fn new(budget: &Arc<Budget>, is_alone: bool) -> Arc<Self> {
+        Arc::new(Self { budget: budget.clone(), is_alone, taken: Mutex::default(), was_refused: false.into() })
+    }
+
+    pub fn was_refused(&self) -> bool {
+        self.was_refused.load(Relaxed)
+    }
+
+    fn take(&self, bytes: usize) -> Result<(), Status> {
+        let (mut taken, mut used, most) = (self.taken.lock(), self.budget.used.lock(), self.budget.most);
+        let large = (taken.all + bytes).saturating_sub(ORDINARY_BYTES) - taken.large;
+        let fits = match large {
+            0 => self.is_alone || used.all + bytes <= most.all,
+            _ => used.large + large <= most.large && used.all + bytes <= most.all - BESIDE_LARGE,
+        };
+        if !fits {
+            self.was_refused.store(true, Relaxed);
+            return Err(Status::resource_exhausted(
+                "too many or too large requests are under way (--max-buffered-size); try again later",
+            ));
+        }
+        for count in [&mut *taken, &mut *used] {
+            count.all += bytes;
+            count.large += large;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        let (taken, mut used) = (self.taken.get_mut(), self.budget.used.lock());
+        used.all -= taken.all;
+        used.large -= taken.large;
+    }
+}
 
 pub struct Metered {
     body: Incoming,
-    free: usize,
-    budget: Arc<Semaphore>,
-    taken: Taken,
+    share: Arc<Share>,
+    has_started: bool,
+    entries: Option<(Entries, JsonLimits)>,
+    entries_size: usize,
 }
 
 impl Metered {
-    pub fn new(body: Incoming, budget: Arc<Semaphore>, taken: Taken) -> Self {
-        Self { body, free: FREE_BYTES, budget, taken }
+    pub fn new(body: Incoming, share: Arc<Share>) -> Self {
+        Self { body, share, has_started: false, entries: None, entries_size: 0 }
     }
 
-    fn take(&mut self, bytes: usize) -> Option<()> {
-        let due = bytes.saturating_sub(self.free);
-        self.free = self.free.saturating_sub(bytes);
-        if due > 0 {
-            let more = self.budget.clone().try_acquire_many_owned(due.try_into().ok()?).ok()?;
-            match &mut *self.taken.lock() {
-                Some(taken) => taken.merge(more),
-                nothing => *nothing = Some(more),
-            }
-        }
-        Some(())
+    /// Has the body pay for what it takes once it is decoded, too.
+    pub fn count(&mut self, entries: Option<Entries>, limits: JsonLimits) {
+        self.entries = entries.map(|entries| (entries, limits));
+    }
+
+    fn take(&mut self, bytes: &[u8]) -> Result<(), Status> {
+        let Some((entries, limits)) = &mut self.entries else { return self.share.take(bytes.len()) };
+        let more = entries.size_in(bytes);
+        self.entries_size += more;
+        limits.admit_size(self.entries_size).map_err(Error::from)?;
+        self.share.take(bytes.len() + more)
     }
 }
 
 /// Keeps a large request's share until its answer, which may be as large, has been sent.
-pub fn until_sent(answer: tonic::body::Body, taken: Taken) -> tonic::body::Body {
-    struct Held(Bytes, #[expect(dead_code, reason = "held until it is dropped")] Taken);
+pub fn until_sent(answer: tonic::body::Body, share: Arc<Share>) -> tonic::body::Body {
+    struct Held(Bytes, #[expect(dead_code, reason = "held until it is dropped")] Arc<Share>);
 
     impl AsRef<[u8]> for Held {
         fn as_ref(&self) -> &[u8] {
@@ -53,11 +129,11 @@ pub fn until_sent(answer: tonic::body::Body, taken: Taken) -> tonic::body::Body 
         }
     }
 
-    if taken.lock().is_none() {
+    if share.taken.lock().large == 0 {
         return answer;
     }
     tonic::body::Body::new(
-        answer.map_frame(move |frame| frame.map_data(|data| Bytes::from_owner(Held(data, taken.clone())))),
+        answer.map_frame(move |frame| frame.map_data(|data| Bytes::from_owner(Held(data, share.clone())))),
     )
 }
 
@@ -66,10 +142,12 @@ impl Body for Metered {
     type Error = Status;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        const FULL: &str = "too many large requests are under way (--max-buffered-size); try again later";
+        if !std::mem::replace(&mut self.has_started, true) {
+            self.share.take(REQUEST_OVERHEAD)?;
+        }
         Poll::Ready(ready!(Pin::new(&mut self.body).poll_frame(context)).map(|frame| {
             let frame = frame.map_err(|error| Status::from_error(error.into()))?;
-            self.take(frame.data_ref().map_or(0, Bytes::len)).ok_or_else(|| Status::resource_exhausted(FULL))?;
+            frame.data_ref().map(|bytes| self.take(bytes)).transpose()?;
             Ok(frame)
         }))
     }

@@ -23,8 +23,10 @@ use std::{
 };
 
 use anyhow::{Context, anyhow, ensure};
+use bytesize::ByteSize;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
+    runtime::Handle,
     signal::unix::{Signal, SignalKind, signal},
     task::JoinSet,
 };
@@ -33,6 +35,7 @@ use tokio_util::sync::CancellationToken;
 use self::{
     connections::{Capacity, Connections},
     listener::Listener,
+    metered::Budget,
     policy_source::Seen,
     reload::Reloader,
     services::Services,
@@ -47,6 +50,7 @@ pub use self::{
 use crate::{
     api::Address,
     audit::{Audit, Rotation},
+    call::JsonLimits,
     channel, clock,
     engine::{self, Engine},
     grpc::Agents,
@@ -68,7 +72,7 @@ pub struct Daemon {
     pub reviewing: Option<Reviewing>,
     engine: Arc<Engine>,
     listeners: JoinSet<()>,
-    capacity: Capacity,
+    most_connections: usize,
     /// Once this is cancelled, probes fail and checks go on.
     draining: CancellationToken,
     stop_signals: [Signal; 2],
@@ -83,11 +87,13 @@ pub struct Reviewing {
 }
 
 impl Daemon {
+    /// Agents are served on the current runtime. Reviewers, chores and channels have `background`, where they hold up no check.
     pub async fn start(
         settings: Settings,
         policy: Arc<Policy>,
         seen: Seen,
         telemetry: Telemetry,
+        background: &Handle,
     ) -> anyhow::Result<Self> {
         let stop_signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
         let hangups = hangups()?;
@@ -102,7 +108,7 @@ impl Daemon {
             reviewing: None,
             engine: engine.clone(),
             listeners: JoinSet::new(),
-            capacity: capacity(&settings),
+            most_connections: most_connections(&settings),
             draining: CancellationToken::new(),
             stop_signals,
             shutdown_delay: settings.shutdown_delay,
@@ -127,32 +133,38 @@ impl Daemon {
         tracing::info!("enforcing {name}, version {}, with state in {}", policy.version, state.0.display());
         let reloader = Reloader::new(source.clone(), engine.clone(), seen);
         thread::Builder::new().name("reload".into()).stack_size(STACK_SIZE).spawn(move || reloader.run(&hangups))?;
-        engine.start_chores();
-        if !settings.no_channels {
-            tokio::spawn(channel::dispatch(engine.clone(), settings.public_url.clone()));
-            tokio::spawn(channel::slack::listen(engine.clone()));
-        }
+        let (chores, public_url) = (engine.clone(), settings.public_url.clone());
+        background.spawn(async move {
+            chores.start_chores();
+            if !settings.no_channels {
+                tokio::spawn(channel::dispatch(chores.clone(), public_url));
+                tokio::spawn(channel::slack::listen(chores));
+            }
+        });
+        let foreground = &Handle::current();
+        [foreground, background].into_iter().for_each(|runtime| drop(runtime.spawn(give_memory_back())));
 
+        let budget = || Budget::new(bytes(settings.limits.max_buffered_size), bytes(settings.limits.max_waiting_size));
         if let Some(listener) = ops_listener {
-            daemon.serve("probes", listener, services::for_probes(telemetry.metrics.clone(), &daemon.draining));
+            let services = services::for_probes(telemetry.metrics.clone(), &daemon.draining);
+            daemon.serve("probes", listener, services, budget(), foreground);
         }
+        let agents_budget = budget();
         for listener in agent_listeners {
             let needs_token = listener.is_exposed() && !settings.insecure_listen;
             let agents = Agents { engine: engine.clone(), telemetry: telemetry.clone(), needs_token };
-            daemon.serve(
-                "agents",
-                listener,
-                services::for_agents(agents, &settings.allow_host, &daemon.draining).await?,
-            );
+            let services = services::for_agents(agents, &settings.allow_host, &daemon.draining).await?;
+            daemon.serve("agents", listener, services, agents_budget.clone(), foreground);
         }
         match review_listener.zip(owner_token) {
             Some((listener, owner_token)) => {
                 let address = listener.address.clone();
                 let inbox =
                     Inbox::new(engine.clone(), listener.socket_address(), address.has_tls(), settings.public_url);
-                daemon.serve("reviewers", listener, services::for_reviewers(&engine, &inbox, &daemon.draining).await?);
+                let services = services::for_reviewers(&engine, &inbox, &daemon.draining).await?;
+                daemon.serve("reviewers", listener, services, budget(), background);
                 if settings.notify {
-                    tokio::spawn(desktop::notify(engine.clone(), inbox.clone()));
+                    background.spawn(desktop::notify(engine.clone(), inbox.clone()));
                 }
                 daemon.reviewing = Some(Reviewing { address, owner_token, inbox });
             }
@@ -161,15 +173,16 @@ impl Daemon {
         Ok(daemon)
     }
 
-    fn serve(&mut self, who: &str, listener: Listener, services: Services) {
+    fn serve(&mut self, who: &str, listener: Listener, services: Services, budget: Arc<Budget>, runtime: &Handle) {
         let manner = if listener.address.has_tls() { "with TLS" } else { "without TLS" };
         if listener.is_exposed() && who != "probes" {
             tracing::warn!("{} can be reached from other machines, and its traffic is not encrypted", listener.address);
         }
         tracing::info!("{who} connect at {} {manner}", listener.address);
         let certificates = listener.certificates.clone();
-        let connections = Connections::new(services, certificates, self.capacity, self.engine.stopping.clone());
-        self.listeners.spawn(listener.serve(connections));
+        let capacity = Capacity { connections: self.most_connections, budget };
+        let connections = Connections::new(services, certificates, capacity, self.engine.stopping.clone());
+        self.listeners.spawn_on(listener.serve(connections), runtime);
     }
 
     pub async fn run(mut self) -> anyhow::Result<()> {
@@ -195,6 +208,14 @@ impl Daemon {
     }
 }
 
+/// The allocator keeps what a thread has freed until that thread is busy again.
+async fn give_memory_back() {
+    loop {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        mimalloc::collect(true);
+    }
+}
+
 async fn agent_listeners(settings: &Settings, policy: &Policy) -> anyhow::Result<Vec<Listener>> {
     let (mut listeners, certificates) = (Vec::new(), settings.tls.for_agents()?);
     for address in &settings.listen {
@@ -209,11 +230,13 @@ async fn agent_listeners(settings: &Settings, policy: &Policy) -> anyhow::Result
     Ok(listeners)
 }
 
-/// What each listener may take, within what the system lets the process open.
-fn capacity(settings: &Settings) -> Capacity {
-    let share = raise_file_limit() / (settings.listen.len() + 2);
-    let bytes = usize::try_from(settings.limits.max_buffered_size.0).unwrap_or(usize::MAX);
-    Capacity { connections: share.clamp(1, settings.limits.max_connections.get()), bytes }
+/// The connections that each listener may take, within what the system lets the process open.
+fn most_connections(settings: &Settings) -> usize {
+    (raise_file_limit() / (settings.listen.len() + 2)).clamp(1, settings.limits.max_connections.get())
+}
+
+fn bytes(size: ByteSize) -> usize {
+    usize::try_from(size.0).unwrap_or(usize::MAX)
 }
 
 /// Returns how many files are left for connections.
@@ -241,9 +264,10 @@ async fn open_engine(
     let audit = Audit::open(state.log_id()?, &state.audit(), rotation, settings.audit_stdout);
     let audit = audit.with_context(|| format!("cannot open the audit log in {}", state.audit().display()))?;
     let settings = engine::Settings {
-        max_request_bytes: usize::try_from(reading.max_request_size.0).unwrap_or(usize::MAX),
-        max_json_depth: reading.max_json_depth.into(),
+        max_request_bytes: bytes(reading.max_request_size),
+        json: JsonLimits { depth: reading.max_json_depth.into(), parsed_bytes: bytes(limits.max_parsed_size) },
         max_waiting: limits.max_waiting,
+        max_waiting_bytes: bytes(limits.max_waiting_size),
         max_pending_per_session: limits.max_pending_per_session,
         max_pending: limits.max_pending,
         max_pending_bytes: limits.max_pending_size.0,

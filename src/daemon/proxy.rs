@@ -8,6 +8,7 @@ use super::{
     certificates::Certificates,
     connections::{Capacity, Connections},
     listener::Listener,
+    metered::Budget,
     raise_file_limit, services,
 };
 use crate::{api::Address, bridge::MOST_BYTES, tls::ServerFiles};
@@ -35,8 +36,8 @@ impl ProxyListener {
     ) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         // Each client's connection may need one to the server.
-        let capacity =
-            Capacity { connections: (raise_file_limit() / 2).clamp(1, MOST_CONNECTIONS), bytes: 2 * MOST_BYTES };
+        let budget = Budget::new(2 * MOST_BYTES, 2 * MOST_BYTES);
+        let capacity = Capacity { connections: (raise_file_limit() / 2).clamp(1, MOST_CONNECTIONS), budget };
         let (stopping, certificates) = (CancellationToken::new(), self.0.certificates.clone());
         let connections =
             Connections::new(services::for_proxy(router, &stopping).await?, certificates, capacity, stopping.clone());

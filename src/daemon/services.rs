@@ -11,11 +11,11 @@ use tower_service::Service;
 
 use super::metered::Metered;
 use crate::{
-    api::Peer,
     api::proto::{
         self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
         review_service_server::ReviewServiceServer,
     },
+    api::{Entries, Peer},
     engine::Engine,
     grpc::{Admins, Agents, Reviews},
     http,
@@ -37,7 +37,12 @@ impl Services {
     /// No service has to be waited for, since they are always ready.
     pub fn call(&self, mut request: Request<Metered>, peer: Option<Peer>) -> BoxFuture<Response<Body>, Infallible> {
         let is_check = request.uri().path().starts_with("/askfirst.v1.GateService/");
-        match (is_grpc(&request), &self.gate) {
+        let is_grpc = is_grpc(&request);
+        if let Some(engine) = &self.engine {
+            let entries = if is_grpc { Entries::in_rpc(request.uri().path()) } else { Some(Entries::in_json()) };
+            request.body_mut().count(entries, engine.settings.json);
+        }
+        match (is_grpc, &self.gate) {
             (true, Some(gate)) if is_check => gate.clone().call(request),
             (true, _) => Box::pin(self.routes.clone().call(request)),
             (false, _) => {
@@ -50,18 +55,18 @@ impl Services {
         }
     }
 
-    /// tonic refuses a large message before any service sees it, in words that name no flag.
-    pub fn note_if_too_large(&self, response: Response<Body>) -> Response<Body> {
-        let is_grpc = response
-            .headers()
-            .get(Status::GRPC_STATUS)
-            .is_some_and(|code| Code::from_bytes(code.as_bytes()) == Code::OutOfRange);
-        let is_refused = is_grpc || response.status() == StatusCode::PAYLOAD_TOO_LARGE;
-        let Some(engine) = self.engine.as_ref().filter(|_| is_refused) else { return response };
-        engine.count_too_large();
-        let why =
-            format!("the request is larger than {} bytes (--max-request-size)", engine.settings.max_request_bytes);
-        if is_grpc { Status::out_of_range(why).into_http() } else { response }
+    /// Counts a refusal for size. tonic refuses a large message before any service sees it, in words that name no flag.
+    pub fn note_if_too_large(&self, response: Response<Body>, had_no_room: bool) -> Response<Body> {
+        let Some(engine) = &self.engine else { return response };
+        let refusal = Status::from_header_map(response.headers()).filter(|status| status.code() == Code::OutOfRange);
+        if had_no_room || refusal.is_some() || response.status() == StatusCode::PAYLOAD_TOO_LARGE {
+            engine.count_too_large();
+        }
+        if refusal.is_none_or(|status| status.message().contains("(--max-")) {
+            return response;
+        }
+        let most = engine.settings.max_request_bytes;
+        Status::out_of_range(format!("the request is larger than {most} bytes (--max-request-size)")).into_http()
     }
 }
 

@@ -135,7 +135,7 @@ fn follow(paths: [&Option<PathBuf>; 3]) -> anyhow::Result<Option<Certificates>> 
 #[command(next_help_heading = "Limits")]
 pub struct ReadingLimits {
     /// The largest request
-    #[arg(long, env = "ASKFIRST_MAX_REQUEST_SIZE", value_name = "SIZE", default_value = "4MiB")]
+    #[arg(long, env = "ASKFIRST_MAX_REQUEST_SIZE", value_name = "SIZE", default_value = "12MiB")]
     pub max_request_size: ByteSize,
     /// How deep arguments may nest
     #[arg(long, env = "ASKFIRST_MAX_JSON_DEPTH", value_name = "N", default_value_t = 64, value_parser = value_parser!(u8).range(1..=100))]
@@ -203,11 +203,17 @@ pub struct Limits {
     /// Calls held open for a person. More are answered VERDICT_PENDING at once
     #[arg(long, env = "ASKFIRST_MAX_WAITING", value_name = "N", default_value_t = 100_000)]
     pub max_waiting: usize,
+    /// The size of those calls, each counted with 6 KiB more
+    #[arg(long, env = "ASKFIRST_MAX_WAITING_SIZE", value_name = "SIZE", default_value = "64MiB")]
+    pub max_waiting_size: ByteSize,
+    /// The memory for the objects and values in one request's JSON. Content may take six times as much
+    #[arg(long, env = "ASKFIRST_MAX_PARSED_SIZE", value_name = "SIZE", default_value = "16MiB")]
+    pub max_parsed_size: ByteSize,
     /// Connections to each listener. Past it, the idlest is closed
     #[arg(long, env = "ASKFIRST_MAX_CONNECTIONS", value_name = "N", default_value = "4096")]
     pub max_connections: NonZeroUsize,
-    /// The size of one listener's requests under way, not counting the first 16 KiB of each
-    #[arg(long, env = "ASKFIRST_MAX_BUFFERED_SIZE", value_name = "SIZE", default_value = "256MiB")]
+    /// The size of the agents' requests under way, and of the reviewers', not counting the first 16 KiB of each
+    #[arg(long, env = "ASKFIRST_MAX_BUFFERED_SIZE", value_name = "SIZE", default_value = "64MiB")]
     pub max_buffered_size: ByteSize,
     /// How long an idle session's count is kept
     #[arg(long, env = "ASKFIRST_SESSION_RETENTION", value_name = "TIME", default_value = "7d", value_parser = above_zero)]

@@ -1,18 +1,18 @@
-//! What agents ask: judges a subject, waits for people, and logs every decision before it is given.
+//! What agents ask: judges a subject, and logs every decision before it is given.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::Instant;
 
 use super::{
     Check, Engine, Error,
-    blocking::{run_blocking, run_blocking_if_large},
-    clearing::Withdrawal,
     commit::Change,
     error::ensure,
     retries::Retry,
     sessions,
     settle::Progress,
+    turns::take_turn,
+    waiting::{Answer, Pending, Step},
 };
 use crate::{
     audit,
@@ -28,12 +28,8 @@ use crate::{
     text::quoted,
 };
 
-/// A waiting call looks at the store this often, in case an announcement was lost.
-const LONGEST_SLEEP: Duration = Duration::from_secs(30);
-const SLEEP_WITHOUT_STORE: Duration = Duration::from_secs(2);
-
 /// What one transaction makes of a check.
-enum Settlement {
+pub(super) enum Settlement {
     /// The decision has been logged.
     Decided(Decision),
     /// An earlier request with the same id got this.
@@ -41,92 +37,112 @@ enum Settlement {
     Pending(Pending),
 }
 
-struct Pending {
-    decision: Decision,
-    settled: Settled,
-    expire_time: Instant,
+/// A request in the form in which it came. Parsed, it can take far more memory, so it is read again each time.
+pub struct Request<T> {
+    pub bytes: usize,
+    pub read: Arc<dyn Fn() -> Result<T, Error> + Send + Sync>,
 }
 
 impl Engine {
-    /// Decides on the subject that `read` gives, in a request of this many bytes. It waits for people until `deadline`, or
-    /// else for as long as the approval is pending.
+    /// Decides on a subject. It waits for people until `deadline`, or else for as long as the approval is pending.
     pub async fn check(
         self: &Arc<Self>,
         principal: &Principal,
-        bytes: usize,
-        read: impl FnOnce() -> Result<Subject, Error> + Send + 'static,
+        request: Request<Subject>,
         deadline: Option<Instant>,
         observation: &mut Observation<'_>,
     ) -> Result<Decision, Error> {
-        let (agent, active) = self.admit_agent(principal)?;
-        let judge = move || match read()? {
-            Subject::Question(question) if !active.policy.routes.has(&question.route) => {
+        let answer = match self.first_step(principal, &request, deadline, observation).await {
+            Ok(Step::Answered(answer)) => Ok(answer),
+            // This is boxed, so that a check that does not wait does not carry its state.
+            Ok(Step::Waiting(waiting)) => Box::pin(self.wait(principal, &request, waiting, observation)).await,
+            Err(error) => Err(error),
+        };
+        let Answer { decision, is_repeat } = answer.inspect_err(|error| self.count_failure(error))?;
+        if !is_repeat {
+            observation.decided(&decision);
+        }
+        Ok(decision)
+    }
+
+    async fn first_step(
+        self: &Arc<Self>,
+        principal: &Principal,
+        request: &Request<Subject>,
+        deadline: Option<Instant>,
+        observation: &mut Observation<'_>,
+    ) -> Result<Step, Error> {
+        let agent = self.admit_agent(principal)?.0;
+        let (engine, bytes, read) = (self.clone(), request.bytes, request.read.clone());
+        // The policy is taken when the turn has come, since a freeze may come first.
+        let judge = move || match (read()?, engine.active_policy()) {
+            (Subject::Question(question), active) if !active.policy.routes.has(&question.route) => {
                 Err(Error::Invalid(format!("the policy has no route {}", quoted(&question.route))))
             }
-            subject => Ok(Check::new(subject, active).with_identity()),
+            (subject, active) => Ok(Check::new(subject, active).with_identity()),
         };
-        let mut check = run_blocking_if_large(bytes, judge).await??;
+        let (check, turn) = take_turn(bytes, judge).await?;
+        let check = check?;
         check_name(agent, check.subject.caller())?;
         observation.concerns(&check.subject);
+        turn.finish(self.clone().decide(check, bytes, deadline)).await
+    }
+
+    async fn decide(self: Arc<Self>, mut check: Check, bytes: usize, deadline: Option<Instant>) -> Result<Step, Error> {
         check.passed = self.handovers.take(&check, clock::now);
         let decision = check.final_decision();
         let earlier_id = self.requests.earlier_id(&check, decision.as_ref())?;
-        let answer = match (decision, earlier_id) {
-            (Some(decision), Some(id)) => {
-                Ok((Decision { id, policy_version: check.active.policy.version.clone(), ..decision }, true))
-            }
-            (Some(decision), None) => {
-                if check.subject.call().is_some_and(|call| sessions::is_remembered(&check.active.policy, call)) {
-                    self.recent.note_activity(sessions::keys(&check.active.policy, check.subject.caller()));
-                }
-                self.log_decision(&check, decision, None).await.map(|decision| {
-                    self.requests.answered(&check, &decision);
-                    if !decision.is_plain_allow() {
-                        self.unsaved.add(|| check.record(&decision, clock::now()));
-                    }
-                    (decision, false)
-                })
-            }
-            // This is boxed, so that a check that needs no store does not carry its state.
-            (None, _) => {
-                let mut withdrawal = Withdrawal::default();
-                let answer = Box::pin(self.wait(principal, &mut check, deadline, &mut withdrawal, observation)).await;
-                withdrawal.call_off();
-                answer
-            }
+        let Some(decision) = decision else {
+            return Box::pin(self.first_look(check, bytes, deadline)).await;
         };
-        let (decision, is_repeat) = answer.inspect_err(|error| self.count_failure(error))?;
-        if is_repeat {
-            return Ok(decision);
+        if let Some(id) = earlier_id {
+            let decision = Decision { id, policy_version: check.active.policy.version.clone(), ..decision };
+            return Ok(Step::Answered(Answer { decision, is_repeat: true }));
         }
+        if check.subject.call().is_some_and(|call| sessions::is_remembered(&check.active.policy, call)) {
+            self.recent.note_activity(sessions::keys(&check.active.policy, check.subject.caller()));
+        }
+        let decision = self.log_decision(&check, decision, None).await?;
+        self.requests.answered(&check, &decision);
+        if !decision.is_plain_allow() {
+            self.unsaved.add(|| check.record(&decision, clock::now()));
+        }
+        Ok(self.conclude(&check, decision))
+    }
+
+    /// Keeps what later checks need to know of a decision that has been logged.
+    pub(super) fn conclude(&self, check: &Check, decision: Decision) -> Step {
         if decision.verdict != Verdict::Pending
             && let Subject::Call(call) = check.judgement.redact(&check.subject)
         {
             self.recent.add(&call, decision.verdict);
         }
-        self.handovers.keep(&check, &decision, clock::now);
-        observation.decided(&decision);
-        Ok(decision)
+        self.handovers.keep(check, &decision, clock::now);
+        Step::Answered(Answer { decision, is_repeat: false })
     }
 
     /// Applies the guards to a text. Returns the id under which the log has the verdict, and the policy's version.
     pub async fn screen(
-        &self,
+        self: &Arc<Self>,
         principal: &Principal,
-        content: Content,
+        Request { bytes, read }: Request<Content>,
         observation: &mut Observation<'_>,
     ) -> Result<(String, Arc<str>, Screening), Error> {
         let (agent, active) = self.admit_agent(principal)?;
+        let (id, version) = (self.decision_ids.make(None), active.policy.version.clone());
+        let (screened, turn) = take_turn(bytes, move || read().map(|it| (active.screen(&it), it))).await?;
+        let (screening, content) = screened?;
         check_name(agent, &content.source.caller)?;
         observation.comes_from(&content.source);
-        let (id, version) = (self.decision_ids.make(None), active.policy.version.clone());
-        let screened = run_blocking_if_large(content.text.len(), move || (active.screen(&content), content));
-        let (screening, content) = screened.await?;
-        let logged = self.audit.write(&Line::content(&id, &content, &screening, &version)).map_err(Error::from);
-        logged.inspect_err(|error| self.count_failure(error))?;
-        if Verdict::from(&screening) != Verdict::Allow {
-            self.unsaved.add(|| Record::of_content(&id, &content, &screening, &version, clock::now()));
-        }
+        let engine = self.clone();
+        let logged = turn.finish(async move {
+            engine.audit.write(&Line::content(&id, &content, &screening, &version))?;
+            if Verdict::from(&screening) != Verdict::Allow {
+                engine.unsaved.add(|| Record::of_content(&id, &content, &screening, &version, clock::now()));
+            }
+            Ok((id, version, screening))
+        });
+        let (id, version, screening) = logged.await.inspect_err(|error| self.count_failure(error))?;
         observation.screened(&id, &version, &screening);
         Ok((id, version, screening))
     }
@@ -142,7 +158,7 @@ impl Engine {
     }
 
     /// Logs a decision that changed nothing. Checks that arrive together share the write.
-    async fn log_decision(
+    pub(super) async fn log_decision(
         &self,
         check: &Check,
         mut decision: Decision,
@@ -153,61 +169,12 @@ impl Engine {
         Ok(decision)
     }
 
-    /// Leaves in `check` the judgement that the decision rests on. This also returns whether the decision is a repeat.
-    async fn wait(
-        self: &Arc<Self>,
-        principal: &Principal,
-        check: &mut Check,
-        deadline: Option<Instant>,
-        withdrawal: &mut Withdrawal,
-        observation: &mut Observation<'_>,
-    ) -> Result<(Decision, bool), Error> {
-        // Listening starts before the store is read, so that no change falls between the two.
-        let mut waiter = self.notifier.waiter(check.subject.digest());
-        let mut last: Option<Pending> = None;
-        loop {
-            let active = self.active_policy();
-            if !active.is(&check.active) {
-                let subject = check.subject.clone();
-                *check = run_blocking(move || Check::new(subject, active)).await?;
-            }
-            let (copy, awaited) = (check.clone(), last.as_ref().and_then(|last| last.decision.approval_id.clone()));
-            let settlement = self.commit(move |engine, change| engine.settle(change, &copy, awaited.as_deref())).await;
-            let (pending, pause) = match (settlement, last) {
-                (Ok(Settlement::Decided(decision)), _) => return Ok((decision, false)),
-                (Ok(Settlement::Repeated(decision)), _) => return Ok((decision, true)),
-                (Ok(Settlement::Pending(pending)), _) => {
-                    let time_left = pending.expire_time.saturating_duration_since(Instant::now());
-                    (pending, time_left.min(LONGEST_SLEEP))
-                }
-                (Err(Error::Store(_) | Error::NoRoomInLog(_)), Some(last)) if Instant::now() < last.expire_time => {
-                    (last, SLEEP_WITHOUT_STORE)
-                }
-                (Err(error), _) => return Err(error),
-            };
-            let may_wait = deadline.is_none_or(|deadline| Instant::now() < deadline);
-            let looks_again = match waiter.as_mut().filter(|_| may_wait) {
-                None => false,
-                Some(waiter) => {
-                    observation.waits_for(pending.decision.approval_id.as_deref());
-                    withdrawal.set(self, principal, &check.subject, &pending.decision);
-                    tokio::select! {
-                        biased;
-                        () = self.stopping.cancelled() => false,
-                        () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => false,
-                        () = waiter.changed() => true,
-                        () = sleep(pause) => true,
-                    }
-                }
-            };
-            if !looks_again {
-                return Ok((self.log_decision(check, pending.decision, Some(pending.settled)).await?, false));
-            }
-            last = Some(pending);
-        }
-    }
-
-    fn settle(&self, change: &mut Change, check: &Check, awaited: Option<&str>) -> Result<Settlement, Error> {
+    pub(super) fn settle(
+        &self,
+        change: &mut Change,
+        check: &Check,
+        awaited: Option<&str>,
+    ) -> Result<Settlement, Error> {
         let progress = match change.retry(check)? {
             Retry::Repeat(decision) => return Ok(Settlement::Repeated(*decision)),
             Retry::Denied(judgement) => Progress::Decided((*judgement).into()),

@@ -64,12 +64,13 @@ impl Engine {
             });
             let due = self.commit(|_, change| {
                 let due = change.tx.due_approvals()?;
-                for mut approval in due.iter().cloned() {
+                let count = due.len();
+                for mut approval in due {
                     let was = approval.state;
                     approval.catch_up(change.now());
                     change.update(&approval, was)?;
                 }
-                Ok(due.len())
+                Ok(count)
             });
             let (due, purged) = (due.await, purged.await);
             is_busy = due? + purged? > 0;

@@ -109,6 +109,15 @@ impl Engine {
         Ok(self.store.transact(read, |value| value).await?)
     }
 
+    /// Runs a function that changes nothing, and returns approvals.
+    pub(super) async fn load<T: Send + 'static>(
+        &self,
+        read: impl FnMut(&mut dyn Tx) -> Stored<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let _loading = self.loading.acquire().await;
+        self.read(read).await
+    }
+
     /// Keeps all that `function` does, or nothing. It may be run again, so it must act only through its `Change`.
     pub(super) async fn commit<T: Send + 'static>(
         self: &Arc<Self>,

@@ -1,7 +1,8 @@
 //! Why the engine did nothing. After any of these errors, what is stored is as it was, unless a commit's reply was lost.
 
 use crate::{
-    audit::AuditError, model::State, oidc::OidcError, store::StoreError, telemetry::ErrorSource, text::quoted,
+    audit::AuditError, call::TooManyValues, model::State, oidc::OidcError, store::StoreError, telemetry::ErrorSource,
+    text::quoted,
 };
 
 const LONGEST_REASON: usize = 4096;
@@ -16,6 +17,8 @@ pub enum Error {
     NotFound(String),
     #[error("{0}")]
     Invalid(String),
+    #[error(transparent)]
+    TooLarge(#[from] TooManyValues),
     #[error("this approval has already ended: it is {0}")]
     Ended(State),
     #[error("this approval is at revision {0}; look at it again before you answer")]

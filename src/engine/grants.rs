@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{Check, Engine, Error, blocking::run_blocking, commit::Change, error::ensure, in_advance, sessions};
+use super::{Check, Engine, Error, commit::Change, error::ensure, in_advance, in_turn, sessions};
 use crate::{
     call::{Call, Subject},
     model::{Approval, Grant, Principal, Release, State, Terms, line::Line},
@@ -115,11 +115,11 @@ impl Engine {
         let mut next = Some(0);
         while let Some(after) = next {
             let query = Query { after, size: RELEASED_PAGE, ..scope.clone() };
-            let page = self.read(move |tx| tx.list_approvals(&query)).await?;
+            let page = self.load(move |tx| tx.list_approvals(&query)).await?;
             next = page.next;
             for Approval { id, subject, .. } in page.items.into_iter().filter(may_be_covered) {
                 let active = self.active_policy();
-                let check = run_blocking(move || Check::new(subject, active)).await?;
+                let check = in_turn(0, move || Check::new(subject.clone(), active.clone())).await?;
                 self.commit(move |_, change| change.release(&id, &check)).await?;
             }
         }
@@ -130,7 +130,7 @@ impl Engine {
 /// The people who would be asked about the call, and about these rules.
 async fn audience_of(active: &ActivePolicy, call: &Call, rule_ids: &BTreeSet<Arc<str>>) -> Result<Audience, Error> {
     let (subject, judging) = (Subject::Call(call.clone().into()), active.clone());
-    let asked = active.policy.routes.of(&run_blocking(move || judging.judge(&subject)).await?);
+    let asked = active.policy.routes.of(&in_turn(0, move || judging.judge(&subject)).await?);
     let of_rules = active.policy.routes.of_rules(rule_ids).into_iter().filter(|_| !rule_ids.is_empty());
     Ok(Audience::of(asked.iter().chain(of_rules), &call.caller.user))
 }

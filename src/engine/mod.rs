@@ -5,7 +5,6 @@
 //! the daemon's own work: loading a policy, the chores and the outbox.
 
 mod access;
-mod blocking;
 mod check;
 mod chores;
 mod clearing;
@@ -33,26 +32,30 @@ mod simulation;
 mod status;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod voting;
+mod waiting;
 
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
-    blocking::run_blocking_if_large,
+    check::Request,
     error::Error,
     fleet::Role,
     grants::NewGrant,
     health::{FailingChannel, Health},
-    notifier::Announcement,
+    notifier::{Announcement, REQUEST_OVERHEAD},
     overrides::{NewOverride, Which},
     review::ReviewItem,
     settle::Check,
     simulation::{InAdvance, Simulation, load_policy},
     status::Status,
+    turns::in_turn,
 };
 use self::{
     commit::StoredLines, handover::Handovers, notifier::Notifier, recent::Recent, records::Unsaved,
@@ -62,6 +65,7 @@ use self::{
 use crate::model::Principal;
 use crate::{
     audit::Audit,
+    call::JsonLimits,
     clock,
     oidc::Provider,
     policy::{ActivePolicy, Overrides, Policy, TokenHash},
@@ -74,8 +78,9 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Settings {
     pub max_request_bytes: usize,
-    pub max_json_depth: usize,
+    pub json: JsonLimits,
     pub max_waiting: usize,
+    pub max_waiting_bytes: usize,
     pub max_pending_per_session: u64,
     pub max_pending: u64,
     pub max_pending_bytes: u64,
@@ -96,7 +101,9 @@ pub struct Engine {
     audit: Arc<Audit>,
     stored_lines: Mutex<StoredLines>,
     metrics: Arc<Metrics>,
-    notifier: Notifier,
+    notifier: Arc<Notifier>,
+    /// An approval can be large, so few are on their way from the store at once.
+    loading: Semaphore,
     recent: Recent,
     handovers: Handovers,
     decision_ids: DecisionIds,
@@ -137,7 +144,8 @@ impl Engine {
             audit: audit.into(),
             stored_lines: Mutex::default(),
             metrics,
-            notifier: Notifier::new(settings.max_waiting),
+            notifier: Notifier::new(settings.max_waiting, settings.max_waiting_bytes).into(),
+            loading: Semaphore::new(2),
             recent: Recent::default(),
             handovers: Handovers::default(),
             roles: Mutex::default(),

@@ -9,6 +9,8 @@ use tokio::sync::{Notify, broadcast, watch};
 use crate::call::Digest;
 
 const MOST_UNREAD: usize = 4096;
+/// A request under way takes about so much memory besides its message.
+pub const REQUEST_OVERHEAD: usize = 6 << 10;
 
 /// What watchers are told.
 #[derive(Clone)]
@@ -22,6 +24,7 @@ pub enum Announcement {
 pub struct Notifier {
     waiting: Mutex<Waiting>,
     most_waiting: usize,
+    most_bytes: usize,
     watchers: broadcast::Sender<Announcement>,
     /// Each call that sleeps holds a receiver.
     sleepers: watch::Sender<()>,
@@ -31,13 +34,21 @@ pub struct Notifier {
 #[derive(Default)]
 struct Waiting {
     count: usize,
+    bytes: usize,
     by_call: HashMap<Digest, watch::Sender<()>>,
 }
 
 impl Notifier {
-    pub fn new(most_waiting: usize) -> Self {
+    pub fn new(most_waiting: usize, most_bytes: usize) -> Self {
         let (waiting, sleepers, sleeper_came) = Default::default();
-        Self { waiting, most_waiting, watchers: broadcast::Sender::new(MOST_UNREAD), sleepers, sleeper_came }
+        Self {
+            waiting,
+            most_waiting,
+            most_bytes,
+            watchers: broadcast::Sender::new(MOST_UNREAD),
+            sleepers,
+            sleeper_came,
+        }
     }
 
     pub fn announce(&self, id: &str, call: Digest) {
@@ -72,24 +83,27 @@ impl Notifier {
         self.watchers.subscribe()
     }
 
-    /// There is no waiter if too many calls wait already.
-    pub fn waiter(&self, call: Digest) -> Option<Waiter<'_>> {
-        let mut waiting = self.waiting.lock();
-        (waiting.count < self.most_waiting).then(|| {
+    /// There is no waiter if too many calls wait already, or too large ones. `bytes` is the size of the request.
+    pub fn waiter(self: &Arc<Self>, call: Digest, bytes: usize) -> Option<Waiter> {
+        let (mut waiting, bytes) = (self.waiting.lock(), bytes + REQUEST_OVERHEAD);
+        (waiting.count < self.most_waiting && waiting.bytes + bytes <= self.most_bytes).then(|| {
             waiting.count += 1;
-            Waiter { notifier: self, call, signal: Some(waiting.by_call.entry(call).or_default().subscribe()) }
+            waiting.bytes += bytes;
+            let signal = Some(waiting.by_call.entry(call).or_default().subscribe());
+            Waiter { notifier: self.clone(), call, bytes, signal }
         })
     }
 }
 
 /// One waiting call's place among the bounded number that may wait.
-pub struct Waiter<'a> {
-    notifier: &'a Notifier,
+pub struct Waiter {
+    notifier: Arc<Notifier>,
     call: Digest,
+    bytes: usize,
     signal: Option<watch::Receiver<()>>,
 }
 
-impl Waiter<'_> {
+impl Waiter {
     /// Returns at once if there was a change since the last call.
     pub async fn changed(&mut self) {
         let _asleep = self.notifier.sleepers.subscribe();
@@ -100,11 +114,12 @@ impl Waiter<'_> {
     }
 }
 
-impl Drop for Waiter<'_> {
+impl Drop for Waiter {
     fn drop(&mut self) {
         let mut waiting = self.notifier.waiting.lock();
         self.signal = None;
         waiting.count -= 1;
+        waiting.bytes -= self.bytes;
         if waiting.by_call.get(&self.call).is_some_and(watch::Sender::is_closed) {
             waiting.by_call.remove(&self.call);
         }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Announcement, Check, Engine, Error, blocking::run_blocking, commit::Change};
+use super::{Announcement, Check, Engine, Error, commit::Change, in_turn};
 use crate::{
     model::{Approval, State, Verdict},
     policy::Cause,
@@ -34,13 +34,14 @@ impl Engine {
         let mut next = Some(0);
         while let Some(after) = next {
             let (query, active) = (Query { after, size: PAGE, ..scope.clone() }, self.active_policy());
-            let page = self.read(move |tx| tx.list_bound_approvals(&query)).await?;
+            let page = self.load(move |tx| tx.list_bound_approvals(&query)).await?;
             next = page.next;
-            let judge = move |mut listed: Approval| {
-                let (check, now) = (Check::new(listed.subject.clone(), active.clone()), listed.create_time);
-                revisit(&mut listed, &check, now).then_some((listed.id, check))
-            };
-            let stale: Vec<_> = run_blocking(move || page.items.into_iter().filter_map(judge).collect()).await?;
+            let mut stale = Vec::new();
+            for mut listed in page.items {
+                let (subject, active, now) = (listed.subject.clone(), active.clone(), listed.create_time);
+                let check = in_turn(0, move || Check::new(subject.clone(), active.clone())).await?;
+                stale.extend(revisit(&mut listed, &check, now).then_some((listed.id, check)));
+            }
             if !stale.is_empty() {
                 self.commit(move |_, change| update_all(change, &stale)).await?;
             }

@@ -13,24 +13,28 @@ impl Engine {
         self.notifier.watch()
     }
 
-    /// A channel's deliveries that are due, each with its approval. With those under way, they are at most `most`.
+    /// A channel's deliveries that are due. With those under way, they are at most `most`.
     pub async fn due_deliveries(
         self: &Arc<Self>,
         channel: Arc<str>,
         most: usize,
         under_way: Vec<String>,
-    ) -> Result<Vec<(Delivery, Approval)>, Error> {
+    ) -> Result<Vec<Delivery>, Error> {
+        let mut due = self.read(move |tx| tx.due_deliveries(&channel, most)).await?;
+        due.retain(|delivery| !under_way.contains(&delivery.approval_id));
+        due.truncate(most.saturating_sub(under_way.len()));
+        Ok(due)
+    }
+
+    /// The approval that a delivery tells of. If it is gone, the delivery is dropped.
+    pub async fn approval_to_deliver(self: &Arc<Self>, delivery: Delivery) -> Result<Option<Approval>, Error> {
+        let _loading = self.loading.acquire().await;
         self.commit(move |_, change| {
-            let mut waiting = change.tx.due_deliveries(&channel, most)?;
-            waiting.retain(|delivery| !under_way.contains(&delivery.approval_id));
-            let mut due = Vec::new();
-            for delivery in waiting.into_iter().take(most.saturating_sub(under_way.len())) {
-                match change.tx.approval(&delivery.approval_id)? {
-                    Some(approval) => due.push((delivery, approval)),
-                    None => change.tx.drop_delivery(&delivery)?,
-                }
+            let approval = change.tx.approval(&delivery.approval_id)?;
+            if approval.is_none() {
+                change.tx.drop_delivery(&delivery)?;
             }
-            Ok(due)
+            Ok(approval)
         })
         .await
     }

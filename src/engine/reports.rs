@@ -101,13 +101,23 @@ impl Engine {
     }
 
     /// Gives an agent one of its session's approvals, and changes nothing.
-    pub async fn own_approval(&self, principal: &Principal, session: String, id: String) -> Result<Approval, Error> {
-        let (agent, wanted) = (self.admit_agent(principal)?.0, id.clone());
-        let (approval, now) = self.read(move |tx| Ok((tx.approval(&wanted)?, tx.now()))).await?;
-        let is_own = |it: &Approval| it.subject.caller().agent == agent && it.subject.caller().session == session;
-        let mut approval = approval.filter(is_own).ok_or_else(|| Error::no_such("approval of this session", &id))?;
-        approval.catch_up(now);
-        Ok(approval)
+    pub async fn own_approval<T: From<Approval> + Send + 'static>(
+        &self,
+        principal: &Principal,
+        session: String,
+        id: String,
+    ) -> Result<T, Error> {
+        let (agent, wanted) = (self.admit_agent(principal)?.0.to_owned(), id.clone());
+        let is_own = move |it: &Approval| it.subject.caller().agent == agent && it.subject.caller().session == session;
+        let own = self.read(move |tx| {
+            let now = tx.now();
+            let caught_up = |mut approval: Approval| {
+                approval.catch_up(now);
+                approval
+            };
+            Ok(tx.approval(&wanted)?.filter(&is_own).map(caught_up).map(T::from))
+        });
+        own.await?.ok_or_else(|| Error::no_such("approval of this session", &id))
     }
 }
 

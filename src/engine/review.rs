@@ -64,19 +64,19 @@ impl Engine {
 
     pub(super) async fn stored_approval(&self, id: &str) -> Result<Approval, Error> {
         let wanted = id.to_owned();
-        self.read(move |tx| tx.approval(&wanted)).await?.ok_or_else(|| Error::no_such("approval", id))
+        self.load(move |tx| tx.approval(&wanted)).await?.ok_or_else(|| Error::no_such("approval", id))
     }
 
     pub async fn approvals(&self, principal: &Principal, query: Query) -> Result<Page<ReviewItem>, Error> {
         let reviewer = self.admit_person(principal)?;
         let query = Query { audience: self.audience_of(&reviewer), ..query };
-        Ok(self.items(self.read(move |tx| tx.list_approvals(&query)).await?, &reviewer))
+        Ok(self.items(self.load(move |tx| tx.list_approvals(&query)).await?, &reviewer))
     }
 
     pub async fn search(&self, principal: &Principal, search: Search) -> Result<Page<ReviewItem, Cursor>, Error> {
         let reviewer = self.admit_person(principal)?;
         let search = Search { audience: self.audience_of(&reviewer), ..search };
-        Ok(self.items(self.read(move |tx| tx.search_approvals(&search)).await?, &reviewer))
+        Ok(self.items(self.load(move |tx| tx.search_approvals(&search)).await?, &reviewer))
     }
 
     pub fn watch(self: &Arc<Self>, principal: Principal) -> Result<Watcher, Error> {
@@ -112,14 +112,14 @@ impl Watcher {
             }
             if let Some(after) = self.next_page {
                 let query = Query { after, size: WATCHED_PAGE, ..Query::default() };
-                let page = self.engine.read(move |tx| tx.list_approvals(&query)).await?;
+                let page = self.engine.load(move |tx| tx.list_approvals(&query)).await?;
                 self.listed = page.items.into();
                 self.next_page = page.next;
                 continue;
             }
             match self.announcements.recv().await.map_err(|_| Error::FellBehind)? {
                 Announcement::Any => self.next_page = Some(0),
-                Announcement::Approval(id) => self.listed.extend(self.engine.read(move |tx| tx.approval(&id)).await?),
+                Announcement::Approval(id) => self.listed.extend(self.engine.load(move |tx| tx.approval(&id)).await?),
             }
         }
     }

@@ -40,7 +40,8 @@ impl World {
         let audit = Audit::open("log".into(), folder.path(), rotation, false).unwrap();
         let settings = Settings {
             max_request_bytes: 1000,
-            max_json_depth: 10,
+            json: crate::call::JsonLimits { depth: 10, parsed_bytes: 1 << 20 },
+            max_waiting_bytes: 1 << 20,
             max_waiting: 10,
             max_pending_per_session: 10,
             max_pending: 10,
@@ -70,7 +71,8 @@ impl World {
         let agent = Principal::Agent { name: String::new(), token: None, needs_token: false };
         let subject = Subject::Call(Call::new(tool.into(), "", 1).unwrap().into());
         let (now, mut observation) = (Some(tokio::time::Instant::now()), self.telemetry.observe("", &HashMap::new()));
-        self.engine.check(&agent, 0, move || Ok(subject), now, &mut observation).await.unwrap()
+        let request = Request { bytes: 0, read: Arc::new(move || Ok(subject.clone())) };
+        self.engine.check(&agent, request, now, &mut observation).await.unwrap()
     }
 
     async fn ask(&self, tool: &str) -> String {
@@ -95,7 +97,7 @@ impl World {
 
     /// Tries the next notice that is due, if there is one.
     async fn send(&self, attempt: Attempt) -> Option<NoticeKind> {
-        let (delivery, _) = self.engine.due_deliveries("team".into(), 1, vec![]).await.unwrap().pop()?;
+        let delivery = self.engine.due_deliveries("team".into(), 1, vec![]).await.unwrap().pop()?;
         let notice = delivery.queue[0].clone();
         self.engine.note_attempt(delivery, notice.clone(), attempt).await.unwrap();
         Some(notice.kind)

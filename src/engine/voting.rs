@@ -47,6 +47,8 @@ impl Engine {
 
     async fn cast(self: &Arc<Self>, principal: &Principal, vote: NewVote) -> Result<(ReviewItem, Vec<Grant>), Error> {
         let reviewer = self.admit_person(principal)?;
+        self.settings.json.admit([&vote.values_json, &vote.result_json])?;
+        let _loading = self.loading.acquire().await;
         self.commit(move |engine, change| {
             let id = &vote.approval_id;
             let mut approval = change.tx.approval(id)?.ok_or_else(|| Error::no_such("approval", id))?;
@@ -221,12 +223,12 @@ impl Voting<'_, '_> {
         let lacks_values = approval.revision == 0 && !approval.judgement.fields.is_empty();
         if !self.vote.result_json.is_empty() {
             let result =
-                parse_value(&self.vote.result_json, self.settings.max_json_depth).map_err(unreadable("the result"))?;
+                parse_value(&self.vote.result_json, self.settings.json.depth).map_err(unreadable("the result"))?;
             approval.result = Some(canonical(&result).into());
         }
         if lacks_values || !self.vote.values_json.is_empty() {
             let values =
-                parse_object(&self.vote.values_json, self.settings.max_json_depth).map_err(unreadable("the values"))?;
+                parse_object(&self.vote.values_json, self.settings.json.depth).map_err(unreadable("the values"))?;
             match approval.subject.clone() {
                 Subject::Call(call) => self.edit(approval, &call, values, lacks_values)?,
                 _ => approval.result = Some(canonical(&filled_in(approval, values)?).into()),
@@ -251,10 +253,12 @@ impl Voting<'_, '_> {
             call.arguments.retain(|name, _| approval.judgement.fields.iter().all(|field| field.name != *name));
             call.arguments.extend(filled_in(approval, values)?);
         }
+        let json = call.arguments_json();
         ensure(
-            call.arguments_json().len() <= self.settings.max_request_bytes,
+            json.len() <= self.settings.max_request_bytes,
             "the changed arguments are larger than a request may be (--max-request-size)",
         )?;
+        self.settings.json.admit([&json])?;
         let mut judgement =
             approval.judge_revised(&*sessions::with_labels(self.change.tx, self.active, &call.caller)?, &call);
         sessions::weigh(self.change.tx, &self.active.policy, &call, &mut judgement, Some(&approval.judgement))?;

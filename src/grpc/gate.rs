@@ -14,14 +14,18 @@ use crate::{
         self, Reply, invalid,
         proto::{self, gate_service_server::GateService},
     },
-    call::Subject,
-    engine::{Engine, Error, run_blocking_if_large},
+    call::{Call, JsonLimits, Subject},
+    engine::{self, Engine, Error, in_turn},
     model::{Decision, Principal, Verdict},
-    policy::TokenHash,
+    policy::{Content, TokenHash},
     telemetry::Telemetry,
 };
 
 const MOST_DESCRIBED: usize = 10_000;
+/// Content may have so many times the values of a call, since it is never stored or shown.
+const CONTENT_FACTOR: usize = 6;
+
+type Read<M, T> = fn(&M, JsonLimits) -> Result<T, Error>;
 
 pub struct Agents {
     pub engine: Arc<Engine>,
@@ -39,26 +43,56 @@ impl Agents {
         }
     }
 
-    async fn check<T: Message + 'static, R: From<Decision>>(
+    /// `read` runs again each time that the engine needs what the message holds.
+    fn request<M: Message + 'static, T: 'static>(&self, message: M, read: Read<M, T>) -> engine::Request<T> {
+        let limits = self.engine.settings.json;
+        engine::Request { bytes: message.encoded_len(), read: Arc::new(move || read(&message, limits)) }
+    }
+
+    async fn check<M: Message + 'static, R: From<Decision>>(
         &self,
         method: &'static str,
-        request: Request<T>,
-        agent_and_wait: fn(&T) -> (&str, Option<prost_types::Duration>),
-        read: fn(T, usize) -> Result<Subject, Status>,
+        request: Request<M>,
+        agent_and_wait: fn(&M) -> (&str, Option<prost_types::Duration>),
+        read: Read<M, Subject>,
     ) -> Reply<R> {
-        let (metadata, _, request) = request.into_parts();
+        let (metadata, _, message) = request.into_parts();
         let mut observation = self.telemetry.observe(method, &Headers(&metadata));
+        let (agent, wait) = agent_and_wait(&message);
+        let (principal, deadline) = (self.principal(agent, &metadata), deadline::of(wait, &metadata));
+        let request = self.request(message, read);
         let reply = async {
-            let (agent, wait) = agent_and_wait(&request);
-            let (principal, deadline) = (self.principal(agent, &metadata), deadline::of(wait, &metadata)?);
-            let (bytes, depth) = (request.encoded_len(), self.engine.settings.max_json_depth);
-            let read = move || read(request, depth).map_err(|status| Error::Invalid(status.message().into()));
-            Ok(Response::new(self.engine.check(&principal, bytes, read, deadline, &mut observation).await?.into()))
+            Ok(Response::new(self.engine.check(&principal, request, deadline?, &mut observation).await?.into()))
         };
         let reply = reply.await;
         observation.status = status_name(&reply);
         reply
     }
+}
+
+fn unreadable(status: Status) -> Error {
+    Error::Invalid(status.message().into())
+}
+
+fn read_call(call: &proto::CheckToolCallRequest, limits: JsonLimits) -> Result<Call, Error> {
+    limits.admit([&call.arguments_json])?;
+    limits.admit(call.handover.as_ref().map(|handover| &handover.arguments_json))?;
+    api::read_call(call, limits.depth).map_err(unreadable)
+}
+
+fn read_plan(plan: &proto::CheckPlanRequest, limits: JsonLimits) -> Result<Subject, Error> {
+    limits.admit(plan.steps.iter().map(|step| &step.arguments_json))?;
+    Ok(Subject::Plan(api::read_plan(plan.clone(), limits.depth).map_err(unreadable)?.into()))
+}
+
+fn read_question(question: &proto::AskHumanRequest, _: JsonLimits) -> Result<Subject, Error> {
+    Ok(Subject::Question(api::read_question(question.clone()).map_err(unreadable)?.into()))
+}
+
+fn read_content(content: &proto::CheckContentRequest, limits: JsonLimits) -> Result<Content, Error> {
+    let limits = JsonLimits { parsed_bytes: limits.parsed_bytes.saturating_mul(CONTENT_FACTOR), ..limits };
+    limits.admit(content.is_json.then_some(&content.text))?;
+    api::read_content(content).map_err(unreadable)
 }
 
 #[tonic::async_trait]
@@ -67,19 +101,19 @@ impl GateService for Agents {
         &self,
         request: Request<proto::CheckToolCallRequest>,
     ) -> Reply<proto::CheckToolCallResponse> {
-        let read = |request, depth| Ok(Subject::Call(api::read_call(request, depth)?.into()));
+        let read = |call: &_, limits| Ok(Subject::Call(read_call(call, limits)?.into()));
         self.check("askfirst.v1.GateService/CheckToolCall", request, |request| (&request.agent, request.wait), read)
             .await
     }
 
     async fn check_plan(&self, request: Request<proto::CheckPlanRequest>) -> Reply<proto::CheckPlanResponse> {
-        let read = |request, depth| Ok(Subject::Plan(api::read_plan(request, depth)?.into()));
-        self.check("askfirst.v1.GateService/CheckPlan", request, |request| (&request.agent, request.wait), read).await
+        self.check("askfirst.v1.GateService/CheckPlan", request, |request| (&request.agent, request.wait), read_plan)
+            .await
     }
 
     async fn ask_human(&self, request: Request<proto::AskHumanRequest>) -> Reply<proto::AskHumanResponse> {
-        let read = |request, _| Ok(Subject::Question(api::read_question(request)?.into()));
-        self.check("askfirst.v1.GateService/AskHuman", request, |request| (&request.agent, request.wait), read).await
+        self.check("askfirst.v1.GateService/AskHuman", request, |request| (&request.agent, request.wait), read_question)
+            .await
     }
 
     async fn check_content(&self, request: Request<proto::CheckContentRequest>) -> Reply<proto::CheckContentResponse> {
@@ -87,9 +121,7 @@ impl GateService for Agents {
         let mut observation = self.telemetry.observe("askfirst.v1.GateService/CheckContent", &Headers(&metadata));
         let reply = async {
             let principal = self.principal(&request.agent, &metadata);
-            // A stranger's text is not worth parsing.
-            self.engine.admit_agent(&principal)?;
-            let content = run_blocking_if_large(request.text.len(), move || api::read_content(request)).await??;
+            let content = self.request(request, read_content);
             let (decision_id, version, screening) = self.engine.screen(&principal, content, &mut observation).await?;
             Ok(Response::new(proto::CheckContentResponse {
                 verdict: proto::Verdict::from(Verdict::from(&screening)).into(),
@@ -115,7 +147,7 @@ impl GateService for Agents {
         if request.tools.len() > MOST_DESCRIBED || request.tools.iter().any(|tool| tool.trim().is_empty()) {
             return Err(invalid(format!("`tools` takes at most {MOST_DESCRIBED} names, none of them empty")));
         }
-        let description = run_blocking_if_large(request.encoded_len(), move || {
+        let description = in_turn(request.encoded_len(), move || {
             let describe = |tool: String| {
                 let (risk, effect) = active.describe(&request.agent, &tool);
                 proto::ToolDescription {
@@ -128,7 +160,7 @@ impl GateService for Agents {
             proto::DescribePolicyResponse {
                 policy_version: active.policy.version.to_string(),
                 duties: active.duties(&request.agent).into_iter().map(|duty| proto::Duty::from(duty).into()).collect(),
-                tools: request.tools.into_iter().map(describe).collect(),
+                tools: request.tools.iter().cloned().map(describe).collect(),
             }
         });
         Ok(Response::new(description.await?))
@@ -138,9 +170,9 @@ impl GateService for Agents {
         let (metadata, _, request) = request.into_parts();
         let call = request.call.unwrap_or_default();
         let active = self.engine.admit_agent(&self.principal(&call.agent, &metadata))?.1;
-        let (bytes, depth) = (call.encoded_len(), self.engine.settings.max_json_depth);
+        let limits = self.engine.settings.json;
         let paths =
-            run_blocking_if_large(bytes, move || api::read_call(call, depth).map(|call| active.policy.paths(&call)));
+            in_turn(call.encoded_len(), move || read_call(&call, limits).map(|call| active.policy.paths(&call)));
         Ok(Response::new(paths.await??.into()))
     }
 
@@ -160,7 +192,7 @@ impl GateService for Agents {
     ) -> Reply<proto::GetApprovalStateResponse> {
         let (metadata, _, proto::GetApprovalStateRequest { approval_id, agent, session }) = request.into_parts();
         let principal = self.principal(&agent, &metadata);
-        Ok(Response::new(self.engine.own_approval(&principal, session, approval_id).await?.into()))
+        Ok(Response::new(self.engine.own_approval(&principal, session, approval_id).await?))
     }
 
     async fn clear_approvals(

@@ -20,6 +20,7 @@ pub fn status_name<T>(result: &Result<T, Status>) -> &'static str {
     match result.as_ref().map_or_else(Status::code, |_| Code::Ok) {
         Code::Ok => "OK",
         Code::InvalidArgument => "INVALID_ARGUMENT",
+        Code::OutOfRange => "OUT_OF_RANGE",
         Code::Unauthenticated => "UNAUTHENTICATED",
         Code::PermissionDenied => "PERMISSION_DENIED",
         Code::ResourceExhausted => "RESOURCE_EXHAUSTED",

@@ -40,7 +40,7 @@ impl ReviewService for Reviews {
         let query = api::read_query(request.agent, request.session, request.page_size, &request.page_token)?;
         let page = self.0.approvals(&principal, Query { state, ..query }).await?;
         Ok(Response::new(proto::ListApprovalsResponse {
-            approvals: page.items.into_iter().map(Into::into).collect(),
+            approvals: page.items.into_iter().map(api::whole_or_abridged).collect(),
             next_page_token: page.next.map(|position| position.to_string()).unwrap_or_default(),
         }))
     }
@@ -61,7 +61,10 @@ impl ReviewService for Reviews {
         let updates = stream::try_unfold(watching, async |(mut watcher, stopping)| {
             let next = stopping.run_until_cancelled(watcher.next()).await;
             let item = next.ok_or_else(|| Status::unavailable("the daemon is stopping"))??;
-            Ok(Some((proto::WatchApprovalsResponse { approval: Some(item.into()) }, (watcher, stopping))))
+            Ok(Some((
+                proto::WatchApprovalsResponse { approval: Some(api::whole_or_abridged(item)) },
+                (watcher, stopping),
+            )))
         });
         Ok(Response::new(updates.boxed()))
     }
@@ -72,7 +75,7 @@ impl ReviewService for Reviews {
     ) -> Reply<proto::ResolveApprovalResponse> {
         let (principal, request) = self.admit(request).await?;
         let item = self.0.vote(&principal, api::read_vote(request)?).await?;
-        Ok(Response::new(proto::ResolveApprovalResponse { approval: Some(item.into()) }))
+        Ok(Response::new(proto::ResolveApprovalResponse { approval: Some(api::whole_or_abridged(item)) }))
     }
 
     async fn resolve_approvals(
@@ -103,7 +106,9 @@ impl ReviewService for Reviews {
 
     async fn create_grant(&self, request: Request<proto::CreateGrantRequest>) -> Reply<proto::CreateGrantResponse> {
         let (principal, request) = self.admit(request).await?;
-        let grant = api::read_grant(request.grant.unwrap_or_default(), self.0.settings.max_json_depth)?;
+        let (grant, limits) = (request.grant.unwrap_or_default(), self.0.settings.json);
+        limits.admit([&grant.arguments_json]).map_err(Error::from)?;
+        let grant = api::read_grant(grant, limits.depth)?;
         let grant = self.0.create_grant(&principal, grant).await?;
         Ok(Response::new(proto::CreateGrantResponse { grant: Some(grant.into()) }))
     }

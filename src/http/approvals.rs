@@ -109,7 +109,10 @@ async fn answer(
     let body = body.map_err(|_| {
         invalid("the body is cut short, or larger than `--max-request-size` or the rest of `--max-buffered-size`")
     })?;
-    let item = engine.vote(&principal, read_vote(id.map_err(invalid)?.0, &body)?).await?;
+    let item = match engine.vote(&principal, read_vote(id.map_err(invalid)?.0, &body)?).await {
+        Err(Error::TooLarge(cause)) => Err(invalid(cause))?,
+        outcome => outcome?,
+    };
     Ok(respond(StatusCode::OK, &json::approval(&item.into())))
 }
 

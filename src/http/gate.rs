@@ -21,7 +21,7 @@ use crate::{
         proto::{self, Verdict, gate_service_server::GateService},
         web::check_is_from_a_program,
     },
-    engine::run_blocking_if_large,
+    engine::in_turn,
 };
 
 const LONGEST_UPLOAD: Duration = Duration::from_secs(60);
@@ -116,6 +116,6 @@ async fn read<T: DeserializeOwned + Send + 'static>(body: Body, most_bytes: usiz
         object @ [b'{', ..] => serde_json::from_slice(object).map_err(|error| error.to_string()),
         _ => Err("it is not a JSON object in UTF-8".into()),
     };
-    let parsed = run_blocking_if_large(bytes.len(), move || parse(&bytes)).await?;
+    let parsed = in_turn(bytes.len(), move || parse(&bytes)).await?;
     Ok(parsed.map_err(|cause| invalid(format!("the body cannot be read: {cause}")))?)
 }

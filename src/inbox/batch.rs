@@ -88,7 +88,7 @@ pub async fn answer(Posted(visitor, form): Posted) -> Reply {
             continue;
         };
         let item = Item::load(&visitor, &id, Some(error.into())).await?;
-        if answer::is_given(&form, &item.detail.view, &visitor.name, revision, visitor.engine.settings.max_json_depth) {
+        if answer::is_given(&form, &item.detail.view, &visitor.name, revision, visitor.engine.settings.json.depth) {
             counted.push(id);
         } else {
             items.push(item);

@@ -69,7 +69,7 @@ pub async fn answer(Path(id): Path<String>, Posted(visitor, form): Posted) -> Re
 }
 
 async fn vote(visitor: &Visitor, id: &str, form: &Form) -> Result<Approval, Problem> {
-    let (engine, principal, depth) = (&visitor.engine, &visitor.principal, visitor.engine.settings.max_json_depth);
+    let (engine, principal, depth) = (&visitor.engine, &visitor.principal, visitor.engine.settings.json.depth);
     let view = View::new(&engine.approval(principal, id).await?.approval);
     let outcome = async { Ok(engine.vote(principal, answer::read(form, &view, depth)?).await?.approval) };
     let problem: Problem = match outcome.await {

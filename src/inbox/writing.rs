@@ -18,11 +18,18 @@ static JOINED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A line that starts in a right-to-left script, or a phrase in one. Neither goes past a character that means something
 /// to a shell, so a command's parts keep their order.
-static RIGHT_TO_LEFT: LazyLock<Regex> = LazyLock::new(|| {
+static RIGHT_TO_LEFT: LazyLock<Regex> = LazyLock::new(|| right_to_left(" "));
+/// In a command a space means something too: the two names in `mv A B` must not swap sides.
+static RIGHT_TO_LEFT_IN_COMMAND: LazyLock<Regex> = LazyLock::new(|| right_to_left(""));
+/// A line, a value or a piece of code that starts as a command does, with a word in lower case.
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"(?m)(^[ \t]*|: |`)[a-z./][a-z0-9_./-]* "));
+
+fn right_to_left(space: &str) -> Regex {
     let letter = r"[\p{Arabic}\p{Hebrew}\p{Syriac}\p{Thaana}\p{Nko}--\p{C}]";
     let line = format!(r#"(?m:^){letter}[^\n;|&<>"'`$=/\\]*"#);
-    built_in_regex(&format!(r"{line}|{letter}([0-9 ,.:!?،؛؟\x{{A0}}\x{{200C}}\x{{200D}}\p{{M}}]*{letter})*\p{{M}}*"))
-});
+    let between = format!(r"[0-9{space},.:!?،؛؟\x{{A0}}\x{{200C}}\x{{200D}}\p{{M}}]");
+    built_in_regex(&format!(r"{line}|{letter}({between}*{letter})*\p{{M}}*"))
+}
 
 static FLAG_START: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"(?-u:\B)--?[A-Za-z]"));
 
@@ -33,7 +40,8 @@ pub fn by_flags(text: &str) -> impl Iterator<Item = (&str, bool)> {
 
 /// Splits the text, and says of each part whether it is drawn from right to left.
 pub fn by_direction(text: &str) -> impl Iterator<Item = (&str, bool)> {
-    split(text, (!text.is_ascii()).then(|| &*RIGHT_TO_LEFT))
+    let regex = || if COMMAND.is_match(text) { &*RIGHT_TO_LEFT_IN_COMMAND } else { &*RIGHT_TO_LEFT };
+    split(text, (!text.is_ascii()).then(regex))
 }
 
 /// Splits the text, and says of each part whether its hidden characters belong to the writing.

@@ -58,7 +58,7 @@ impl<'a> Diff<'a> {
         let whole = arguments.iter().find_map(|(name, value)| {
             let lines = match value {
                 Value::String(text) if is_patch_argument(name, text) => patch(text)?,
-                Value::Array(edits) if !edits.is_empty() => list_of_edits(edits)?,
+                Value::Array(edits) if !edits.is_empty() => list_of_edits(edits, path.is_none())?,
                 _ => return None,
             };
             Some(Self { arguments: vec![name], lines, path })
@@ -85,10 +85,13 @@ pub fn summary(lines: &[Line]) -> String {
     let events = [
         ("deleted", has(&["*** Delete File: ", "deleted file mode ", "+++ /dev/null"])),
         ("new file", has(&["*** Add File: ", "new file mode ", "--- /dev/null"])),
-        ("moved", has(&["*** Move to: ", "rename to "])),
         ("mode changed", has(&["new mode "])),
     ];
     let events = events.into_iter().filter(|(_, happens)| *happens).map(|(event, _)| event.to_owned());
+    let headings = lines.iter().filter(|(mark, _)| *mark == Mark::Heading);
+    let targets =
+        headings.filter_map(|(_, line)| line.strip_prefix("*** Move to: ").or(line.strip_prefix("rename to ")));
+    let events = targets.map(|target| format!("moved to {target}")).chain(events);
     let counts =
         [Mark::Removed, Mark::Added].map(|wanted| (lines.iter().filter(|(mark, _)| *mark == wanted).count(), wanted));
     let counts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, mark)| format!("{count} {mark}"));
@@ -123,13 +126,13 @@ fn edit(arguments: &Arguments) -> Option<([&'static str; 2], [&str; 2])> {
     })
 }
 
-/// An edit's further members, such as `replace_all`, stand in its heading.
-fn list_of_edits(edits: &[Value]) -> Option<Lines<'_>> {
+/// An edit's further members, such as `replace_all`, stand in its heading. Its own path heads it only if the call names none.
+fn list_of_edits(edits: &[Value], names_files: bool) -> Option<Lines<'_>> {
     let (mut all, mut file) = (Vec::new(), None);
     for (number, item) in (1..).zip(edits) {
         let members = item.as_object()?;
         let (names, [old, new]) = edit(members)?;
-        if path(members) != file {
+        if names_files && path(members) != file {
             file = path(members);
             all.push((Mark::File, file.unwrap_or_default().into()));
         }

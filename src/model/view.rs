@@ -114,7 +114,7 @@ impl View {
         let mut is_whole = true;
         let mut call_view = |tool: String, note: &String, sent: &Arguments, open: &[String], judgement: &Judgement| {
             let running =
-                judgement.arguments.as_deref().map_or(Ok(sent.clone()), |json| parse_object(json, usize::MAX));
+                judgement.arguments.as_deref().map_or_else(|| Ok(sent.clone()), |json| parse_object(json, usize::MAX));
             is_whole &= running.is_ok();
             let arguments = running.unwrap_or_default();
             let changes = changes(sent, &arguments);
@@ -219,7 +219,7 @@ impl View {
             if call.arguments.values().any(mask_hides_more) {
                 view.obstacle.get_or_insert(Obstacle::MaskHidesMore);
             }
-            let masked = json!(MaskedObject(&call.arguments)).as_object().cloned().unwrap_or_default();
+            let Value::Object(masked) = json!(MaskedObject(&call.arguments)) else { continue };
             view.is_masked |= masked != call.arguments;
             call.arguments = masked;
         }
@@ -300,6 +300,9 @@ impl View {
 impl Approval {
     /// The subject with the arguments that would run, and without what guards found in the agent's own words.
     pub fn running_subject(&self) -> Subject {
+        if self.judgement.with_steps().all(|judgement| judgement.arguments.is_none() && judgement.redacted.is_none()) {
+            return self.subject.clone();
+        }
         let (mut subject, view) = (self.judgement.redact(&self.subject), View::new(self));
         let arguments: Vec<_> = match &mut subject {
             Subject::Call(call) => vec![&mut Arc::make_mut(call).arguments],

@@ -25,6 +25,8 @@ pub use sql::{SqlKind, Tables};
 pub use summary::Summary;
 pub use typed::{ArgumentKind, TypedArgument, read_call};
 
+use crate::effort;
+
 /// A call that does more than this is unreadable.
 const MOST_OPERATIONS: usize = 20_000;
 
@@ -110,6 +112,7 @@ impl Operations {
     }
 
     fn push(&mut self, mut operation: Operation) {
+        effort::spend(1, effort::OPERATION);
         if self.all.len() == MOST_OPERATIONS {
             self.all.push(Operation::unreadable(format!("it holds more than {MOST_OPERATIONS} operations")));
         } else if !self.is_full() {
@@ -149,7 +152,7 @@ impl Operations {
     }
 
     fn is_full(&self) -> bool {
-        self.all.len() > MOST_OPERATIONS
+        self.all.len() > MOST_OPERATIONS || !effort::spend(0, 0)
     }
 }
 
@@ -169,6 +172,15 @@ impl Operation {
     /// Returns the file, or the folder of a search.
     pub fn path(&self) -> Option<&Path> {
         if let Action::File(_, path) | Action::Search { folder: path, .. } = &self.action { Some(path) } else { None }
+    }
+
+    /// Roughly what it costs to hold one rule against it. Wildcards have to be tried at each place.
+    pub fn steps_to_match(&self) -> usize {
+        match &self.action {
+            Action::File(_, path) if wild::is_known(path.text()) => 1,
+            Action::File(_, path) | Action::Search { folder: path, .. } => 1 + path.text().len() / 4,
+            _ => 1,
+        }
     }
 
     /// Whether it is worth showing only when a rule meets it. The folder of a search may be a plain file.

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     call::{ArgumentPath, Call, Edit, Risk, strict_decimal},
+    effort,
     operation::{self, Access, Action, Certainty, Command, Folders, Operation, Summary, program_name},
     time::Timestamp,
 };
@@ -254,6 +255,8 @@ impl Policy {
                 is_active(rule) && (rule.matchers.side == Side::Strict || can_allow())
             };
             let picking = self.rules.for_action(&context.name, &operation.action).filter(|rule| may_apply(rule));
+            let steps = operation.steps_to_match();
+            let picking = picking.take_while(|_| effort::spend(steps, effort::STEP));
             let picking = picking.map(|rule| (rule, rule.matchers.fit(context, operation)));
             let mut is_decided = !is_own;
             for (rule, fit) in whole_call.iter().copied().filter(|(rule, _)| is_own && may_apply(rule)).chain(picking) {

@@ -16,12 +16,19 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::tables::*;
-use crate::{batching::let_others_catch_up, call::Digest, model::State, policy::Audience};
+use crate::{
+    batching::let_others_catch_up,
+    call::{Digest, structure_size},
+    model::State,
+    policy::Audience,
+};
 
 const MOST_QUEUED: usize = 131_072;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// Keeps a page within the 4 MiB that gRPC clients accept by default.
 const PAGE_BYTES: usize = 1 << 20;
+/// The memory that the objects and values in a page may take.
+const PAGE_STRUCTURE: usize = 16 << 20;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the store is unavailable: {0}")]
@@ -64,6 +71,26 @@ pub struct Query {
 pub struct Page<T, Position = i64> {
     pub items: Vec<T>,
     pub next: Option<Position>,
+}
+
+/// What a page still has room for. Its first item always fits.
+struct Room {
+    bytes: usize,
+    structure: usize,
+    is_empty: bool,
+}
+
+impl Room {
+    fn new(bytes: usize) -> Self {
+        Self { bytes, structure: PAGE_STRUCTURE, is_empty: true }
+    }
+
+    /// Returns whether this record fits too.
+    fn take(&mut self, body: &str) -> bool {
+        self.bytes = self.bytes.saturating_sub(body.len());
+        self.structure = self.structure.saturating_sub(structure_size(body.bytes()));
+        std::mem::take(&mut self.is_empty) || (self.bytes > 0 && self.structure > 0)
+    }
 }
 
 /// The number and the size of the pending approvals.

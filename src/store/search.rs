@@ -2,7 +2,7 @@
 
 use std::{fmt, num::ParseIntError, str::FromStr};
 
-use super::{PAGE_BYTES, Page, Stored, decode};
+use super::{PAGE_BYTES, Page, Room, Stored, decode};
 use crate::{
     call::Risk,
     model::{Approval, Record, overview::Brief},
@@ -98,24 +98,26 @@ impl Search {
         self.risk.map_or(-1, rank)
     }
 
-    /// `load` gives an approval and its size.
+    /// `load` gives an approval's body.
     pub(super) fn collect<K>(
         &self,
         rows: impl Iterator<Item = Stored<Row<K>>>,
-        mut load: impl FnMut(K) -> Stored<Option<(Approval, usize)>>,
+        mut load: impl FnMut(K) -> Stored<Option<String>>,
     ) -> Stored<Found> {
-        let (mut items, mut last, mut bytes) = (Vec::new(), None, 0);
+        let (mut items, mut last, mut room) = (Vec::new(), None, Room::new(MOST_BYTES));
         for (seen, row) in rows.enumerate() {
             let Row { cursor, key, fits } = row?;
             if self.risk.is_some() && cursor.0 > self.rank() {
                 break;
             }
-            if seen == MOST_ROWS || (fits && (items.len() >= self.size || bytes > MOST_BYTES)) {
+            if seen == MOST_ROWS || (fits && items.len() >= self.size) {
                 return Ok(Page { items, next: last });
             }
-            if fits && let Some((approval, size)) = load(key)? {
-                bytes += size;
-                items.push(approval);
+            if fits && let Some(body) = load(key)? {
+                if !room.take(&body) {
+                    return Ok(Page { items, next: last });
+                }
+                items.push(decode(&body)?);
             }
             last = Some(cursor);
         }

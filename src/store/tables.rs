@@ -54,7 +54,8 @@ pub trait Approvals {
     fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>>;
     /// Lists those that are still bound to their subjects, whatever the query's state. It locks none of them.
     fn list_bound_approvals(&mut self, query: &Query) -> Stored<Page<Approval>>;
-    fn bound_approvals_of(&mut self, session: Digest) -> Stored<Vec<Approval>>;
+    /// The first page of those that can still let a call of this session through.
+    fn open_approvals_of(&mut self, session: Digest) -> Stored<Page<Approval>>;
     fn search_approvals(&mut self, search: &Search) -> Stored<Found>;
     /// Some of the approvals whose due time has come.
     fn due_approvals(&mut self) -> Stored<Vec<Approval>>;

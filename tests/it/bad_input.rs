@@ -68,7 +68,7 @@ fn json_depth_is_limited() {
 
 #[test]
 fn a_requests_size_is_limited() {
-    for (flags, limit) in [(&[][..], 4 << 20), (&["--max-request-size", "2KiB"], 2 << 10)] {
+    for (flags, limit) in [(&[][..], 12 << 20), (&["--max-request-size", "2KiB"], 2 << 10)] {
         let daemon = Daemon::start_with(POLICY, &[flags, &["--ops-listen", "127.0.0.1:0"]].concat());
         assert_rejected(
             &daemon,

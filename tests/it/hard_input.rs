@@ -8,6 +8,7 @@ run = { risk = 'high', args = { shell = 'shell', sql = 'sql', patch = 'patch' } 
 
 const MIB: usize = 1 << 20;
 const COSTLY: &str = "too many brackets, substitutions or keywords";
+const WORDY: &str = "too many words and signs";
 const TOO_DEEP: &str = "nested past the limit of 32";
 const INVALID: &str = "not valid bash";
 
@@ -57,17 +58,22 @@ fn a_command_with_too_many_parts_asks() {
     assert_answers(
         "shell",
         &[
-            ("«ls && »ls", 100_000, "ask", "command list too long"),
+            ("«ls && »ls", 30_000, "ask", "command list too long"),
+            ("echo «a »", 140_000, "ask", WORDY),
+            ("echo \"'\" «a »\"'\"", 140_000, "ask", WORDY),
+            ("echo a#« a»\n", 140_000, "ask", WORDY),
+            ("cat <<'E' \"\n\" «a »\nE", 140_000, "ask", WORDY),
+            ("cat <<'E'\nE\necho «a »\nE", 140_000, "ask", WORDY),
             ("«ls|»ls", 100_000, "ask", "pipeline too long"),
             ("«ls;»", 30_000, "ask", "more than 20000 operations"),
             ("cat «a »", 30_000, "ask", "more than 20000 operations"),
             ("unknown «git »", 20_000, "ask", "too many of its words may be commands"),
             ("echo $((«1+»1))", 100_000, "ask", INVALID),
-            ("echo \"«$(ls) »\"", 100_000, "ask", COSTLY),
-            ("echo «{»", MIB - 5, "ask", COSTLY),
-            ("echo «{'}'»", 100_000, "ask", COSTLY),
-            ("«((ls);»", 100_000, "ask", COSTLY),
-            ("cat «<<E »\n«E\n»", 100_000, "ask", COSTLY),
+            ("echo \"«$(ls) »\"", 20_000, "ask", COSTLY),
+            ("echo «{»", 100_000, "ask", COSTLY),
+            ("echo «{'}'»", 20_000, "ask", COSTLY),
+            ("«((ls);»", 20_000, "ask", COSTLY),
+            ("cat «<<E »\n«E\n»", 20_000, "ask", COSTLY),
             ("cat «{a,b}»", 10_000, "ask", "not known yet"),
         ],
     );
@@ -111,8 +117,9 @@ fn a_deep_command_asks() {
     ];
     assert_answers("shell", &brackets.map(deep(COSTLY)));
     assert_answers("shell", &keywords.map(deep(INVALID)));
-    assert_answers("shell", &["«env »ls", "«eval »ls", "«xargs »ls", "«timeout 5 »ls"].map(deep(TOO_DEEP)));
+    assert_answers("shell", &["«env »ls", "«xargs »ls", "«timeout 5 »ls"].map(deep(TOO_DEEP)));
     assert_answers("shell", &[("echo «$(echo »a«)»", 40, "ask", "nest"), ("«time »ls", 500, "ask", TOO_DEEP)]);
+    assert_answers("shell", &[("«eval »ls", 1_000, "ask", TOO_DEEP), ("«eval »ls", 10_000, "ask", WORDY)]);
 }
 
 #[test]

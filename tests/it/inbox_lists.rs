@@ -142,6 +142,22 @@ fn text_that_looks_like_a_patch_hides_nothing_in_the_queue() {
 }
 
 #[test]
+fn the_queue_says_which_file_is_changed_and_where_one_goes() {
+    let daemon = Daemon::start("version = 1");
+    for arguments in [
+        json!({"patch": "*** Begin Patch\n*** Update File: a.txt\n*** Move to: run.sh\n@@\n-a\n+b\n*** End Patch"}),
+        json!({"file_path": "deploy.sh", "edits": [{"path": "README.md", "old_string": "a", "new_string": "b"}]}),
+        json!({"command": "mv אב גד"}),
+        json!({"memo": "Greet with שלום עולם"}),
+    ] {
+        daemon.ask(&call("ship").args(arguments));
+    }
+    let page = Browser::owner(&daemon).get("/");
+    assert_mentions(&page.text(), &["a.txt (moved to run.sh, 1 removed", "deploy.sh (1 removed"]);
+    assert_mentions(&page.html, &[r#"mv <bdi dir="rtl">אב</bdi> <bdi dir="rtl">גד</bdi>"#, ">שלום עולם</bdi>"]);
+}
+
+#[test]
 fn activity_takes_a_range_of_days_and_exports_every_page() {
     let daemon = Daemon::start("blocked_tools = ['shred']");
     for number in 0..1050 {

@@ -6,7 +6,7 @@ use regex::Regex;
 
 /// From the lowest layer to the highest, as in docs/architecture.md.
 const LAYERS: &[&str] = &[
-    "pattern time",
+    "effort pattern time",
     "detect",
     "text",
     "call",

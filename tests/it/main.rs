@@ -40,6 +40,7 @@ mod includes;
 mod input;
 mod json_api;
 mod labels;
+mod large_requests;
 mod layers;
 mod limits;
 mod listeners;

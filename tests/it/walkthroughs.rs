@@ -22,6 +22,12 @@ fn built_example(name: &str) -> PathBuf {
     cargo.args(["build", "--frozen", "--example", name, "--message-format", "json-render-diagnostics"]);
     cargo.args(["--profile", if cfg!(debug_assertions) { "test" } else { "release" }]);
     cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    // Cargo sets these for a test. A dependency's build script watches them, so all would be built again.
+    let is_of_the_test =
+        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") || name == "OUT_DIR";
+    for name in std::env::vars().map(|(name, _)| name).filter(is_of_the_test) {
+        cargo.env_remove(name);
+    }
     let built = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let messages = json_lines(&String::from_utf8_lossy(&built.stdout));

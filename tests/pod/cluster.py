@@ -77,8 +77,12 @@ class Namespace:
         self.run("patch", "configmap/askfirst-policy", "--patch", json.dumps({"data": {"askfirst.toml": text}}))
 
     @contextmanager
+    def forwarded(self, port: int) -> Iterator[str]:
+        log = self.folder / f"port-{port}.log"
+        with running(*self.kubectl, "port-forward", self.pod_name(), "--address=127.0.0.1", f":{port}", log=log):
+            yield until("the port is forwarded", lambda: re.search(r"Forwarding from (\S+) ", log.read_text()))[1]
+
+    @contextmanager
     def reviewer(self) -> Iterator[Reviewer]:
-        log = self.folder / "port-forward.log"
-        with running(*self.kubectl, "port-forward", self.pod_name(), "--address=127.0.0.1", ":7411", log=log):
-            address = until("the port is forwarded", lambda: re.search(r"Forwarding from (\S+) ", log.read_text()))
-            yield Reviewer(self.binary, address[1], self.token)
+        with self.forwarded(7411) as address:
+            yield Reviewer(self.binary, address, self.token)

@@ -2,10 +2,12 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from http.client import HTTPConnection
 
-from cluster import Namespace, json_lines
-from programs import ROOT, attempt, until
+from cluster import Namespace, Object, json_lines
+from programs import PATIENCE, ROOT, attempt, until
 
 EXAMPLE = f"--kustomize={ROOT}/deploy/kustomize/example"
 ALLOWED, DENIED, PENDING = 0, 1, 3
@@ -106,19 +108,26 @@ def test_an_approval_arrives_from_outside(namespace: Namespace) -> None:
     assert check(namespace, "deploy") == PENDING
 
 
+def deploy(address: str, session: str, arguments: Object) -> Object:
+    body = json.dumps({"tool": "deploy", "arguments": arguments, "session": session, "wait": "20m"})
+    with closing(HTTPConnection(address, timeout=4 * PATIENCE)) as connection:
+        connection.request("POST", "/api/v1/check", body, {"Content-Type": "application/json", "Host": "localhost"})
+        return Object(json.load(connection.getresponse()))
+
+
 def test_the_memory_limit_holds_under_load(namespace: Namespace) -> None:
     start_example(namespace)
-    with ThreadPoolExecutor() as pool, namespace.reviewer() as reviewer:
-        large = []
-        for count in range(1, 5):
-            large.append(pool.submit(namespace.execute, "agent", "load", "large", f"large-{count}"))
-            requests = reviewer.await_requests(count)
-        small = namespace.execute("agent", "load", "small")
+    too_many, most = ({"rows": [{"a": 1}] * count} for count in [400_000, 22_000])
+    text = {"notes": "One more sentence of the release notes. " * 250_000}
+    with ThreadPoolExecutor(12) as pool, namespace.forwarded(7410) as gate, namespace.reviewer() as reviewer:
+        refused = list(pool.map(lambda number: deploy(gate, f"refused-{number}", too_many), range(8)))
+        large = [pool.submit(deploy, gate, f"large-{number}", it) for number, it in enumerate([most] * 8 + [text] * 4)]
+        requests = reviewer.await_requests(len(large))
+        small = namespace.execute("agent", "load")
         reviewer.approve(*requests)
+        assert [call.result().get("verdict") for call in large] == ["allow"] * len(large)
+    assert all("--max-parsed-size" in answer["error"] for answer in refused), refused
     assert [answer["verdict"] for answer in json_lines(small.stdout)] == ["allow"] * 200, small.stderr
-    for call in large:
-        assert call.result().returncode == 0, call.result().stderr
-        assert json.loads(call.result().stdout)["hookSpecificOutput"]["permissionDecision"] == "allow"
     assert_no_restart(namespace)
     peak, limit = cgroup(namespace, "memory.peak"), memory_limit(namespace)
     print(f"The sidecar's memory peaked at {peak // MIB} MiB of {limit // MIB} MiB.")

@@ -74,6 +74,7 @@ export type WireVote = Omit<Vote, "time"> & { time: Timestamp | null };
 
 export interface WireApproval extends Pick<Approval, "id" | "revision" | "reason" | "operations" | "external" | "votesNeeded"> {
   canAnswer: boolean;
+  abridged: boolean;
   votes: WireVote[];
   refusedBefore: WireVote | null;
   similar: string[];

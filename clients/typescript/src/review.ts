@@ -13,6 +13,7 @@ const MAX_TRACKED = 100_000;
 const FATAL = new Set(["UNAUTHENTICATED", "PERMISSION_DENIED", "UNIMPLEMENTED"]);
 // The approval ended or changed while the callback thought. The watch brings any new revision.
 const OVERTAKEN = new Set(["ABORTED", "FAILED_PRECONDITION"]);
+const OUT_OF_SIGHT = new Set(["PERMISSION_DENIED", "NOT_FOUND"]);
 
 type Said = boolean | Answer | undefined;
 
@@ -49,6 +50,16 @@ export async function review(callback: ReviewCallback, options: ReviewOptions = 
   });
 
   const reach = () => transport.call("ListApprovals", { pageSize: 1 }, { signal, until: Infinity, patienceMs: CONNECT_TIMEOUT_MS });
+  // The stream leaves out the subject of a very large approval.
+  const whole = async (listed: WireApproval) => {
+    try {
+      const attempt = { signal, until: Infinity, patienceMs: CONNECT_TIMEOUT_MS };
+      return (await transport.call<{ approval: WireApproval }>("GetApproval", { id: listed.id }, attempt)).approval;
+    } catch (error) {
+      if (error instanceof GateError && OUT_OF_SIGHT.has(error.code)) return listed;
+      throw error;
+    }
+  };
   try {
     await reach();
     let connected = true;
@@ -57,7 +68,7 @@ export async function review(callback: ReviewCallback, options: ReviewOptions = 
         if (!connected) await reach();
         connected = true;
         for await (const { approval } of transport.stream<{ approval: WireApproval | null }>("WatchApprovals", signal)) {
-          if (approval) desk.offer(approval);
+          if (approval) desk.offer(approval.abridged ? await whole(approval) : approval);
         }
       } catch (error) {
         if (signal?.aborted || (error instanceof GateError && FATAL.has(error.code))) throw error;

@@ -20,4 +20,4 @@ configMapGenerator:
       disableNameSuffixHash: true
 # The proxy's image. Name the same one as in ../example.
 images:
-  - { name: askfirst, newName: askfirst, newTag: 0.1.0 }
+  - { name: askfirst, newName: askfirst, newTag: 0.2.0 }

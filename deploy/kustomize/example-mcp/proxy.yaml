@@ -7,7 +7,7 @@ spec:
     # Named here to keep it first, so that it is still there when the proxy withdraws its requests.
     - name: askfirst
     - name: crm-proxy
-      image: askfirst:0.1.0
+      image: askfirst:0.2.0
       restartPolicy: Always
       args:
         - mcp

@@ -13,5 +13,5 @@ configMapGenerator:
       disableNameSuffixHash: true
 # Name your own images here.
 images:
-  - { name: askfirst, newName: askfirst, newTag: 0.1.0 }
+  - { name: askfirst, newName: askfirst, newTag: 0.2.0 }
   - { name: agent, newName: agent, newTag: "1" }

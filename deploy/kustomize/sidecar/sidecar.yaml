@@ -6,7 +6,7 @@ metadata:
 spec:
   initContainers: &containers
     - name: askfirst
-      image: askfirst:0.1.0
+      image: askfirst:0.2.0
       # This makes it a sidecar: it starts before the agent, and stops after it.
       restartPolicy: Always
       args:
@@ -44,7 +44,7 @@ spec:
       # See docs/performance.md. There is no CPU limit, since the agent would wait out each throttled check.
       resources:
         requests: { cpu: 10m, memory: 32Mi }
-        limits: { memory: 1Gi }
+        limits: { memory: 256Mi }
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -42,10 +42,19 @@ impl Queue {
         let (sender, updates) = mpsc::channel(1024);
         client.runtime.spawn(async move {
             loop {
-                let update = match stream.message().await {
-                    Ok(Some(message)) => Update::Changed(Entry::of(&message.approval.unwrap_or_default())),
-                    ended => Update::Lost(ended.err().unwrap_or_else(|| Status::unavailable("the daemon hung up"))),
+                let next = async {
+                    let message = stream.message().await?.ok_or_else(|| Status::unavailable("the daemon hung up"))?;
+                    let listed = message.approval.unwrap_or_default();
+                    if !listed.abridged || listed.state() != ApprovalState::Pending {
+                        return Ok(Entry::of(&listed));
+                    }
+                    match reviews.get_approval(proto::GetApprovalRequest { id: listed.id.clone() }).await {
+                        Ok(whole) => Ok(Entry::of(&whole.into_inner().approval.unwrap_or_default())),
+                        Err(status) if status.code() == Code::PermissionDenied => Ok(Entry::of(&listed)),
+                        Err(status) => Err(status),
+                    }
                 };
+                let update = next.await.map_or_else(Update::Lost, Update::Changed);
                 let mut is_lost = matches!(update, Update::Lost(_));
                 sender.send(update).await.ok()?;
                 while is_lost {

@@ -19,6 +19,8 @@ use std::cell::Cell;
 use super::Access;
 use names::Names;
 
+use crate::effort;
+
 const MOST_FINDINGS: usize = 1000;
 /// How many times code may be passed on to `exec` or `eval`.
 const MOST_EVALS: usize = 4;
@@ -116,7 +118,7 @@ impl Budget {
     /// Returns whether the work may go on.
     fn spend(&self, steps: usize) -> bool {
         self.0.set(self.0.get().saturating_add(steps));
-        self.0.get() <= MOST_STEPS
+        self.0.get() <= MOST_STEPS && effort::spend(steps, effort::STEP)
     }
 
     fn check(&self) -> Result<(), String> {

@@ -11,6 +11,7 @@ use strum::{Display, EnumString};
 pub use tables::Tables;
 
 use super::{Limits, Operations};
+use crate::effort;
 
 /// The kinds of statement that the `sql` matcher names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
@@ -29,6 +30,9 @@ pub enum SqlKind {
 }
 
 pub fn read(text: &str, limits: Limits, operations: &mut Operations) {
+    if !effort::spend(text.len(), effort::CODE_BYTE) {
+        return;
+    }
     let readings = dialects::read(text, limits.depth);
     for statement in readings.distinct.into_iter().flatten() {
         statement.add_to(operations);

@@ -14,7 +14,7 @@ use std::{cell::Cell, ops::Range, sync::Arc};
 pub use self::evaluate::Facts;
 use self::{compile::Compiler, evaluate::Evaluation, functions::Function, value::Value};
 use super::matcher::LazyRegex;
-use crate::call::ArgumentPath;
+use crate::{call::ArgumentPath, effort};
 
 /// All of a call's expressions together get this many steps. One is about the work of evaluating one node.
 const MOST_STEPS: usize = 2_000_000;
@@ -49,7 +49,8 @@ pub struct Budget(Cell<usize>);
 impl Budget {
     fn spend(&self, steps: usize) -> Result<(), Doubt> {
         self.0.set(self.0.get().saturating_add(steps));
-        if self.0.get() <= MOST_STEPS { Ok(()) } else { Err("the arguments are too large for it".into()) }
+        let may_go_on = self.0.get() <= MOST_STEPS && effort::spend(steps, effort::STEP);
+        if may_go_on { Ok(()) } else { Err("the arguments are too large for it".into()) }
     }
 }
 

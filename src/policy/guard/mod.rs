@@ -16,6 +16,7 @@ use super::matcher::{Glob, Side, ToolName, ToolPattern};
 use crate::{
     call::Arguments,
     detect::{Care, Detector, label_of_item, label_of_member},
+    effort,
 };
 
 /// A mask can part a value from the word that hid it, so masked text is searched again.
@@ -125,7 +126,7 @@ impl<'a> Scan<'a> {
     /// Collects what `find` gives for each guard, and records the guards that fired.
     fn search(&mut self, text: &str, find: impl Fn(&'a Guard) -> Vec<Hit<'a>>) -> Vec<Hit<'a>> {
         let mut hits = Vec::new();
-        for guard in &self.guards {
+        for guard in self.guards.iter().take_while(|_| effort::spend(text.len(), effort::REQUEST_BYTE)) {
             for (range, detector) in find(guard) {
                 // Masked text is searched again, for instance after an edit, and must not fire on its own masks.
                 if !range.is_empty() && !self.is_in_mask(text, &range) {

@@ -2,7 +2,7 @@
 
 use super::tx::{PostgresTx, is_shown, with};
 use crate::store::{
-    Stored, decode,
+    Stored,
     search::{Cursor, Found, MOST_ROWS, Row, Search},
     words,
 };
@@ -29,10 +29,6 @@ pub fn find(tx: &mut PostgresTx, search: &Search) -> Stored<Found> {
             fits: row.try_get(3)?,
         })
     });
-    search.collect(rows, |id| {
-        let body = tx
-            .column::<String>("SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = $3", with![id])?
-            .pop();
-        body.map(|body| Ok((decode(&body)?, body.len()))).transpose()
-    })
+    let body = "SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = $3";
+    search.collect(rows, |id| Ok(tx.column(body, with![id])?.pop()))
 }

@@ -17,8 +17,8 @@ use crate::{
     model::{Approval, ApprovedStep, Delivery, Grant, Session, Total, line::StoredLine},
     policy::{Audience, Limit, Override},
     store::{
-        Approvals, AuditLines, Backlog, Fleet, Grants, Outbox, Overrides, PAGE_BYTES, Page, Query, Retention, Sessions,
-        Steps, StoreError, Stored, Totals, Tx, decode, encode,
+        Approvals, AuditLines, Backlog, Fleet, Grants, Outbox, Overrides, PAGE_BYTES, Page, Query, Retention, Room,
+        Sessions, Steps, StoreError, Stored, Totals, Tx, decode, encode,
         search::{self, Found, Search},
     },
     time::Timestamp,
@@ -77,7 +77,7 @@ impl<'a> PostgresTx<'a> {
     }
 
     pub(super) fn records<T: DeserializeOwned>(&mut self, sql: &str, values: &[Value]) -> Stored<Vec<T>> {
-        self.column::<String>(sql, values)?.iter().map(|body| decode(body)).collect()
+        self.rows(sql, values)?.iter().map(|row| decode(row.try_get(0)?)).collect()
     }
 
     /// Returns a value for each row that it drops: a session's digest, or else no bytes.
@@ -111,19 +111,27 @@ impl<'a> PostgresTx<'a> {
         Ok(0)
     }
 
-    /// The first of a table's rows that pass `filter`, after the query's position. `$4` and `$5` are its names, and `$7` its audience.
+    /// The first of a table's rows that pass `filter`, after the query's position. `$4` and `$5` are its names, and `$6` its audience.
     fn page<T: DeserializeOwned>(&mut self, table: &str, filter: &str, query: &Query) -> Stored<Page<T>> {
+        let rows = format!(
+            "askfirst_{table}
+             WHERE namespace = $1 AND position > $3 AND $4 IN ('', agent_name) AND $5 IN ('', session_name)
+                   AND ($5 = '' OR left(session_name, 200) = left($5, 200)) AND {filter}"
+        );
+        let values = with![query.after, &query.agent, &query.session, &query.audience];
+        self.first_page(&rows, values, query.size)
+    }
+
+    /// `rows` is a table with its filter. The server sends no more bodies than the page may have.
+    fn first_page<T: DeserializeOwned>(&mut self, rows: &str, values: &[Value], size: usize) -> Stored<Page<T>> {
         let sql = format!(
             "SELECT position, CASE WHEN row_number() OVER w = 1 OR sum(octet_length(body)) OVER w <= {PAGE_BYTES} THEN body END
-             FROM askfirst_{table}
-             WHERE namespace = $1 AND position > $3 AND $4 IN ('', agent_name) AND $5 IN ('', session_name)
-                   AND ($5 = '' OR left(session_name, 200) = left($5, 200)) AND {filter}
-             WINDOW w AS (ORDER BY position ROWS UNBOUNDED PRECEDING) ORDER BY position LIMIT $6 + 1"
+             FROM {rows} WINDOW w AS (ORDER BY position ROWS UNBOUNDED PRECEDING) ORDER BY position LIMIT {size} + 1"
         );
-        let (mut items, mut last) = (Vec::new(), None);
-        for row in self.rows(&sql, with![query.after, &query.agent, &query.session, query.size, &query.audience])? {
+        let (mut items, mut room, mut last) = (Vec::new(), Room::new(PAGE_BYTES), None);
+        for row in self.rows(&sql, values)? {
             match row.try_get::<_, Option<&str>>(1)? {
-                Some(body) if items.len() < query.size.max(1) => items.push(decode(body)?),
+                Some(body) if items.len() < size.max(1) && room.take(body) => items.push(decode(body)?),
                 _ => return Ok(Page { items, next: last }),
             }
             last = Some(row.try_get(0)?);
@@ -219,7 +227,7 @@ impl Approvals for PostgresTx<'_> {
     }
 
     fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
-        self.page("approvals", &format!("state = '{}' AND {}", query.state, is_shown("$7")), query)
+        self.page("approvals", &format!("state = '{}' AND {}", query.state, is_shown("$6")), query)
     }
 
     fn list_bound_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
@@ -239,8 +247,8 @@ impl Approvals for PostgresTx<'_> {
             lock_of("session")
         );
         let ids = self.column::<String>(&sql, &[])?;
-        let sql = "SELECT body FROM askfirst_approvals WHERE namespace = $1 AND id = ANY($3) AND due_time <= $2";
-        if ids.is_empty() { Ok(Vec::new()) } else { self.records(sql, with![ids]) }
+        let rows = "askfirst_approvals WHERE namespace = $1 AND id = ANY($3) AND due_time <= $2";
+        if ids.is_empty() { Ok(Vec::new()) } else { Ok(self.first_page(rows, with![ids], 16)?.items) }
     }
 
     fn pending(&mut self) -> Stored<Backlog> {
@@ -276,9 +284,10 @@ impl Approvals for PostgresTx<'_> {
         self.count(sql, with![audience.keys()])
     }
 
-    fn bound_approvals_of(&mut self, session: Digest) -> Stored<Vec<Approval>> {
-        let sql = "SELECT body FROM askfirst_approvals WHERE namespace = $1 AND session = $3 AND call IS NOT NULL";
-        self.records(sql, with![session])
+    fn open_approvals_of(&mut self, session: Digest) -> Stored<Page<Approval>> {
+        let rows = "askfirst_approvals
+                    WHERE namespace = $1 AND session = $3 AND call IS NOT NULL AND state IN ('pending', 'approved')";
+        self.first_page(rows, with![session], 1000)
     }
 }
 

@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 use crate::{
     policy::Audience,
     store::{
-        Stored, decode, encode,
+        Stored, encode,
         search::{Cursor, Found, Row, Search},
         words,
     },
@@ -26,10 +26,7 @@ pub fn find(connection: &Connection, search: &Search) -> Stored<Found> {
         let (cursor, words): (_, String) = (Cursor(row.get(0)?, row.get(1)?), row.get(3)?);
         Ok(Row { cursor, key: cursor.1, fits: row.get(2)? && wanted.iter().all(|word| words.contains(word)) })
     })?;
-    search.collect(rows, |position| {
-        let body: String = bodies.query_row([position], |row| row.get(0))?;
-        Ok(Some((decode(&body)?, body.len())))
-    })
+    search.collect(rows, |position| Ok(Some(bodies.query_row([position], |row| row.get(0))?)))
 }
 
 /// SQL that holds for a row which the keys in this parameter may be shown.

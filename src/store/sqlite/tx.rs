@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rusqlite::{Connection, OptionalExtension, Params, params, params_from_iter, types::FromSql};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params, params_from_iter, types::FromSql};
 use serde::de::DeserializeOwned;
 
 use super::search::{is_shown, keys};
@@ -11,8 +11,8 @@ use crate::{
     model::{Approval, ApprovedStep, Delivery, Grant, Session, Total, line::StoredLine},
     policy::{Audience, Limit, Override},
     store::{
-        Approvals, AuditLines, Backlog, Grants, Outbox, Overrides, PAGE_BYTES, Page, Query, Retention, Sessions, Steps,
-        StoreError, Stored, Totals, Tx, decode, encode,
+        Approvals, AuditLines, Backlog, Grants, Outbox, Overrides, PAGE_BYTES, Page, Query, Retention, Room, Sessions,
+        Steps, StoreError, Stored, Totals, Tx, decode, encode,
         search::{self, Found, Search},
     },
     time::Timestamp,
@@ -57,11 +57,13 @@ impl<'a> SqliteTx<'a> {
     }
 
     pub(super) fn write_synced(&mut self, sql: &str, values: impl Params) -> Stored<usize> {
-        if !self.synced {
-            self.needs_sync = true;
-            return Err(StoreError("this write needs a synced commit".into()));
-        }
+        self.require_sync()?;
         self.write(sql, values)
+    }
+
+    fn require_sync(&mut self) -> Stored<()> {
+        self.needs_sync = !self.synced;
+        if self.synced { Ok(()) } else { Err(StoreError("this write needs a synced commit".into())) }
     }
 
     pub(super) fn value<T: FromSql>(&self, sql: &str, values: impl Params) -> Stored<Option<T>> {
@@ -73,7 +75,8 @@ impl<'a> SqliteTx<'a> {
     }
 
     pub(super) fn one<T: DeserializeOwned>(&self, sql: &str, values: impl Params) -> Stored<Option<T>> {
-        self.value::<String>(sql, values)?.as_deref().map(decode).transpose()
+        let mut statement = self.connection.prepare_cached(sql)?;
+        statement.query(values)?.next()?.map(|row| decode(text(row, 0)?)).transpose()
     }
 
     pub(super) fn records<T: DeserializeOwned>(&self, sql: &str, values: impl Params) -> Stored<Vec<T>> {
@@ -86,18 +89,22 @@ impl<'a> SqliteTx<'a> {
     fn page<T: DeserializeOwned>(&self, sql: &str, values: impl Params, size: usize) -> Stored<Page<T>> {
         let mut statement = self.connection.prepare_cached(sql)?;
         let mut rows = statement.query(values)?;
-        let (mut items, mut bytes, mut last) = (Vec::new(), 0, None);
+        let (mut items, mut room, mut last) = (Vec::new(), Room::new(PAGE_BYTES), None);
         while let Some(row) = rows.next()? {
-            let body: String = row.get(1)?;
-            bytes += body.len();
-            if !items.is_empty() && (items.len() >= size || bytes > PAGE_BYTES) {
+            let body = text(row, 1)?;
+            if items.len() >= size.max(1) || !room.take(body) {
                 return Ok(Page { items, next: last });
             }
-            items.push(decode(&body)?);
+            items.push(decode(body)?);
             last = Some(row.get(0)?);
         }
         Ok(Page { items, next: None })
     }
+}
+
+/// A body can be large, so it is read where SQLite has it.
+fn text<'a>(row: &'a Row, column: usize) -> Stored<&'a str> {
+    row.get_ref(column)?.as_str().map_err(|error| StoreError(format!("a record is damaged: {error}")))
 }
 
 impl Tx for SqliteTx<'_> {
@@ -159,6 +166,7 @@ impl Approvals for SqliteTx<'_> {
     }
 
     fn save_approval(&mut self, approval: &Approval) -> Stored<()> {
+        self.require_sync()?;
         let (body, caller) = (encode(approval)?, approval.subject.caller());
         let sql = "INSERT INTO approvals
                        (id, call, session, agent_name, session_name, state, due_time, end_time, size, body, rank, words, audience)
@@ -181,7 +189,7 @@ impl Approvals for SqliteTx<'_> {
             crate::store::words::of_approval(approval),
             encode(&approval.audience())?,
         ];
-        self.write_synced(sql, values).map(drop)
+        self.write(sql, values).map(drop)
     }
 
     fn list_approvals(&mut self, query: &Query) -> Stored<Page<Approval>> {
@@ -228,8 +236,10 @@ impl Approvals for SqliteTx<'_> {
         self.count(&sql, [encode(audience)?])
     }
 
-    fn bound_approvals_of(&mut self, session: Digest) -> Stored<Vec<Approval>> {
-        self.records("SELECT body FROM approvals WHERE session = ? AND call IS NOT NULL", [session.0])
+    fn open_approvals_of(&mut self, session: Digest) -> Stored<Page<Approval>> {
+        let sql = "SELECT position, body FROM approvals
+                   WHERE session = ? AND call IS NOT NULL AND +state IN ('pending', 'approved')";
+        self.page(sql, [session.0], usize::MAX)
     }
 }
 

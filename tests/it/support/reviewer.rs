@@ -9,13 +9,14 @@ use super::{
 };
 
 pub struct Reviewer {
+    pub address: String,
     channel: Channel,
     token: Option<String>,
 }
 
 impl Reviewer {
     pub fn new(address: &str, token: Option<&str>) -> Self {
-        Self { channel: connect(address), token: token.map(str::to_owned) }
+        Self { address: address.into(), channel: connect(address), token: token.map(str::to_owned) }
     }
 
     /// Makes any RPC with this reviewer's token.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import Any
 
 from ._errors import GateError
 from ._transport import Transport
-from ._waiting import reconnect
+from ._waiting import call, reconnect
 from .v1 import review_pb2 as pb
 
 log = logging.getLogger("askfirst")
@@ -74,7 +75,7 @@ class Watch:
                 with self._transport.translating_errors():
                     for response in self._stream:
                         warned = False
-                        self._update(response.approval)
+                        self._update(self._whole(response.approval))
             except Exception as error:
                 if self._stopped.is_set():
                     return
@@ -88,6 +89,19 @@ class Watch:
                 # The next stream begins with those that are still pending.
                 self._waiting.clear()
             self._transport.run(reconnect())
+
+    def _whole(self, listed: pb.Approval) -> pb.Approval:
+        """The stream leaves out the subject of a very large approval."""
+        if not listed.abridged or listed.state != pb.APPROVAL_STATE_PENDING:
+            return listed
+        request = pb.GetApprovalRequest(id=listed.id)
+        try:
+            return self._transport.run(call("GetApproval", request, pb.GetApprovalResponse, math.inf)).approval
+        except GateError as error:
+            # It has left this reviewer's routes.
+            if error.code == "PERMISSION_DENIED":
+                return listed
+            raise
 
     def _update(self, approval: pb.Approval) -> None:
         with self._lock:

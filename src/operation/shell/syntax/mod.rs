@@ -16,6 +16,7 @@ use shuck_parser::parser::Parser;
 
 use super::tree::{Assignment, Node, Redirect, Status, Word};
 use crate::{
+    effort,
     operation::{
         Limits,
         wild::{self, NUMBER, UNKNOWN},
@@ -29,6 +30,8 @@ use crate::{
 pub struct Budget {
     bytes: usize,
     rescans: usize,
+    /// The syntax trees take some hundred bytes for each token.
+    tokens: usize,
     values: usize,
     pub max_depth: usize,
 }
@@ -36,18 +39,19 @@ pub struct Budget {
 impl Budget {
     pub fn new(limits: Limits) -> Self {
         let bytes = limits.bytes.saturating_mul(4).max(1 << 16);
-        Self { bytes, rescans: bytes.saturating_mul(16).max(1 << 26), values: bytes, max_depth: limits.depth }
+        let (rescans, tokens) = (bytes.saturating_mul(16).max(1 << 26), (limits.bytes / 8).max(1 << 16));
+        Self { bytes, rescans, tokens, values: bytes, max_depth: limits.depth }
     }
 
     pub fn spend(&mut self, bytes: usize) -> bool {
         self.bytes = self.bytes.saturating_sub(bytes);
-        self.bytes > 0
+        self.bytes > 0 && effort::spend(bytes, effort::CODE_BYTE)
     }
 
     /// When this runs out, values stay unknown.
     pub fn spend_on_values(&mut self, bytes: usize) -> bool {
         self.values = self.values.saturating_sub(bytes);
-        self.values > 0
+        self.values > 0 && effort::spend(bytes, effort::CODE_BYTE)
     }
 
     pub fn too_deep(self) -> String {
@@ -64,7 +68,12 @@ pub fn parse(source: &str, depth: usize, budget: &mut Budget) -> Node {
     if !budget.spend(source.len()) {
         return Node::Unreadable(TOO_MUCH.into());
     }
-    let Some(left) = budget.rescans.checked_sub(cost::rescans(source)) else {
+    let Some(left) = budget.tokens.checked_sub(cost::tokens(source)) else {
+        return Node::Unreadable("it holds too many words and signs (--max-command-size)".into());
+    };
+    budget.tokens = left;
+    let rescans = cost::rescans(source);
+    let Some(left) = budget.rescans.checked_sub(rescans).filter(|_| effort::spend(rescans / 8, 1)) else {
         return Node::Unreadable("it holds too many brackets, substitutions or keywords for its length".into());
     };
     budget.rescans = left;

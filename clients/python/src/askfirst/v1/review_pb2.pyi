@@ -25,7 +25,7 @@ APPROVAL_STATE_EXPIRED: ApprovalState
 APPROVAL_STATE_CANCELLED: ApprovalState
 
 class Approval(_message.Message):
-    __slots__ = ("id", "state", "call", "plan", "question", "risk", "reason", "operations", "fields", "external", "votes", "votes_needed", "create_time", "expire_time", "collect_time", "effective_arguments_json", "revision", "result_json", "steps", "routes", "can_answer", "warning", "outcome", "edits", "similar", "released_by", "refused_before")
+    __slots__ = ("id", "state", "call", "plan", "question", "risk", "reason", "operations", "fields", "external", "votes", "votes_needed", "create_time", "expire_time", "collect_time", "effective_arguments_json", "revision", "result_json", "steps", "routes", "can_answer", "warning", "outcome", "edits", "similar", "released_by", "refused_before", "abridged")
     ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     CALL_FIELD_NUMBER: _ClassVar[int]
@@ -53,6 +53,7 @@ class Approval(_message.Message):
     SIMILAR_FIELD_NUMBER: _ClassVar[int]
     RELEASED_BY_FIELD_NUMBER: _ClassVar[int]
     REFUSED_BEFORE_FIELD_NUMBER: _ClassVar[int]
+    ABRIDGED_FIELD_NUMBER: _ClassVar[int]
     id: str
     state: ApprovalState
     call: _gate_pb2.CheckToolCallRequest
@@ -80,7 +81,8 @@ class Approval(_message.Message):
     similar: _containers.RepeatedScalarFieldContainer[str]
     released_by: _containers.RepeatedScalarFieldContainer[str]
     refused_before: Vote
-    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., call: _Optional[_Union[_gate_pb2.CheckToolCallRequest, _Mapping]] = ..., plan: _Optional[_Union[_gate_pb2.CheckPlanRequest, _Mapping]] = ..., question: _Optional[_Union[_gate_pb2.AskHumanRequest, _Mapping]] = ..., risk: _Optional[_Union[_gate_pb2.Risk, str]] = ..., reason: _Optional[str] = ..., operations: _Optional[_Iterable[str]] = ..., fields: _Optional[_Iterable[_Union[_gate_pb2.Field, _Mapping]]] = ..., external: bool = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., votes_needed: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collect_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., effective_arguments_json: _Optional[str] = ..., revision: _Optional[int] = ..., result_json: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[_gate_pb2.StepJudgement, _Mapping]]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., can_answer: bool = ..., warning: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., edits: _Optional[_Iterable[_Union[Edit, _Mapping]]] = ..., similar: _Optional[_Iterable[str]] = ..., released_by: _Optional[_Iterable[str]] = ..., refused_before: _Optional[_Union[Vote, _Mapping]] = ...) -> None: ...
+    abridged: bool
+    def __init__(self, id: _Optional[str] = ..., state: _Optional[_Union[ApprovalState, str]] = ..., call: _Optional[_Union[_gate_pb2.CheckToolCallRequest, _Mapping]] = ..., plan: _Optional[_Union[_gate_pb2.CheckPlanRequest, _Mapping]] = ..., question: _Optional[_Union[_gate_pb2.AskHumanRequest, _Mapping]] = ..., risk: _Optional[_Union[_gate_pb2.Risk, str]] = ..., reason: _Optional[str] = ..., operations: _Optional[_Iterable[str]] = ..., fields: _Optional[_Iterable[_Union[_gate_pb2.Field, _Mapping]]] = ..., external: bool = ..., votes: _Optional[_Iterable[_Union[Vote, _Mapping]]] = ..., votes_needed: _Optional[int] = ..., create_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., collect_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., effective_arguments_json: _Optional[str] = ..., revision: _Optional[int] = ..., result_json: _Optional[str] = ..., steps: _Optional[_Iterable[_Union[_gate_pb2.StepJudgement, _Mapping]]] = ..., routes: _Optional[_Iterable[_Union[Route, _Mapping]]] = ..., can_answer: bool = ..., warning: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, _Mapping]] = ..., edits: _Optional[_Iterable[_Union[Edit, _Mapping]]] = ..., similar: _Optional[_Iterable[str]] = ..., released_by: _Optional[_Iterable[str]] = ..., refused_before: _Optional[_Union[Vote, _Mapping]] = ..., abridged: bool = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("verdict", "cause", "reason", "time")

@@ -1,0 +1,156 @@
+//! The daemon's memory under heavy loads with default settings, and what those loads do to a small check.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use serde_json::json;
+use tokio::{
+    runtime::Builder,
+    task::{JoinSet, spawn_blocking},
+};
+use tonic::transport::Channel;
+
+use crate::{
+    load::Load,
+    pb::{self, gate_service_client::GateServiceClient, review_service_client::ReviewServiceClient},
+    server::Server,
+    usage::mebibytes,
+    waiting::{agents, as_owner},
+    workload::{CWD, HOME, Rules},
+};
+
+const POLICY: &str = "include = ['preset:recommended']
+guard = [{ id = 'mail', on = ['result'], detect = ['email', 'secret'], effect = 'mask' }]";
+const SMALL_CHECKS: Load = Load { clients: 1, pace: Some(Duration::from_millis(5)), length: Duration::from_secs(6) };
+
+#[derive(Clone)]
+enum Request {
+    /// A tool and its arguments. A call that asks waits until the load ends.
+    Call(&'static str, String),
+    Result(String),
+}
+
+/// Each load with its name, and each of its requests with the number of clients that keep sending it.
+fn loads() -> Vec<(&'static str, Vec<(usize, Request)>)> {
+    let rows =
+        |row: &str, bytes: usize| format!(r#"{{"rows":[{}0]}}"#, format!("{row},").repeat(bytes / (row.len() + 1)));
+    let command = |part: &str, bytes: usize| {
+        Request::Call("Bash", json!({"command": part.repeat(bytes / part.len())}).to_string())
+    };
+    let line = "fn main() { println!(\"a line of a source file, with a call in it\"); }\n";
+    let content = line.repeat(10_000_000 / line.len());
+    let write = Request::Call("Write", json!({"file_path": "big.rs", "content": content}).to_string());
+    let row = r#"{"id":1234567,"name":"A customer","mail":"a@b.example","city":"Berlin","total":120.5,"state":"paid","note":"Left at the door"}"#;
+    let (result, objects) =
+        (Request::Result(rows(row, 10_000_000)), Request::Call("ship", rows(r#"{"a":1}"#, 175_000)));
+    let (words, folders) = (command("a ", 260_000), command("cd a; cat *a*; ", 15_000));
+    let small = Request::Call("ship", String::new());
+    vec![
+        ("None", vec![]),
+        ("8 calls with 4 MB of small objects", vec![(8, Request::Call("ship", rows(r#"{"a":1}"#, 4_000_000)))]),
+        ("100 calls with the most small objects that fit", vec![(100, objects.clone())]),
+        ("8 writes of 10 MB", vec![(8, write.clone())]),
+        ("4 tool results of 10 MB, with an address to mask in each row", vec![(4, result.clone())]),
+        ("8 commands of 130,000 words", vec![(8, words.clone())]),
+        ("8 commands of 15 KB of `cd a; cat *a*`", vec![(8, folders.clone())]),
+        ("15,000 small calls that ask", vec![(15_000, small.clone())]),
+        ("A mix of these", vec![(4000, small), (20, objects), (2, write), (1, result), (2, words), (2, folders)]),
+    ]
+}
+
+/// Runs the loads whose names hold `only`.
+pub async fn run(only: &str) -> Result<()> {
+    let rules = Rules::new(20);
+    println!("\n| Load | Peak MiB | MiB after | A small check's p50 and p99 in ms | Answers |\n|---|---|---|---|---|");
+    for (name, load) in loads().into_iter().filter(|(name, _)| name.contains(only)) {
+        let server = Server::askfirst(&format!("{POLICY}\n{}", rules.toml()), &rules.calls(), &[]).await?;
+        // The small checks have a thread of their own, so that the load's client does not delay them.
+        let server = Arc::new(server);
+        let probed = server.clone();
+        let small = spawn_blocking(move || {
+            Builder::new_current_thread().enable_all().build()?.block_on(SMALL_CHECKS.on(&probed))
+        });
+        let answers = send_all(&server, load).await?;
+        let (small, peak) = (small.await??, mebibytes(server.process.id(), "VmHWM")?);
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        let (after, [p50, p99]) =
+            (mebibytes(server.process.id(), "VmRSS")?, [small.p50, small.p99].map(|it| it / 1000.0));
+        println!("| {name} | {peak:.0} | {after:.0} | {p50:.1}, {p99:.1} | {answers:?} |");
+    }
+    Ok(())
+}
+
+/// Returns how often each answer came. A reviewer reads the pending requests meanwhile.
+async fn send_all(server: &Server, load: Vec<(usize, Request)>) -> Result<BTreeMap<String, usize>> {
+    let (end, mut clients) = (Instant::now() + SMALL_CHECKS.length, JoinSet::new());
+    for (count, request) in load {
+        let agents = agents(server).await?.max_decoding_message_size(usize::MAX);
+        for _ in 0..count {
+            clients.spawn(keep_sending(agents.clone(), request.clone(), clients.len(), end));
+        }
+    }
+    let reviews = ReviewServiceClient::connect(format!("http://{}", server.second_address)).await?;
+    while Instant::now() < end {
+        review(reviews.clone()).await?;
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    let mut counts = BTreeMap::new();
+    for answer in clients.join_all().await.into_iter().flatten() {
+        *counts.entry(answer).or_default() += 1;
+    }
+    Ok(counts)
+}
+
+async fn keep_sending(
+    mut agents: GateServiceClient<Channel>,
+    request: Request,
+    number: usize,
+    end: Instant,
+) -> Vec<String> {
+    let mut answers = Vec::new();
+    while Instant::now() < end {
+        let verdict = match request.clone() {
+            Request::Call(tool, arguments_json) => {
+                let (session, cwd, home) = (number.to_string(), CWD.into(), HOME.into());
+                let wait = end.saturating_duration_since(Instant::now()).try_into().ok();
+                let call = pb::CheckToolCallRequest {
+                    tool: tool.into(),
+                    arguments_json,
+                    session,
+                    cwd,
+                    home,
+                    wait,
+                    ..Default::default()
+                };
+                agents.check_tool_call(call).await.map(|it| it.get_ref().verdict())
+            }
+            Request::Result(text) => {
+                let content = pb::CheckContentRequest {
+                    stage: pb::Stage::Result.into(),
+                    text,
+                    is_json: true,
+                    ..Default::default()
+                };
+                agents.check_content(content).await.map(|it| it.get_ref().verdict())
+            }
+        };
+        if verdict.is_err() || verdict.as_ref().is_ok_and(|it| *it == pb::Verdict::Pending) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        answers.push(verdict.map_or_else(|status| format!("{:?}", status.code()), |verdict| format!("{verdict:?}")));
+    }
+    answers
+}
+
+/// Lists a page as a client with default limits does, and fetches its first approval whole.
+async fn review(mut reviews: ReviewServiceClient<Channel>) -> Result<()> {
+    let page = reviews.list_approvals(as_owner(pb::ListApprovalsRequest::default())?).await?.into_inner();
+    if let Some(pb::Approval { id, .. }) = page.approvals.into_iter().next() {
+        reviews.max_decoding_message_size(usize::MAX).get_approval(as_owner(pb::GetApprovalRequest { id })?).await?;
+    }
+    Ok(())
+}

@@ -149,7 +149,7 @@ def test_a_mask_in_structured_output_trips_the_guardrail(gate, daemon):
 
 def test_content_blocks_are_masked_around_their_pictures(gate, daemon):
     daemon.load(guard("input", "mask"))
-    picture = {"type": "input_image", "image_url": "data:image/png;base64," + "A" * (5 << 20)}
+    picture = {"type": "input_image", "image_url": "data:image/png;base64," + "A" * (13 << 20)}
     blocks = [{"role": "user", "content": [picture, {"type": "input_text", "text": EMAIL}]}]
     shown = screen_content(gate, Stage.INPUT, blocks)
     assert shown == [{"role": "user", "content": [picture, {"type": "input_text", "text": "[EMAIL]"}]}]

@@ -89,7 +89,7 @@ def test_bad_requests_raise(gate):
     with pytest.raises(GateError, match="INVALID_ARGUMENT"):
         gate.check("")
     with pytest.raises(GateError, match="OUT_OF_RANGE"):
-        gate.check("read", {"text": "a" * (5 << 20)})
+        gate.check("read", {"text": "a" * (13 << 20)})
     with pytest.raises(GateError, match="mapping"):
         gate.check("read", [])
     with pytest.raises(GateError, match="Unicode"):

@@ -26,7 +26,7 @@ from ._enforcer import Call, Enforcer, Reply, Run, UncheckedTools, Ungated, gate
 __all__ = ["pauses", "protect", "resumable"]
 
 AgentOrTeam = TypeVar("AgentOrTeam", bound=Agent | Team)
-_MAX_STREAMED_CHARACTERS = 4 << 20
+_MAX_STREAMED_CHARACTERS = 16 << 20
 
 
 def protect(

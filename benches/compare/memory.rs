@@ -34,7 +34,7 @@ enum Request {
     Result(String),
 }
 
-/// Each load with its name, and each of its requests with the number of clients that keep sending it.
+/// Each load with its name, and each of its requests with the number of clients that keep sending it on one connection.
 fn loads() -> Vec<(&'static str, Vec<(usize, Request)>)> {
     let rows =
         |row: &str, bytes: usize| format!(r#"{{"rows":[{}0]}}"#, format!("{row},").repeat(bytes / (row.len() + 1)));
@@ -49,6 +49,8 @@ fn loads() -> Vec<(&'static str, Vec<(usize, Request)>)> {
         (Request::Result(rows(row, 10_000_000)), Request::Call("ship", rows(r#"{"a":1}"#, 175_000)));
     let (words, folders) = (command("a ", 260_000), command("cd a; cat *a*; ", 15_000));
     let small = Request::Call("ship", String::new());
+    let large =
+        [(20, objects.clone()), (2, write.clone()), (1, result.clone()), (2, words.clone()), (2, folders.clone())];
     vec![
         ("None", vec![]),
         ("8 calls with 4 MB of small objects", vec![(8, Request::Call("ship", rows(r#"{"a":1}"#, 4_000_000)))]),
@@ -58,7 +60,8 @@ fn loads() -> Vec<(&'static str, Vec<(usize, Request)>)> {
         ("8 commands of 130,000 words", vec![(8, words.clone())]),
         ("8 commands of 15 KB of `cd a; cat *a*`", vec![(8, folders.clone())]),
         ("15,000 small calls that ask", vec![(15_000, small.clone())]),
-        ("A mix of these", vec![(4000, small), (20, objects), (2, write), (1, result), (2, words), (2, folders)]),
+        ("A mix of these", [&large[..], &[(4000, small.clone())]].concat()),
+        ("A mix with 10,000 small calls on 1,000 connections", [&large[..], &vec![(10, small); 1000]].concat()),
     ]
 }
 

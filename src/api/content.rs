@@ -1,5 +1,7 @@
 //! Reads the request of CheckContent. An error never quotes the content, which no guard has seen yet.
 
+use std::sync::Arc;
+
 use tonic::Status;
 
 use super::{invalid, proto};
@@ -11,8 +13,9 @@ use crate::{
 /// A tool's result may nest deeper than a call's arguments.
 const CONTENT_DEPTH: usize = 120;
 
-pub fn read_content(request: &proto::CheckContentRequest) -> Result<Content, Status> {
-    let proto::CheckContentRequest { stage, text, is_json, agent, session, tool, server } = request.clone();
+/// `text` has been taken out of the request.
+pub fn read_content(request: &proto::CheckContentRequest, text: Arc<String>) -> Result<Content, Status> {
+    let proto::CheckContentRequest { stage, is_json, agent, session, tool, server, text: _ } = request.clone();
     let stage = match proto::Stage::try_from(stage) {
         Ok(proto::Stage::Input) => Stage::Input,
         Ok(proto::Stage::Output) => Stage::Output,

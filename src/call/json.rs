@@ -11,9 +11,12 @@ use crate::{effort, text::quoted};
 /// The top-level arguments of a call, by name.
 pub type Arguments = Map<String, Value>;
 
-/// A map sets aside room for eleven members, however few it has.
+/// A map sets aside room for its first members, however few it has.
 const OBJECT_SIZE: usize = 640;
-const VALUE_SIZE: usize = 48;
+const FIRST_MEMBERS: u8 = 11;
+const FIRST_MEMBER_SIZE: usize = 32;
+const LATER_MEMBER_SIZE: usize = 128;
+const ITEM_SIZE: usize = 64;
 
 /// Why a text could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -50,9 +53,27 @@ pub fn parse_value(text: &str, max_depth: usize) -> Result<Value, JsonError> {
 
 /// Roughly the memory that these characters of a JSON text stand for once it is parsed, apart from the text itself.
 pub fn structure_size(characters: impl Iterator<Item = u8>) -> usize {
-    let size = |character| match character {
-        b'{' => OBJECT_SIZE,
-        b'[' | b',' | b':' => VALUE_SIZE,
+    // This has the members so far of each object that is open, and nothing for an array.
+    let mut open: Vec<Option<u8>> = Vec::new();
+    let size = |character| match (character, open.last_mut()) {
+        (b'{', _) => {
+            open.push(Some(0));
+            OBJECT_SIZE
+        }
+        (b'[', _) => {
+            open.push(None);
+            ITEM_SIZE
+        }
+        (b'}' | b']', _) => {
+            open.pop();
+            0
+        }
+        (b':', Some(Some(members))) if *members < FIRST_MEMBERS => {
+            *members += 1;
+            FIRST_MEMBER_SIZE
+        }
+        (b':', _) => LATER_MEMBER_SIZE,
+        (b',', Some(None) | None) => ITEM_SIZE,
         _ => 0,
     };
     characters.map(size).sum()

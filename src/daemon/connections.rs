@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    convert::Infallible,
     pin::pin,
     sync::{
         Arc,
@@ -23,6 +24,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
+    bulky,
     certificates::Certificates,
     metered::{Budget, Metered, Share, until_sent},
     services::Services,
@@ -110,12 +112,14 @@ impl Connections {
             let share = Share::new(&self.capacity.budget, Arc::strong_count(activity) <= IDLE_REFERENCES);
             let under_way = activity.clone();
             under_way.last_request.store(self.ticks.fetch_add(1, Relaxed), Relaxed);
-            let response = self.services.call(request.map(|body| Metered::new(body, share.clone())), peer);
+            let answering = self.services.call(request.map(|body| Metered::new(body, share.clone())), peer);
             let own = self.clone();
-            let finish = move |response| {
-                own.services.note_if_too_large(response, share.was_refused()).map(|body| until_sent(body, share))
-            };
-            async move { (response.await.map(finish), under_way).0 }
+            async move {
+                let answer = bulky::answer(answering, &share, own.services.background.as_ref()).await;
+                let answer = own.services.note_if_too_large(answer, share.was_refused());
+                drop(under_way);
+                Ok::<_, Infallible>(answer.map(|body| until_sent(body, share)))
+            }
         });
         let mut builder = Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new());

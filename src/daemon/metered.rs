@@ -59,6 +59,10 @@ impl Share {
         Arc::new(Self { budget: budget.clone(), is_alone, taken: Mutex::default(), was_refused: false.into() })
     }
 
+    pub fn bytes(&self) -> usize {
+        self.taken.lock().all
+    }
+
     pub fn was_refused(&self) -> bool {
         self.was_refused.load(Relaxed)
     }

@@ -2,6 +2,7 @@
 //!
 //! All listeners are bound before any is served, so a daemon that cannot start has answered nobody.
 
+mod bulky;
 mod certificates;
 mod connections;
 mod desktop;
@@ -141,6 +142,8 @@ impl Daemon {
                 tokio::spawn(channel::slack::listen(chores));
             }
         });
+        // By default, the allocator holds freed memory for a second, which adds a third to the peak.
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
         let foreground = &Handle::current();
         [foreground, background].into_iter().for_each(|runtime| drop(runtime.spawn(give_memory_back())));
 
@@ -153,7 +156,7 @@ impl Daemon {
         for listener in agent_listeners {
             let needs_token = listener.is_exposed() && !settings.insecure_listen;
             let agents = Agents { engine: engine.clone(), telemetry: telemetry.clone(), needs_token };
-            let services = services::for_agents(agents, &settings.allow_host, &daemon.draining).await?;
+            let services = services::for_agents(agents, &settings.allow_host, background, &daemon.draining).await?;
             daemon.serve("agents", listener, services, agents_budget.clone(), foreground);
         }
         match review_listener.zip(owner_token) {

@@ -4,6 +4,7 @@ use std::{convert::Infallible, sync::Arc};
 
 use axum::Router;
 use hyper::{Request, Response, StatusCode, Version, header::CONTENT_TYPE};
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status, body::Body, codegen::BoxFuture, service::Routes};
 use tonic_health::ServingStatus;
@@ -31,6 +32,8 @@ pub struct Services {
     web: Router,
     /// It has the limit on a request's size, and counts those that pass it.
     engine: Option<Arc<Engine>>,
+    /// Where agents' bulky requests go on.
+    pub background: Option<Handle>,
 }
 
 impl Services {
@@ -78,7 +81,13 @@ fn is_grpc(request: &Request<Metered>) -> bool {
 }
 
 pub fn for_probes(metrics: Arc<Metrics>, draining: &CancellationToken) -> Services {
-    Services { gate: None, routes: Routes::default(), web: http::ops::router(draining.clone(), metrics), engine: None }
+    Services {
+        gate: None,
+        routes: Routes::default(),
+        web: http::ops::router(draining.clone(), metrics),
+        engine: None,
+        background: None,
+    }
 }
 
 /// gRPC's health service lets `askfirst health` probe it.
@@ -88,12 +97,14 @@ pub async fn for_proxy(web: Router, draining: &CancellationToken) -> anyhow::Res
         routes: with_health_and_reflection(Routes::default(), &[], draining).await?,
         web,
         engine: None,
+        background: None,
     })
 }
 
 pub async fn for_agents(
     agents: Agents,
     allowed_hosts: &[String],
+    background: &Handle,
     draining: &CancellationToken,
 ) -> anyhow::Result<Services> {
     let (engine, max_bytes) = (agents.engine.clone(), agents.engine.settings.max_request_bytes);
@@ -101,7 +112,13 @@ pub async fn for_agents(
     let web = http::gate::router(&agents, max_bytes, allowed_hosts.into());
     let gate = GateServiceServer::from_arc(agents).max_decoding_message_size(max_bytes);
     let routes = with_health_and_reflection(Routes::default(), &[proto::gate_service_server::SERVICE_NAME], draining);
-    Ok(Services { gate: Some(gate), routes: routes.await?, web, engine: Some(engine) })
+    Ok(Services {
+        gate: Some(gate),
+        routes: routes.await?,
+        web,
+        engine: Some(engine),
+        background: Some(background.clone()),
+    })
 }
 
 pub async fn for_reviewers(
@@ -115,7 +132,7 @@ pub async fn for_reviewers(
     let routes = Routes::new(reviews).add_service(AdminServiceServer::new(Admins(engine.clone())));
     let names = &[proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
     let routes = with_health_and_reflection(routes, names, draining).await?;
-    Ok(Services { gate: None, routes, web, engine: Some(engine.clone()) })
+    Ok(Services { gate: None, routes, web, engine: Some(engine.clone()), background: None })
 }
 
 async fn with_health_and_reflection(

@@ -206,11 +206,11 @@ pub struct Limits {
     /// The size of those calls, each counted with 6 KiB more
     #[arg(long, env = "ASKFIRST_MAX_WAITING_SIZE", value_name = "SIZE", default_value = "64MiB")]
     pub max_waiting_size: ByteSize,
-    /// The memory for the objects and values in one request's JSON. Content may take six times as much
+    /// The memory for the objects and values in one request's JSON. Content may take five times as much
     #[arg(long, env = "ASKFIRST_MAX_PARSED_SIZE", value_name = "SIZE", default_value = "16MiB")]
     pub max_parsed_size: ByteSize,
     /// Connections to each listener. Past it, the idlest is closed
-    #[arg(long, env = "ASKFIRST_MAX_CONNECTIONS", value_name = "N", default_value = "4096")]
+    #[arg(long, env = "ASKFIRST_MAX_CONNECTIONS", value_name = "N", default_value = "1024")]
     pub max_connections: NonZeroUsize,
     /// The size of the agents' requests under way, and of the reviewers', not counting the first 16 KiB of each
     #[arg(long, env = "ASKFIRST_MAX_BUFFERED_SIZE", value_name = "SIZE", default_value = "64MiB")]

@@ -52,11 +52,11 @@ impl Engine {
         deadline: Option<Instant>,
         observation: &mut Observation<'_>,
     ) -> Result<Decision, Error> {
-        let answer = match self.first_step(principal, &request, deadline, observation).await {
-            Ok(Step::Answered(answer)) => Ok(answer),
-            // This is boxed, so that a check that does not wait does not carry its state.
-            Ok(Step::Waiting(waiting)) => Box::pin(self.wait(principal, &request, waiting, observation)).await,
-            Err(error) => Err(error),
+        // Each part is boxed, so that a check that waits does not carry the state of the other.
+        let first = Box::pin(self.first_step(principal, &request, deadline, observation)).await;
+        let answer = match first.inspect_err(|error| self.count_failure(error))? {
+            Step::Answered(answer) => Ok(answer),
+            Step::Waiting(waiting) => Box::pin(self.wait(principal, &request, waiting, observation)).await,
         };
         let Answer { decision, is_repeat } = answer.inspect_err(|error| self.count_failure(error))?;
         if !is_repeat {
@@ -130,7 +130,7 @@ impl Engine {
     ) -> Result<(String, Arc<str>, Screening), Error> {
         let (agent, active) = self.admit_agent(principal)?;
         let (id, version) = (self.decision_ids.make(None), active.policy.version.clone());
-        let (screened, turn) = take_turn(bytes, move || read().map(|it| (active.screen(&it), it))).await?;
+        let (screened, turn) = take_turn(bytes, move || read().map(|mut it| (active.screen(&mut it), it))).await?;
         let (screening, content) = screened?;
         check_name(agent, &content.source.caller)?;
         observation.comes_from(&content.source);

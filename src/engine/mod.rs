@@ -59,7 +59,7 @@ pub use self::{
 };
 use self::{
     commit::StoredLines, handover::Handovers, notifier::Notifier, recent::Recent, records::Unsaved,
-    reports::DecisionIds, retries::RecentRequests, sign_ins::SignIns, status::LastLoad,
+    reports::DecisionIds, retries::RecentRequests, sign_ins::SignIns, status::LastLoad, waiting::Awake,
 };
 #[cfg(doc)]
 use crate::model::Principal;
@@ -104,6 +104,7 @@ pub struct Engine {
     notifier: Arc<Notifier>,
     /// An approval can be large, so few are on their way from the store at once.
     loading: Semaphore,
+    awake: Awake,
     recent: Recent,
     handovers: Handovers,
     decision_ids: DecisionIds,
@@ -146,6 +147,7 @@ impl Engine {
             metrics,
             notifier: Notifier::new(settings.max_waiting, settings.max_waiting_bytes).into(),
             loading: Semaphore::new(2),
+            awake: Awake::default(),
             recent: Recent::default(),
             handovers: Handovers::default(),
             roles: Mutex::default(),

@@ -21,7 +21,9 @@ const BUCKETS: usize = 128;
 const BUCKET_LENGTH: usize = 32;
 const MOST_SHOWN: usize = 8;
 const MOST_ACTIVE: usize = 16_384;
-const LONGEST_TEXT: usize = 160;
+const LONGEST_SHOWN: usize = 160;
+/// More is kept than is shown, so that most calls need no masking until a reviewer is to see them.
+const LONGEST_KEPT: usize = 400;
 
 type Bucket = Mutex<VecDeque<(u64, EarlierCall)>>;
 
@@ -56,7 +58,7 @@ impl Recent {
 
     pub fn add(&self, call: &Call, verdict: Verdict) {
         let mut tool = String::new();
-        append(&mut tool, &call.name());
+        append(&mut tool, &call.name(), LONGEST_SHOWN);
         let earlier = EarlierCall { time: clock::now(), tool, summary: summary(call), verdict };
         if let Some((session, bucket)) = self.bucket(&call.caller) {
             let mut bucket = bucket.lock();
@@ -72,8 +74,11 @@ impl Recent {
         let Some((session, bucket)) = self.bucket(caller) else { return vec![] };
         let bucket = bucket.lock();
         let own: Vec<_> = bucket.iter().filter(|(owner, _)| *owner == session).map(|(_, earlier)| earlier).collect();
-        let masked =
-            |it: &&EarlierCall| EarlierCall { summary: mask_sensitive(&it.summary).into_owned(), ..(*it).clone() };
+        let masked = |earlier: &&EarlierCall| {
+            let mut summary = String::new();
+            append(&mut summary, &mask_sensitive(&earlier.summary), LONGEST_SHOWN);
+            EarlierCall { summary, ..(*earlier).clone() }
+        };
         own.iter().skip(own.len().saturating_sub(MOST_SHOWN)).map(masked).collect()
     }
 
@@ -84,7 +89,7 @@ impl Recent {
 }
 
 fn summary(call: &Call) -> String {
-    let mut summary = String::with_capacity(LONGEST_TEXT + '…'.len_utf8());
+    let mut summary = String::with_capacity(LONGEST_SHOWN);
     for (name, value) in &call.arguments {
         let value = match value {
             _ if is_secret_name(name) => MASK,
@@ -97,7 +102,7 @@ fn summary(call: &Call) -> String {
             Value::Object(_) => "{…}",
         };
         let separator = if summary.is_empty() { "" } else { ", " };
-        if ![separator, name, ": ", value].iter().all(|part| append(&mut summary, part)) {
+        if ![separator, name, ": ", value].iter().all(|part| append(&mut summary, part, LONGEST_KEPT)) {
             break;
         }
     }
@@ -105,8 +110,8 @@ fn summary(call: &Call) -> String {
 }
 
 /// Returns whether all of it fitted. What is cut is masked first, since half of a secret cannot be recognised.
-fn append(text: &mut String, more: &str) -> bool {
-    let room = LONGEST_TEXT.saturating_sub(text.len());
+fn append(text: &mut String, more: &str, longest: usize) -> bool {
+    let room = longest.saturating_sub(text.len());
     let more = if more.len() > room { mask_sensitive(more) } else { more.into() };
     let end = more.floor_char_boundary(room);
     text.push_str(more.get(..end).unwrap_or_default());

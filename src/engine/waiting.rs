@@ -2,7 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, sleep_until};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep_until, timeout},
+};
 
 use super::{
     Check, Engine, Error,
@@ -16,12 +19,28 @@ use crate::{
     call::Subject,
     model::{Decision, Principal, line::Settled},
     policy::ActivePolicy,
+    store::{self, StoreError},
     telemetry::Observation,
 };
 
 /// A waiting call looks at the store this often, in case an announcement was lost.
 const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 const SLEEP_WITHOUT_STORE: Duration = Duration::from_secs(2);
+
+const MOST_AWAKE: usize = 256;
+
+/// Bounds the checks that are in parsed form, since thousands may come or wake at once.
+pub struct Awake {
+    at_store: Semaphore,
+    /// These only write their line, and a slow store must not hold them past their deadlines.
+    at_end: Semaphore,
+}
+
+impl Default for Awake {
+    fn default() -> Self {
+        Self { at_store: Semaphore::new(MOST_AWAKE), at_end: Semaphore::new(MOST_AWAKE) }
+    }
+}
 
 /// How far a check has come.
 #[expect(clippy::large_enum_variant, reason = "nearly every step is an answer, which a box would slow")]
@@ -56,6 +75,7 @@ pub struct Waiting {
     ignores_folders: bool,
     /// The call's session, if the request is to be withdrawn when its client goes away.
     withdraws_from: Option<String>,
+    /// This is absent until the check has had its first look at the store.
     pending: Option<Pending>,
     next_look: Instant,
 }
@@ -112,6 +132,7 @@ impl Engine {
             check = Check::new(check.subject, active);
         }
         let waiting = Waiting::new(&check, waiter, deadline);
+        let Ok(_awake) = self.awake.at_store.try_acquire() else { return Ok(Step::Waiting(waiting)) };
         self.look_at_store(check, waiting).await
     }
 
@@ -124,9 +145,20 @@ impl Engine {
     ) -> Result<Answer, Error> {
         let mut withdrawal = Withdrawal::default();
         loop {
-            observation.waits_for(waiting.approval_id());
+            if let Some(id) = waiting.approval_id() {
+                observation.waits_for(id);
+            }
             withdrawal.set(self, principal, waiting.withdraws_from.as_deref().zip(waiting.approval_id()));
-            let looks_again = self.sleep(&mut waiting).await;
+            let looks_again = waiting.pending.is_none() || self.sleep(&mut waiting).await;
+            let awake = if looks_again { &self.awake.at_store } else { &self.awake.at_end };
+            let Ok(_awake) = timeout(store::LONGEST_WAIT, awake.acquire()).await else {
+                waiting.next_look = Instant::now();
+                if looks_again && waiting.pending.as_ref().is_some_and(|it| waiting.next_look < it.expire_time) {
+                    continue;
+                }
+                withdrawal.call_off();
+                return Err(StoreError("too many checks wait for it".into()).into());
+            };
             let answer = match Box::pin(self.wake(request, waiting, looks_again)).await {
                 Ok(Step::Waiting(still)) => {
                     waiting = still;

@@ -23,7 +23,7 @@ use crate::{
 
 const MOST_DESCRIBED: usize = 10_000;
 /// Content may have so many times the values of a call, since it is never stored or shown.
-const CONTENT_FACTOR: usize = 6;
+const CONTENT_FACTOR: usize = 5;
 
 type Read<M, T> = fn(&M, JsonLimits) -> Result<T, Error>;
 
@@ -43,12 +43,6 @@ impl Agents {
         }
     }
 
-    /// `read` runs again each time that the engine needs what the message holds.
-    fn request<M: Message + 'static, T: 'static>(&self, message: M, read: Read<M, T>) -> engine::Request<T> {
-        let limits = self.engine.settings.json;
-        engine::Request { bytes: message.encoded_len(), read: Arc::new(move || read(&message, limits)) }
-    }
-
     async fn check<M: Message + 'static, R: From<Decision>>(
         &self,
         method: &'static str,
@@ -60,11 +54,17 @@ impl Agents {
         let mut observation = self.telemetry.observe(method, &Headers(&metadata));
         let (agent, wait) = agent_and_wait(&message);
         let (principal, deadline) = (self.principal(agent, &metadata), deadline::of(wait, &metadata));
-        let request = self.request(message, read);
-        let reply = async {
-            Ok(Response::new(self.engine.check(&principal, request, deadline?, &mut observation).await?.into()))
+        // The headers would otherwise be kept for as long as the call waits.
+        drop(metadata);
+        let limits = self.engine.settings.json;
+        let request = engine::Request { bytes: message.encoded_len(), read: Arc::new(move || read(&message, limits)) };
+        let decision = match deadline {
+            Ok(deadline) => {
+                self.engine.check(&principal, request, deadline, &mut observation).await.map_err(Into::into)
+            }
+            Err(status) => Err(status),
         };
-        let reply = reply.await;
+        let reply = decision.map(|decision| Response::new(decision.into()));
         observation.status = status_name(&reply);
         reply
     }
@@ -89,10 +89,14 @@ fn read_question(question: &proto::AskHumanRequest, _: JsonLimits) -> Result<Sub
     Ok(Subject::Question(api::read_question(question.clone()).map_err(unreadable)?.into()))
 }
 
-fn read_content(content: &proto::CheckContentRequest, limits: JsonLimits) -> Result<Content, Error> {
+fn read_content(
+    content: &proto::CheckContentRequest,
+    text: &Arc<String>,
+    limits: JsonLimits,
+) -> Result<Content, Error> {
     let limits = JsonLimits { parsed_bytes: limits.parsed_bytes.saturating_mul(CONTENT_FACTOR), ..limits };
-    limits.admit(content.is_json.then_some(&content.text))?;
-    api::read_content(content).map_err(unreadable)
+    limits.admit(content.is_json.then_some(&**text))?;
+    api::read_content(content, text.clone()).map_err(unreadable)
 }
 
 #[tonic::async_trait]
@@ -117,11 +121,14 @@ impl GateService for Agents {
     }
 
     async fn check_content(&self, request: Request<proto::CheckContentRequest>) -> Reply<proto::CheckContentResponse> {
-        let (metadata, _, request) = request.into_parts();
+        let (metadata, _, mut request) = request.into_parts();
         let mut observation = self.telemetry.observe("askfirst.v1.GateService/CheckContent", &Headers(&metadata));
         let reply = async {
             let principal = self.principal(&request.agent, &metadata);
-            let content = self.request(request, read_content);
+            let (bytes, limits) = (request.encoded_len(), self.engine.settings.json);
+            // The text is shared and not copied at each reading, since it may be large.
+            let text = Arc::new(std::mem::take(&mut request.text));
+            let content = engine::Request { bytes, read: Arc::new(move || read_content(&request, &text, limits)) };
             let (decision_id, version, screening) = self.engine.screen(&principal, content, &mut observation).await?;
             Ok(Response::new(proto::CheckContentResponse {
                 verdict: proto::Verdict::from(Verdict::from(&screening)).into(),

@@ -16,7 +16,7 @@ use crate::call::{Call, canonical};
 /// Content is what a client asks the guards to read.
 pub struct Content {
     pub stage: Stage,
-    pub text: String,
+    pub text: Arc<String>,
     /// This is the value that `text` holds, if the client sent it as JSON.
     pub json: Option<Value>,
     /// The call names the sender and, for a result, the tool. It has no arguments.
@@ -35,20 +35,20 @@ pub struct Screening {
 }
 
 impl ActivePolicy {
-    pub fn screen(&self, Content { stage, text, json, source }: &Content) -> Screening {
+    /// This uses up the content's `json`.
+    pub fn screen(&self, Content { stage, text, json, source }: &mut Content) -> Screening {
         let tool = (*stage == Stage::Result && !source.tool.trim().is_empty()).then(|| ToolName::of(source));
         let applies = |guard: &&Guard| guard.applies(*stage, &source.caller.agent, tool.as_ref());
         let guards = || self.policy.guards.iter().map(Arc::as_ref).filter(applies);
         let mut masking = Scan::of_content(guards().filter(|guard| guard.masks));
         let mut denying = Scan::of_content(guards().filter(|guard| !guard.masks));
         let mut unmaskable = Scan::of_content(guards());
-        let masked = if let Some(json) = json {
-            let masked = masking.value(json, "");
-            let shown = masked.as_ref().unwrap_or(json);
-            if denying.value(shown, "").is_none() && (json.is_array() || json.is_object()) {
-                unmaskable.find_unmaskable(text, shown, &mut masking);
+        let masked = if let Some(mut json) = json.take() {
+            let is_masked = masking.value(&mut json, "");
+            if !denying.value(&mut json, "") && (json.is_array() || json.is_object()) {
+                unmaskable.find_unmaskable(text, &json, &mut masking);
             }
-            masked.as_ref().map(canonical)
+            is_masked.then(|| canonical(&json))
         } else {
             let masked = masking.text(text, None);
             denying.text(masked.as_deref().unwrap_or(text), None);

@@ -24,7 +24,7 @@ use crate::{
 };
 
 const MOST_QUEUED: usize = 131_072;
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(10);
 /// Keeps a page within the 4 MiB that gRPC clients accept by default.
 const PAGE_BYTES: usize = 1 << 20;
 /// The memory that the objects and values in a page may take.

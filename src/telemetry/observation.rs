@@ -72,10 +72,10 @@ impl Observation<'_> {
     }
 
     /// The wait lasts until the answer, however often the call wakes to look.
-    pub fn waits_for(&mut self, approval_id: Option<&str>) {
+    pub fn waits_for(&mut self, approval_id: &str) {
         self.wait.get_or_insert_with(|| {
             let span = self.span.as_ref().zip(self.telemetry.tracer.as_ref()).map(|(check, tracer)| {
-                let id = approval_id.map(|id| KeyValue::new("askfirst.approval.id", id.to_owned()));
+                let id = [KeyValue::new("askfirst.approval.id", approval_id.to_owned())];
                 let check = Context::new().with_remote_span_context(check.span_context().clone());
                 SpanBuilder::from_name("wait for a person").with_attributes(id).start_with_context(tracer, &check)
             });

@@ -11,9 +11,21 @@ fn rows(count: usize) -> String {
 }
 
 #[test]
-fn a_write_of_ten_megabytes_is_approved_and_breaks_no_client_with_default_limits() {
+fn a_call_and_a_result_of_ten_megabytes_are_answered() {
     let daemon = Daemon::start(POLICY);
-    let (owner, large) = (daemon.owner(), sized("ship", 10_000_000));
+    assert_eq!(daemon.verdict(&sized("lookup", 10_000_000)), Verdict::Allow);
+    let row = json!({"id": 1234567, "name": "A customer", "note": "x".repeat(80)});
+    let text = format!("[{}0]", format!("{row},").repeat(80_000));
+    assert!(text.len() > 10_000_000);
+    let result = pb::CheckContentRequest { stage: pb::Stage::Result.into(), text, is_json: true, ..Default::default() };
+    assert_eq!(daemon.rpc(result, async |gate, it| gate.check_content(it).await).unwrap().verdict(), Verdict::Allow);
+}
+
+/// An approval holds the arguments twice, so this one passes 4 MiB.
+#[test]
+fn a_large_call_is_approved_and_breaks_no_client_with_default_limits() {
+    let daemon = Daemon::start(POLICY);
+    let (owner, large) = (daemon.owner(), sized("ship", 2_200_000));
     let (mut next, id, small) = (owner.watch().unwrap(), daemon.ask(&large), daemon.ask(&call("pack")));
     let (mut stock, mut listed) = (ReviewServiceClient::new(connect(&owner.address)), Vec::new());
     let mut request = pb::ListApprovalsRequest::default();
@@ -30,7 +42,7 @@ fn a_write_of_ten_megabytes_is_approved_and_breaks_no_client_with_default_limits
 
     let whole = owner.get(&id).unwrap();
     assert!(!whole.abridged && whole.can_answer && whole.effective_arguments_json == large.arguments_json);
-    assert!(daemon.run(&["approvals", "list", "--json"]).assert_exit(0).stdout.contains(&"x".repeat(10_000_000)));
+    assert!(daemon.run(&["approvals", "list", "--json"]).assert_exit(0).stdout.contains(&"x".repeat(2_200_000)));
     assert!(owner.approve(&id).abridged);
     daemon.check(&large).assert(Verdict::Allow, Cause::Approved);
 }
@@ -105,4 +117,22 @@ fn a_message_with_too_many_entries_is_refused_before_it_is_decoded() {
     let with_links = |count| call("lookup").but(|it| it.links = vec![Default::default(); count]);
     assert_eq!(daemon.verdict(&with_links(1024)), Verdict::Allow);
     assert_status(daemon.try_check(&with_links(1025)), Code::OutOfRange, "--max-parsed-size");
+}
+
+#[test]
+fn more_checks_at_once_than_may_be_at_the_store_are_all_counted_once() {
+    let daemon = Daemon::start("allowed_tools = ['lookup']\nmax_actions = 600");
+    assert_eq!(daemon.race(vec![call("lookup"); 800]), 600);
+}
+
+#[test]
+fn a_large_result_comes_back_masked_and_a_large_refusal_keeps_its_status() {
+    let daemon = Daemon::start("guard = [{ id = 'mail', on = ['result'], detect = ['email'], effect = 'mask' }]");
+    let screen = |text: String, is_json| {
+        let result = pb::CheckContentRequest { stage: pb::Stage::Result.into(), text, is_json, ..Default::default() };
+        daemon.rpc(result, async |gate, it| gate.check_content(it).await)
+    };
+    let filler = "word ".repeat(300_000);
+    assert!(screen(format!("{filler}a@b.example"), false).unwrap().text == format!("{filler}[EMAIL]"));
+    assert_status(screen(filler, true), Code::InvalidArgument, "one JSON value");
 }

@@ -138,7 +138,7 @@ test("a wrong token, or no daemon at the start, ends the loop with an error", as
 });
 
 test("the callback gets all of a request that is too large for the stream", async (t) => {
-  const [daemon, text] = [await start(t), "x".repeat(3_000_000)];
+  const [daemon, text] = [await start(t), "x".repeat(2_200_000)];
   daemon.review((approval) => approval.arguments.text === text);
   assert.equal((await daemon.gate().checkToolCall({ tool: "pay", arguments: { text } })).cause, "approved");
 });

@@ -5,7 +5,11 @@
 pub mod media;
 mod unmaskable;
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    sync::Arc,
+};
 
 use regex::Regex;
 use serde::Serialize;
@@ -177,41 +181,63 @@ impl<'a> Scan<'a> {
         if self.guards.is_empty() {
             return None;
         }
-        let mask_member = |(name, value): (&String, &Value)| match self.is_content && media::is_media(name, value) {
-            true => (None, None),
-            false => (self.text(name, None), self.value(value, label_of_member(members, name))),
-        };
-        let changes: Vec<_> = members.iter().map(mask_member).collect();
-        if changes.iter().all(|(name, value)| name.is_none() && value.is_none()) {
-            return None;
-        }
-        let (mut masked, mut twins) = (Arguments::new(), 1);
-        for ((name, value), (new_name, new_value)) in members.iter().zip(changes) {
-            let mask = new_name.as_ref().unwrap_or(name);
-            let mut unique = mask.clone();
-            // Two names can have one mask, and neither value may be lost.
-            while masked.contains_key(&unique) || (unique != *name && members.contains_key(&unique)) {
-                twins += 1;
-                unique = format!("{mask} {twins}");
-            }
-            masked.insert(unique, new_value.unwrap_or_else(|| value.clone()));
-        }
-        Some(masked)
+        let mut masked = members.clone();
+        self.members(&mut masked).then_some(masked)
     }
 
-    /// Masks a value that stands under `name`. A masked number becomes a string. Returns `None` if no guard fires.
-    pub fn value(&mut self, value: &Value, name: &str) -> Option<Value> {
-        match value {
-            Value::Null | Value::Bool(_) => None,
-            Value::String(text) => self.text(text, Some(name)).map(Value::String),
-            Value::Number(number) => self.text(number.as_str(), Some(name)).map(Value::String),
-            Value::Object(object) => self.arguments(object).map(Value::Object),
-            Value::Array(items) => {
-                let label = |place| label_of_item(items, place, Care::Guard).unwrap_or(name);
-                let masked: Vec<_> = items.iter().enumerate().map(|(place, it)| self.value(it, label(place))).collect();
-                let or_same = |(masked, item): (Option<Value>, &Value)| masked.unwrap_or_else(|| item.clone());
-                masked.iter().any(Option::is_some).then(|| masked.into_iter().zip(items).map(or_same).collect())
+    fn members(&mut self, members: &mut Arguments) -> bool {
+        let labelled = members.keys().map(|name| (name, label_of_member(members, name)));
+        let other_labels = labelled.filter(|(name, label)| name != label);
+        let labels: BTreeMap<_, _> = other_labels.map(|(name, label)| (name.clone(), label.to_owned())).collect();
+        let (mut has_masked_value, mut masked_names) = (false, Vec::new());
+        for (name, value) in members.iter_mut() {
+            if !(self.is_content && media::is_media(name, value)) {
+                masked_names.extend(self.text(name, None).map(|mask| (name.clone(), mask)));
+                has_masked_value |= self.value(value, labels.get(name).unwrap_or(name));
             }
         }
+        rename(members, &masked_names);
+        has_masked_value || !masked_names.is_empty()
+    }
+
+    /// Masks a value that stands under `name`, and returns whether a guard fired. A masked number becomes a string.
+    ///
+    /// It works in place, since a copy of a large result would double its memory.
+    pub fn value(&mut self, value: &mut Value, name: &str) -> bool {
+        let masked = match value {
+            Value::Null | Value::Bool(_) => None,
+            Value::String(text) => self.text(text, Some(name)),
+            Value::Number(number) => self.text(number.as_str(), Some(name)),
+            Value::Object(members) => return self.members(members),
+            Value::Array(items) => return self.items(items, name),
+        };
+        masked.map(|masked| *value = masked.into()).is_some()
+    }
+
+    fn items(&mut self, items: &mut [Value], name: &str) -> bool {
+        let mut has_fired = false;
+        // The last comes first, since an item's label is the item before it as that was sent.
+        for place in (0..items.len()).rev() {
+            let label = label_of_item(items, place, Care::Guard).map(String::from);
+            has_fired |= items.get_mut(place).is_some_and(|item| self.value(item, label.as_deref().unwrap_or(name)));
+        }
+        has_fired
+    }
+}
+
+/// Two names can have one mask, and neither value may be lost.
+fn rename(members: &mut Arguments, masked_names: &[(String, String)]) {
+    let mut twins = 1;
+    for (name, mask) in masked_names {
+        let mut unique = mask.clone();
+        while members.contains_key(&unique) {
+            twins += 1;
+            unique = format!("{mask} {twins}");
+        }
+        let value = members.get_mut(name).map(Value::take);
+        members.insert(unique, value.unwrap_or_default());
+    }
+    for (name, _) in masked_names {
+        members.remove(name);
     }
 }

@@ -15,7 +15,7 @@ static STRING_OR_NUMBER: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r#""(
 impl Scan<'_> {
     /// Searches the JSON that was `sent`, which the guards of `masking` have turned into `masked`.
     pub fn find_unmaskable(&mut self, sent: &str, masked: &Value, masking: &mut Scan) {
-        let mut lines = String::new();
+        let mut lines = String::with_capacity(sent.len());
         self.write_lines(masked, "", "\n", &mut lines);
         self.search(&lines, |guard| guard.detect(&lines, None).collect());
         // A pattern may expect `password: …` or `"salary": 1`. Detectors have already read each value with its name.

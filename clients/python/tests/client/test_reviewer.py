@@ -135,6 +135,6 @@ def test_a_wrong_token_or_address_raises(daemon, monkeypatch):
 
 
 def test_the_callback_gets_all_of_a_request_that_is_too_large_for_the_stream(gate, reviewer, background):
-    text = "x" * 3_000_000
+    text = "x" * 2_200_000
     background(reviewer.run, lambda approval: approval.arguments == {"text": text})
     assert gate.check("write", {"text": text}).verdict is Verdict.ALLOW

@@ -1,5 +1,6 @@
 //! askfirst beside other servers, on loopback. `benches/run` installs them and starts this.
 
+mod backlog;
 mod cost;
 mod empty;
 mod fleet;
@@ -27,7 +28,9 @@ use anyhow::{Result, bail};
 async fn main() -> Result<()> {
     let mut parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if parts.is_empty() {
-        parts = ["cost", "rules", "reload", "waiting", "memory", "scaling", "fleet", "inbox"].map(Into::into).into();
+        parts = ["cost", "rules", "reload", "waiting", "memory", "scaling", "backlog", "fleet", "inbox"]
+            .map(Into::into)
+            .into();
     }
     for part in parts {
         match part.split_once('=').unwrap_or((&part, "")) {
@@ -37,13 +40,14 @@ async fn main() -> Result<()> {
             ("reload", _) => reload::run().await?,
             ("waiting", _) => waiting::run().await?,
             ("memory", only) => memory::run(only).await?,
+            ("backlog", _) => backlog::run().await?,
             ("fleet", _) => fleet::run().await?,
             ("inbox", _) => inbox::run().await?,
             ("scaling", _) => scaling::run().await?,
             ("soak", _) => soak::run().await?,
             _ => {
                 bail!(
-                    "`{part}` is no part of the benchmark; name cost, rules, reload, waiting, memory, scaling, fleet, inbox or soak"
+                    "`{part}` is no part of the benchmark; name cost, rules, reload, waiting, memory, scaling, backlog, fleet, inbox or soak"
                 )
             }
         }

@@ -108,6 +108,7 @@ impl Connections {
         peer: Option<Peer>,
         activity: &Arc<Activity>,
     ) {
+        let _own_share = Share::of_connection(&self.capacity.budget);
         let service = service_fn(|request: Request<Incoming>| {
             let share = Share::new(&self.capacity.budget, Arc::strong_count(activity) <= IDLE_REFERENCES);
             let under_way = activity.clone();

@@ -14,6 +14,7 @@ use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use parking_lot::Mutex;
 use tonic::Status;
 
+use super::allocator;
 use crate::{
     api::Entries,
     call::JsonLimits,
@@ -22,10 +23,13 @@ use crate::{
 
 /// So much of each request is ordinary, and the rest is large.
 const ORDINARY_BYTES: usize = REQUEST_OVERHEAD + (16 << 10);
-/// Calls that wait leave so much for other requests.
+/// An open connection takes about so much memory.
+const CONNECTION_BYTES: usize = 20 << 10;
+/// Calls that wait leave so much for other requests and for connections, or more if there may be more connections.
 const BESIDE_WAITING: usize = 24 << 20;
 /// Large requests leave so much, so that they cannot shut ordinary ones out.
 const BESIDE_LARGE: usize = 8 << 20;
+const HIGH_USE: usize = 8 << 20;
 
 pub struct Budget {
     most: Usage,
@@ -39,8 +43,9 @@ struct Usage {
 }
 
 impl Budget {
-    pub fn new(large: usize, waiting: usize) -> Arc<Self> {
-        let most = Usage { all: large.max(waiting).saturating_add(BESIDE_WAITING), large };
+    pub fn new(large: usize, waiting: usize, connections: usize) -> Arc<Self> {
+        let beside = BESIDE_WAITING.max(connections.saturating_mul(CONNECTION_BYTES));
+        let most = Usage { all: large.max(waiting).saturating_add(beside), large };
         Arc::new(Self { most, used: Mutex::default() })
     }
 }
@@ -57,6 +62,13 @@ pub struct Share {
 impl Share {
     pub fn new(budget: &Arc<Budget>, is_alone: bool) -> Arc<Self> {
         Arc::new(Self { budget: budget.clone(), is_alone, taken: Mutex::default(), was_refused: false.into() })
+    }
+
+    /// A connection always has room, and leaves less for requests.
+    pub fn of_connection(budget: &Arc<Budget>) -> Arc<Self> {
+        let share = Self::new(budget, true);
+        let _ = share.take(CONNECTION_BYTES);
+        share
     }
 
     pub fn bytes(&self) -> usize {
@@ -80,6 +92,7 @@ impl Share {
                 "too many or too large requests are under way (--max-buffered-size); try again later",
             ));
         }
+        note_change(used.all, used.all + bytes);
         for count in [&mut *taken, &mut *used] {
             count.all += bytes;
             count.large += large;
@@ -91,8 +104,15 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         let (taken, mut used) = (self.taken.get_mut(), self.budget.used.lock());
+        note_change(used.all, used.all - taken.all);
         used.all -= taken.all;
         used.large -= taken.large;
+    }
+}
+
+fn note_change(before: usize, after: usize) {
+    if (before > HIGH_USE) != (after > HIGH_USE) {
+        allocator::note_use(after > HIGH_USE);
     }
 }
 

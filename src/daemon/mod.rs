@@ -2,6 +2,7 @@
 //!
 //! All listeners are bound before any is served, so a daemon that cannot start has answered nobody.
 
+mod allocator;
 mod bulky;
 mod certificates;
 mod connections;
@@ -142,12 +143,12 @@ impl Daemon {
                 tokio::spawn(channel::slack::listen(chores));
             }
         });
-        // By default, the allocator holds freed memory for a second, which adds a third to the peak.
-        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
         let foreground = &Handle::current();
-        [foreground, background].into_iter().for_each(|runtime| drop(runtime.spawn(give_memory_back())));
+        [foreground, background].into_iter().for_each(|runtime| drop(runtime.spawn(allocator::give_memory_back())));
 
-        let budget = || Budget::new(bytes(settings.limits.max_buffered_size), bytes(settings.limits.max_waiting_size));
+        let [large, waiting] = [settings.limits.max_buffered_size, settings.limits.max_waiting_size].map(bytes);
+        let connections = daemon.most_connections;
+        let budget = || Budget::new(large, waiting, connections);
         if let Some(listener) = ops_listener {
             let services = services::for_probes(telemetry.metrics.clone(), &daemon.draining);
             daemon.serve("probes", listener, services, budget(), foreground);
@@ -208,14 +209,6 @@ impl Daemon {
         while self.listeners.join_next().await.is_some() {}
         self.engine.close().await;
         Ok(())
-    }
-}
-
-/// The allocator keeps what a thread has freed until that thread is busy again.
-async fn give_memory_back() {
-    loop {
-        tokio::time::sleep(Duration::from_secs(2)).await;
-        mimalloc::collect(true);
     }
 }
 

@@ -36,7 +36,7 @@ impl ProxyListener {
     ) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         // Each client's connection may need one to the server.
-        let budget = Budget::new(2 * MOST_BYTES, 2 * MOST_BYTES);
+        let budget = Budget::new(2 * MOST_BYTES, 2 * MOST_BYTES, MOST_CONNECTIONS);
         let capacity = Capacity { connections: (raise_file_limit() / 2).clamp(1, MOST_CONNECTIONS), budget };
         let (stopping, certificates) = (CancellationToken::new(), self.0.certificates.clone());
         let connections =

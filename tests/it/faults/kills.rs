@@ -170,8 +170,9 @@ fn nothing_answered_is_lost_and_no_approval_runs_twice() {
             );
             assert_eq!(owner.state(&id), if approves { ApprovalState::Approved } else { ApprovalState::Refused });
         }
-        // This reads the whole log, in which a fault stays, so a long run does it less often.
+        // These read the whole log, in which a fault stays, so a long run does them less often.
         if left % kills.div_ceil(10) == 0 {
+            daemon.run(&["audit", "verify"]).assert_exit(0);
             assert_each_approval_opens_once(&daemon);
         }
         for (id, ship) in asks {

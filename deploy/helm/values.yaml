@@ -1,4 +1,4 @@
-# docs/deployment.md describes each value. Secrets are named here, and never given.
+# Secrets are named here, and never given.
 image:
   repository: askfirst
   # The chart's appVersion, if empty.
@@ -10,9 +10,11 @@ image:
 
 replicas: 1
 
+# Where people reach the inbox, as in https://askfirst.example.com.
 publicUrl: ""
 # "[::]" in an IPv6 cluster.
 listenHost: 0.0.0.0
+# The grace period is 15 s longer.
 shutdownDelaySeconds: 5
 
 policy:
@@ -28,6 +30,7 @@ policy:
 database:
   # Has the key url. It is also mounted at /etc/askfirst/database, for the certificates that the URL names.
   secret: askfirst-database
+  # The same as the sidecars' ASKFIRST_NAMESPACE.
   namespace: default
   connections: 4
 
@@ -35,6 +38,7 @@ database:
 tokenSecret: askfirst
 # Its keys become variables, for the policy's channels.
 channelSecret: ""
+# More variables, such as the daemon's other flags or OTEL_*.
 env: []
 
 # The provider and its groups are in the policy's [oidc].
@@ -47,11 +51,12 @@ sso:
 extraCaSecret: ""
 
 tls:
-  # Has the keys tls.crt and tls.key.
+  # Has the keys tls.crt and tls.key. With it, tell your Ingress controller that the backend is HTTPS.
   secret: ""
-  # Has the key ca.crt. Reviewers must then show a certificate.
+  # Has the key ca.crt. Every client, an Ingress controller too, must then show a certificate.
   clientCaSecret: ""
 
+# An Ingress for the host of publicUrl, which must be https. It must not buffer /events.
 ingress:
   enabled: false
   className: ""
@@ -60,10 +65,11 @@ ingress:
 
 networkPolicy:
   enabled: true
-  # NetworkPolicy peers. An empty list admits nobody.
+  # The NetworkPolicy peers that reach ports 7411 and 7412. An empty list admits nobody.
   reviewersFrom: []
   metricsFrom: []
-  # NetworkPolicy egress rules. With any, all else but DNS is refused.
+  # NetworkPolicy egress rules. With any, all else but DNS is refused, so list the database, the channels, the
+  # identity provider and the collector.
   egress: []
 
 serviceMonitor:
@@ -80,6 +86,7 @@ serviceAccount:
   # If empty, the Deployment's name with `create`, and else the namespace's default account.
   name: ""
   annotations: {}
+  # The inbox itself never calls the Kubernetes API.
   automountToken: false
 
 resources:
@@ -98,11 +105,13 @@ tolerations: []
 affinity: {}
 topologySpreadConstraints: []
 priorityClassName: ""
-# Each key replaces the chart's own.
+# Each key replaces the chart's own. The user, the group and fsGroup are 65532.
 podSecurityContext: {}
 securityContext: {}
 
 extraInitContainers: []
+# These share the inbox's loopback, where they can ask as any agent that has no token.
 extraContainers: []
 extraVolumes: []
+# These are mounted in the inbox's container.
 extraVolumeMounts: []

@@ -139,7 +139,7 @@ fn lines_that_a_crash_kept_from_the_log_are_written_at_the_next_start_and_no_oth
 fn nothing_answered_is_lost_and_no_approval_runs_twice() {
     let limit = format!("id = 'b'\ntools = ['refund']\nsum = 'amount'\nmax = {BUDGET}\neffect = 'deny'");
     let mut daemon = Daemon::start_with(
-        format!("allowed_tools = ['lookup', 'refund']\n[[limit]]\n{limit}"),
+        format!("allowed_tools = ['lookup', 'refund']\napproval.timeout = '1d'\n[[limit]]\n{limit}"),
         &["--audit-file-size=64KiB", "--audit-files=100000"],
     );
     let (told, mut random) = (Mutex::<Told>::default(), fastrand::Rng::with_seed(9));

@@ -1,18 +1,19 @@
 //! GateService as JSON. Each request becomes the RPC's own message, and goes to the service that answers gRPC.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
-    body::{Body, to_bytes},
+    body::{Body, Bytes},
     extract::Request,
     http::StatusCode,
     middleware::{self, Next},
     routing::{MethodRouter, get, post},
 };
-use http_body_util::LengthLimitError;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::{Serialize, de::DeserializeOwned};
-use tonic::{Extensions, Status, metadata::MetadataMap};
+use tokio::time::timeout;
+use tonic::{Code, Extensions, Status, metadata::MetadataMap};
 
 use super::reply::{Failure, Reply, openapi, respond};
 use crate::{
@@ -25,6 +26,7 @@ use crate::{
 };
 
 const LONGEST_UPLOAD: Duration = Duration::from_secs(60);
+const LONGEST_DISCARD: Duration = Duration::from_secs(20);
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn router<G: GateService>(gate: &Arc<G>, most_bytes: usize, allowed_hosts: Arc<[String]>) -> Router {
@@ -97,20 +99,34 @@ where
     })
 }
 
-async fn read<T: DeserializeOwned + Send + 'static>(body: Body, most_bytes: usize) -> Result<T, Failure> {
+async fn receive(mut body: Body, most_bytes: usize) -> Result<Bytes, Failure> {
     let late = |_| Failure::with_status(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time");
-    let bytes =
-        tokio::time::timeout(LONGEST_UPLOAD, to_bytes(body, most_bytes)).await.map_err(late)?.map_err(|error| {
-            if std::iter::successors(error.source(), |cause| (*cause).source())
-                .any(|cause| cause.is::<LengthLimitError>())
-            {
-                return Failure::with_status(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    "the body is larger than `--max-request-size`",
-                );
-            }
-            Status::try_from_error(error.into()).unwrap_or_else(|_| invalid("the body is cut short")).into()
-        })?;
+    let error = match timeout(LONGEST_UPLOAD, Limited::new(&mut body, most_bytes).collect()).await.map_err(late)? {
+        Ok(whole) => return Ok(whole.to_bytes()),
+        Err(error) => error,
+    };
+    let _ = timeout(LONGEST_DISCARD, discard(body)).await;
+    if error.is::<LengthLimitError>() {
+        return Err(Failure::with_status(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "the body is larger than `--max-request-size`",
+        ));
+    }
+    Err(Status::try_from_error(error).unwrap_or_else(|_| invalid("the body is cut short")).into())
+}
+
+/// Reads the rest of a refused body. A client that is still sending would otherwise get a reset, and not the refusal.
+async fn discard(mut body: Body) {
+    let is_for_size = |status: Status| matches!(status.code(), Code::OutOfRange | Code::ResourceExhausted);
+    while let Some(frame) = body.frame().await {
+        if frame.is_err_and(|error| !Status::try_from_error(error.into()).is_ok_and(is_for_size)) {
+            break;
+        }
+    }
+}
+
+async fn read<T: DeserializeOwned + Send + 'static>(body: Body, most_bytes: usize) -> Result<T, Failure> {
+    let bytes = receive(body, most_bytes).await?;
     let parse = |json: &[u8]| match json.strip_prefix(BYTE_ORDER_MARK).unwrap_or(json).trim_ascii_start() {
         // serde would take a list for the fields in their order.
         object @ [b'{', ..] => serde_json::from_slice(object).map_err(|error| error.to_string()),

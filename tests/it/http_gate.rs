@@ -122,3 +122,16 @@ fn a_tool_is_always_denied_only_if_nothing_could_save_a_call() {
     daemon.reload(&format!("mode = 'shadow'\n{policy}"));
     assert_eq!(always_denied(), "");
 }
+
+#[test]
+fn a_client_that_sends_its_whole_body_first_gets_the_refusal() {
+    let daemon = Daemon::start_with(POLICY, &["--max-request-size=1MiB", "--max-parsed-size=128KiB"]);
+    let text = "x".repeat(8 << 20);
+    for (rows, flag) in [(0, "--max-request-size"), (2000, "--max-parsed-size")] {
+        let rows = "{},".repeat(rows);
+        let body = format!(r#"{{"tool": "lookup", "arguments": {{"rows": [{rows}"{text}"]}}}}"#);
+        let (status, answer) = post(&daemon, "check", body);
+        assert_eq!(status, 413);
+        assert_mentions(&answer.to_string(), &[flag]);
+    }
+}

@@ -117,7 +117,7 @@ def deploy(address: str, session: str, arguments: Object) -> Object:
 
 def test_the_memory_limit_holds_under_load(namespace: Namespace) -> None:
     start_example(namespace)
-    too_many, most = ({"rows": [{"a": 1}] * count} for count in [400_000, 22_000])
+    too_many, most = {"rows": [{"a": "b" * 29}] * 100_000}, {"rows": [{"a": 1}] * 22_000}
     text = {"notes": "One more sentence of the release notes. " * 250_000}
     with ThreadPoolExecutor(12) as pool, namespace.forwarded(7410) as gate, namespace.reviewer() as reviewer:
         refused = list(pool.map(lambda number: deploy(gate, f"refused-{number}", too_many), range(8)))

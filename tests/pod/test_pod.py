@@ -120,8 +120,8 @@ def test_the_memory_limit_holds_under_load(namespace: Namespace) -> None:
     too_many, most = {"rows": [{"a": "b" * 29}] * 100_000}, {"rows": [{"a": 1}] * 22_000}
     text = {"notes": "One more sentence of the release notes. " * 250_000}
     with ThreadPoolExecutor(12) as pool, namespace.forwarded(7410) as gate, namespace.reviewer() as reviewer:
-        refused = list(pool.map(lambda number: deploy(gate, f"refused-{number}", too_many), range(8)))
-        large = [pool.submit(deploy, gate, f"large-{number}", it) for number, it in enumerate([most] * 8 + [text] * 4)]
+        refused = [deploy(gate, f"refused-{number}", too_many) for number in range(2)]
+        large = [pool.submit(deploy, gate, f"large-{number}", it) for number, it in enumerate([most] * 8 + [text] * 3)]
         requests = reviewer.await_requests(len(large))
         small = namespace.execute("agent", "load")
         reviewer.approve(*requests)

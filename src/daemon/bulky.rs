@@ -3,7 +3,7 @@
 use std::{convert::Infallible, future::poll_fn, task::Poll};
 
 use http_body_util::BodyExt;
-use hyper::{Response, body::Body as _};
+use hyper::{Response, StatusCode, body::Body as _};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Status, body::Body, codegen::BoxFuture};
@@ -25,7 +25,7 @@ pub async fn answer(mut answering: Answering, share: &Share, background: Option<
         Ok(answer) => answer,
         Err(background) => {
             let moved = AbortOnDropHandle::new(background.spawn(encoded(answering)));
-            moved.await.unwrap_or_else(|_| Status::internal("the request could not be judged").into_http())
+            moved.await.unwrap_or_else(|_| failure(Status::internal("the request could not be judged")))
         }
     }
 }
@@ -37,5 +37,12 @@ async fn encoded(answering: Answering) -> Response<Body> {
         return answer;
     }
     let (head, body) = answer.into_parts();
-    body.collect().await.map_or_else(Status::into_http, |whole| Response::from_parts(head, Body::new(whole)))
+    body.collect().await.map_or_else(failure, |whole| Response::from_parts(head, Body::new(whole)))
+}
+
+/// gRPC sends its errors with status 200, which an agent that asked over plain HTTP would take for an allow.
+fn failure(status: Status) -> Response<Body> {
+    let mut answer = status.into_http();
+    *answer.status_mut() = StatusCode::INTERNAL_SERVER_ERROR;
+    answer
 }

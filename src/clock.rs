@@ -1,5 +1,7 @@
 //! The process's clock. It goes at a steady pace, and follows a jump of the system's clock only when it is told to, so
 //! that stored deadlines can move with it.
+//!
+//! A jump while the daemon is stopped counts as time that passed.
 
 use std::{
     sync::{

@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 // A unit is about 20 ns of an optimised build.
 pub const REQUEST_BYTE: usize = 2;
+pub const STORED_BYTE: usize = 1;
 pub const JSON_VALUE: usize = 20;
 pub const CODE_BYTE: usize = 8;
 pub const OPERATION: usize = 100;

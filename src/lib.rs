@@ -1,6 +1,7 @@
 //! askfirst is a policy sidecar for AI agents. Its interfaces are the gRPC services, the policy file and the command
 //! line; this library only holds the program. docs/architecture.md describes its layers.
 
+mod allocator;
 mod analysis;
 mod api;
 mod audit;

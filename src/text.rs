@@ -10,7 +10,8 @@ use crate::{detect::mask_sensitive, pattern::built_in_regex};
 /// Characters that move the cursor, reorder text or take no room.
 static HIDDEN: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}--[ ]]"));
 
-fn is_plain(text: &str) -> bool {
+/// Whether the text is all printable ASCII.
+pub fn is_plain(text: &str) -> bool {
     text.bytes().fold(true, |plain, byte| plain & (b' '..=b'~').contains(&byte))
 }
 

@@ -3,10 +3,11 @@
 use std::{env, time::Instant};
 
 use anyhow::{Context, Result, ensure};
-use reqwest::{Client, header, redirect};
+use reqwest::{Client, header};
 
 use crate::{
     load::{median, micros},
+    protocol::http_client,
     server::{Server, TOKEN},
     workload::Rules,
 };
@@ -43,10 +44,7 @@ pub async fn run() -> Result<()> {
 
 impl Inbox {
     async fn with(decisions: usize, flags: &[&str]) -> Result<Self> {
-        #[expect(deprecated, reason = "the daemon is built with ring")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let (rules, client) =
-            (Rules::new(20), Client::builder().no_proxy().redirect(redirect::Policy::none()).build()?);
+        let (rules, client) = (Rules::new(20), http_client()?);
         let denied: Vec<_> = rules.calls().into_iter().filter(|call| !call.is_allowed).collect();
         let server = Server::askfirst(&rules.toml(), &denied, flags).await?;
         let sign_in = client.post(format!("http://{}/sign-in", server.second_address)).body(format!("token={TOKEN}"));

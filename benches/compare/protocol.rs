@@ -37,6 +37,14 @@ pub struct Connection {
     sender: Sender,
 }
 
+/// This is for requests whose own cost is not measured.
+pub fn http_client() -> Result<reqwest::Client> {
+    #[expect(deprecated, reason = "the daemon is built with ring")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let plain = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+    Ok(plain.redirect(reqwest::redirect::Policy::none()).build()?)
+}
+
 pub fn gate_request(Call { tool, command, session, .. }: &Call) -> pb::CheckToolCallRequest {
     let (tool, session, arguments_json) = (tool.clone(), session.clone(), json!({"command": command}).to_string());
     let (agent, cwd, home) = ("bench".into(), CWD.into(), HOME.into());

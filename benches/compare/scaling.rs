@@ -27,7 +27,7 @@ const SHAPES: [(&str, &str, &str, usize); 14] = [
     ("run", "shell", "echo «a»", 1_000_000),
     ("run", "shell", "«ls;»", 19_000),
     ("run", "shell", "cat «a »", 19_000),
-    ("run", "shell", "«a »", 130_000),
+    ("run", "shell", "«a »", 85_000),
     ("run", "shell", "«ls && »ls", 900),
     ("run", "shell", "cat <<'E'\n«a line\n»E", 60_000),
     ("run", "shell", "«( »ls« )»", 30_000),

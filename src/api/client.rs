@@ -92,28 +92,39 @@ impl Client {
         Ok(reply.approval.unwrap_or_default())
     }
 
-    /// The oldest comes first.
+    /// Visits approvals a page at a time, oldest first, since they may not fit in memory together. Some may be abridged.
     pub fn approvals(
         &self,
         state: proto::ApprovalState,
         agent: Option<&str>,
         session: Option<&str>,
-    ) -> anyhow::Result<Vec<proto::Approval>> {
-        let listed = all_pages(|page_token| {
+        visit: impl FnMut(proto::Approval) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let read = |page_token| {
             let (agent, session) = (agent.unwrap_or_default().into(), session.unwrap_or_default().into());
             let request =
                 proto::ListApprovalsRequest { state: state.into(), agent, session, page_size: PAGE_SIZE, page_token };
             self.ask(self.reviews().list_approvals(request)).map(|page| (page.approvals, page.next_page_token))
-        });
-        listed?.into_iter().map(|it| if it.abridged { self.approval(&it.id) } else { Ok(it) }).collect()
+        };
+        visit_pages(read, visit)
+    }
+
+    pub fn whole(&self, listed: proto::Approval) -> anyhow::Result<proto::Approval> {
+        if listed.abridged { self.approval(&listed.id) } else { Ok(listed) }
     }
 
     pub fn grants(&self, agent: Option<&str>, session: Option<&str>) -> anyhow::Result<Vec<proto::Grant>> {
-        all_pages(|page_token| {
+        let read = |page_token| {
             let (agent, session) = (agent.unwrap_or_default().into(), session.unwrap_or_default().into());
             let request = proto::ListGrantsRequest { agent, session, page_size: PAGE_SIZE, page_token };
             self.ask(self.reviews().list_grants(request)).map(|page| (page.grants, page.next_page_token))
-        })
+        };
+        let mut grants = Vec::new();
+        visit_pages(read, |grant| {
+            grants.push(grant);
+            Ok(())
+        })?;
+        Ok(grants)
     }
 
     /// Makes an RPC that waits for no person.
@@ -139,14 +150,19 @@ impl Client {
 }
 
 /// `read` takes a page's token, and gives its items and the next page's token.
-fn all_pages<T>(read: impl Fn(String) -> anyhow::Result<(Vec<T>, String)>) -> anyhow::Result<Vec<T>> {
-    let (mut all, mut token) = read(String::new())?;
-    while !token.is_empty() {
+fn visit_pages<T>(
+    read: impl Fn(String) -> anyhow::Result<(Vec<T>, String)>,
+    mut visit: impl FnMut(T) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    let mut token = String::new();
+    loop {
         let (items, next) = read(token)?;
-        all.extend(items);
+        items.into_iter().try_for_each(&mut visit)?;
+        if next.is_empty() {
+            return Ok(());
+        }
         token = next;
     }
-    Ok(all)
 }
 
 fn tls_settings() -> anyhow::Result<ClientTlsConfig> {

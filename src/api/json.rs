@@ -1,8 +1,9 @@
 //! Messages as the JSON API and `--json` write them.
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::{Value, json, value::RawValue};
 
-use super::proto::{self, approval::Subject};
+use super::proto::{self, approval::Subject as WireSubject};
 use crate::call::{parse_object, parse_value};
 
 /// An enum's value in lower case, without its prefix.
@@ -25,7 +26,66 @@ pub fn time(time: Option<prost_types::Timestamp>) -> Value {
     time.map(|time| time.to_string()).into()
 }
 
-pub fn approval(approval: &proto::Approval) -> Value {
+/// JSON text that is written as it stands, since it can take many times its size once it is parsed.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Text<'a> {
+    Json(&'a RawValue),
+    Other(Option<&'a str>),
+}
+
+impl<'a> Text<'a> {
+    /// Empty text is null.
+    fn value(text: &'a str) -> Self {
+        serde_json::from_str(text).map_or(Self::Other(Some(text).filter(|text| !text.is_empty())), Self::Json)
+    }
+
+    fn object(text: &'a str) -> Self {
+        Self::value(if text.is_empty() { "{}" } else { text })
+    }
+}
+
+#[derive(Serialize)]
+pub struct Approval<'a> {
+    #[serde(flatten)]
+    rest: Value,
+    #[serde(flatten)]
+    subject: Subject<'a>,
+    effective_arguments: Text<'a>,
+    result: Text<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Subject<'a> {
+    Call(Option<Call<'a>>),
+    Plan(Plan<'a>),
+    Question(Value),
+}
+
+#[derive(Serialize)]
+struct Call<'a> {
+    #[serde(flatten)]
+    rest: Value,
+    arguments: Text<'a>,
+}
+
+#[derive(Serialize)]
+struct Plan<'a> {
+    #[serde(flatten)]
+    rest: Value,
+    steps: Vec<Step<'a>>,
+}
+
+#[derive(Serialize)]
+struct Step<'a> {
+    #[serde(flatten)]
+    rest: Value,
+    arguments: Text<'a>,
+    changed_arguments: Text<'a>,
+}
+
+pub fn approval(approval: &proto::Approval) -> Approval<'_> {
     let route = |route: &proto::Route| json!({"name": route.name, "reviewers": route.reviewers, "quorum": route.quorum, "escalated": route.escalated});
     let edit =
         |edit: &proto::Edit| json!({"reviewer": edit.reviewer, "revision": edit.revision, "time": time(edit.time)});
@@ -33,16 +93,15 @@ pub fn approval(approval: &proto::Approval) -> Value {
         let (verdict, cause) = (word(outcome.verdict().as_str_name()), word(outcome.cause().as_str_name()));
         json!({"verdict": verdict, "cause": cause, "reason": outcome.reason, "time": time(outcome.time)})
     };
-    let (kind, subject) = match &approval.subject {
-        Some(Subject::Call(subject)) => ("call", call(subject)),
-        Some(Subject::Plan(subject)) => ("plan", plan(subject, &approval.steps)),
-        Some(Subject::Question(subject)) => ("question", question(subject)),
-        None => ("call", Value::Null),
+    let subject = match &approval.subject {
+        Some(WireSubject::Call(subject)) => Subject::Call(Some(call(subject))),
+        Some(WireSubject::Plan(subject)) => Subject::Plan(plan(subject, &approval.steps)),
+        Some(WireSubject::Question(subject)) => Subject::Question(question(subject)),
+        None => Subject::Call(None),
     };
-    json!({
+    let rest = json!({
         "id": approval.id,
         "state": word(approval.state().as_str_name()),
-        kind: subject,
         "risk": word(approval.risk().as_str_name()),
         "warning": Some(&approval.warning).filter(|warning| !warning.is_empty()),
         "reason": approval.reason,
@@ -52,11 +111,9 @@ pub fn approval(approval: &proto::Approval) -> Value {
         "create_time": time(approval.create_time),
         "expire_time": time(approval.expire_time),
         "collect_time": time(approval.collect_time),
-        "effective_arguments": object(&approval.effective_arguments_json),
         "revision": approval.revision,
         "fields": approval.fields.iter().map(field).collect::<Vec<_>>(),
         "external": approval.external,
-        "result": value(&approval.result_json),
         "routes": approval.routes.iter().map(route).collect::<Vec<_>>(),
         "edits": approval.edits.iter().map(edit).collect::<Vec<_>>(),
         "outcome": approval.outcome.as_ref().map(outcome),
@@ -64,7 +121,9 @@ pub fn approval(approval: &proto::Approval) -> Value {
         "released_by": approval.released_by,
         "refused_before": approval.refused_before.as_ref().map(vote),
         "can_answer": approval.can_answer,
-    })
+    });
+    let effective_arguments = Text::object(&approval.effective_arguments_json);
+    Approval { rest, subject, effective_arguments, result: Text::value(&approval.result_json) }
 }
 
 pub fn stored_decision(decision: &proto::Decision) -> Value {
@@ -114,24 +173,23 @@ fn field(field: &proto::Field) -> Value {
     })
 }
 
-fn plan(plan: &proto::CheckPlanRequest, judgements: &[proto::StepJudgement]) -> Value {
-    let step = |(index, step): (usize, &proto::PlanStep)| {
+fn plan<'a>(plan: &'a proto::CheckPlanRequest, judgements: &'a [proto::StepJudgement]) -> Plan<'a> {
+    let step = |(index, step): (usize, &'a proto::PlanStep)| {
         let judged = judgements.get(index);
-        json!({
+        let rest = json!({
             "description": step.description,
             "tool": step.tool,
             "server": step.server,
-            "arguments": object(&step.arguments_json),
-            "changed_arguments": judged.map(|judged| value(&judged.arguments_json)),
             "open_arguments": step.open_arguments,
             "effect": judged.map(|judged| word(judged.effect().as_str_name())),
             "risk": judged.map(|judged| word(judged.risk().as_str_name())),
             "reason": judged.map(|judged| &judged.reason),
-        })
+        });
+        let changed_arguments = Text::value(judged.map_or("", |judged| &judged.arguments_json));
+        Step { rest, arguments: Text::object(&step.arguments_json), changed_arguments }
     };
-    json!({
+    let rest = json!({
         "title": plan.title,
-        "steps": plan.steps.iter().enumerate().map(step).collect::<Vec<_>>(),
         "agent": plan.agent,
         "session": plan.session,
         "user": plan.user,
@@ -139,18 +197,18 @@ fn plan(plan: &proto::CheckPlanRequest, judgements: &[proto::StepJudgement]) -> 
         "workspace": plan.workspace,
         "home": plan.home,
         "context": plan.context,
-    })
+    });
+    Plan { rest, steps: plan.steps.iter().enumerate().map(step).collect() }
 }
 
 fn question(question: &proto::AskHumanRequest) -> Value {
     json!({"prompt": question.prompt, "agent": question.agent, "session": question.session, "user": question.user})
 }
 
-fn call(call: &proto::CheckToolCallRequest) -> Value {
-    json!({
+fn call(call: &proto::CheckToolCallRequest) -> Call<'_> {
+    let rest = json!({
         "tool": call.tool,
         "server": call.server,
-        "arguments": object(&call.arguments_json),
         "agent": call.agent,
         "session": call.session,
         "user": call.user,
@@ -160,5 +218,6 @@ fn call(call: &proto::CheckToolCallRequest) -> Value {
         "call_id": call.call_id,
         "note": call.note,
         "context": call.context,
-    })
+    });
+    Call { rest, arguments: Text::object(&call.arguments_json) }
 }

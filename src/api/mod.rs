@@ -112,7 +112,7 @@ impl From<Error> for Status {
             Error::Stale(_) | Error::FellBehind => Self::aborted(message),
             Error::Full(_) => Self::resource_exhausted(message),
             Error::Store(_) | Error::Audit(_) | Error::NoRoomInLog(_) => Self::unavailable(message),
-            Error::Internal => Self::internal(message),
+            Error::Costly | Error::Internal => Self::internal(message),
         }
     }
 }

@@ -1,4 +1,8 @@
 //! Drops the log's oldest files, and keeps what they say of people's decisions in smaller files beside them.
+//!
+//! Votes, edits, grants, overrides and resets are always kept. Other lines about approvals are kept only while there
+//! is room, since an agent can open approvals without end. A kept file goes at the first rotation after its retention.
+//! `tail` and `stats` read kept files too.
 
 use std::{
     fs,

@@ -28,11 +28,17 @@ pub enum JsonError {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "the request has so many objects and values that it would take over {0} of memory (--max-parsed-size); \
-     send it in parts, or as one string"
-)]
-pub struct TooManyValues(ByteSize);
+pub enum TooLarge {
+    #[error(
+        "the request has so many objects and values that it would take over {0} of memory (--max-parsed-size); \
+         send it in parts, or as one string"
+    )]
+    Values(ByteSize),
+    #[error(
+        "the request has over {0} of text beside its arguments (--max-parsed-size, of which that is a quarter); shorten it"
+    )]
+    OtherText(ByteSize),
+}
 
 /// Empty text is an empty object.
 pub fn parse_object(text: &str, max_depth: usize) -> Result<Arguments, JsonError> {
@@ -89,14 +95,20 @@ pub struct JsonLimits {
 
 impl JsonLimits {
     /// Fails if these texts would take too much memory together. It parses none of them.
-    pub fn admit<'a>(self, texts: impl IntoIterator<Item = &'a String, IntoIter: Clone>) -> Result<(), TooManyValues> {
+    pub fn admit<'a>(self, texts: impl IntoIterator<Item = &'a String, IntoIter: Clone>) -> Result<(), TooLarge> {
         let texts = texts.into_iter();
         let is_short = texts.clone().map(String::len).sum::<usize>() <= self.parsed_bytes / OBJECT_SIZE;
         if is_short { Ok(()) } else { self.admit_size(structure_size(texts.flat_map(|text| outside_strings(text)))) }
     }
 
-    pub fn admit_size(self, bytes: usize) -> Result<(), TooManyValues> {
-        if bytes <= self.parsed_bytes { Ok(()) } else { Err(TooManyValues(ByteSize(self.parsed_bytes as u64))) }
+    pub fn admit_size(self, bytes: usize) -> Result<(), TooLarge> {
+        if bytes <= self.parsed_bytes { Ok(()) } else { Err(TooLarge::Values(ByteSize(self.parsed_bytes as u64))) }
+    }
+
+    /// Text that does not come as JSON can be six times as long once it is stored as JSON.
+    pub fn admit_other_text(self, bytes: usize) -> Result<(), TooLarge> {
+        let most = self.parsed_bytes / 4;
+        if bytes <= most { Ok(()) } else { Err(TooLarge::OtherText(ByteSize(most as u64))) }
     }
 }
 

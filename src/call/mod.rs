@@ -15,7 +15,7 @@ pub use argument_path::{ArgumentPath, Found, same_but_for_case};
 pub use edit::Edit;
 pub use field::{Choice, Field, FieldType, check_fields, check_values};
 pub use json::{
-    Arguments, JsonError, JsonLimits, Quotes, TooManyValues, canonical, parse_object, parse_value, structure_size,
+    Arguments, JsonError, JsonLimits, Quotes, TooLarge, canonical, parse_object, parse_value, structure_size,
 };
 pub use number::{compare_numbers, plain_decimal, strict_decimal};
 pub use offered::OfferedTool;

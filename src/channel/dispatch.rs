@@ -10,7 +10,7 @@ use url::Url;
 
 use super::{Failure, Message, Sending, channel_for};
 use crate::{
-    engine::{Engine, Error, Role},
+    engine::{Engine, Error, Role, keeping_turn},
     model::{Approval, Attempt, Delivery, Notice, line::LoggedSubject, view::View},
     policy::ChannelSettings,
 };
@@ -89,10 +89,12 @@ impl Sender {
     /// Returns how long the channel must pause.
     async fn deliver(&self, delivery: Delivery) -> Result<Duration, Error> {
         let Some(notice) = delivery.queue.front().cloned() else { return Ok(SHORTEST_PAUSE) };
-        let Some(approval) = self.engine.approval_to_deliver(delivery.clone()).await? else {
-            return Ok(Duration::ZERO);
-        };
-        let attempt = match self.prepare(approval, &notice, delivery.receipt.as_deref()) {
+        let prepared = keeping_turn(async {
+            let approval = self.engine.approval_to_deliver(delivery.clone()).await;
+            approval.map(|found| found.map(|approval| self.prepare(approval, &notice, delivery.receipt.as_deref())))
+        });
+        let Some(sending) = prepared.await? else { return Ok(Duration::ZERO) };
+        let attempt = match sending {
             Some(sending) => self.send(sending).await,
             None => Attempt::Abandoned,
         };

@@ -137,8 +137,13 @@ impl Selection {
         if !self.all {
             return Ok(self.ids.iter().map(|id| (id.clone(), self.revision.unwrap_or(0))).collect());
         }
-        let pending = client.approvals(ApprovalState::Pending, self.agent.as_deref(), self.session.as_deref())?;
-        Ok(pending.into_iter().filter(|it| it.can_answer).map(|it| (it.id, it.revision)).collect())
+        let mut requests = Vec::new();
+        client.approvals(ApprovalState::Pending, self.agent.as_deref(), self.session.as_deref(), |listed| {
+            let approval = client.whole(listed)?;
+            requests.extend(approval.can_answer.then_some((approval.id, approval.revision)));
+            Ok(())
+        })?;
+        Ok(requests)
     }
 
     /// Each request stands alone: one that fails does not stop the others.
@@ -187,8 +192,10 @@ fn report(client: &Client, resolution: &proto::Resolution, as_json: bool) -> std
     let mut output = anstream::stdout();
     // The answer has counted, so a failure to read more about it is no failure of the command.
     if as_json {
-        let approval = client.approval(id).map(|approval| json::approval(&approval));
-        json::print(&approval.unwrap_or_else(|_| json!({"id": id, "state": state})))
+        match client.approval(id) {
+            Ok(approval) => json::print(&json::approval(&approval)),
+            Err(_) => json::print(&json!({"id": id, "state": state})),
+        }
     } else if resolution.state() == ApprovalState::Pending {
         let approval = client.approval(id).unwrap_or_default();
         let shortfall = panel::unvoted(&approval).map_or_else(

@@ -1,6 +1,10 @@
 //! `askfirst approvals` lists, shows and answers requests, for scripts.
 
-use std::{collections::BTreeMap, io::Write, process::ExitCode};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use clap::Subcommand;
 
@@ -13,6 +17,7 @@ use super::{
     target::ReviewTarget,
 };
 use crate::{
+    allocator::HighUse,
     api::{
         proto::{self, ApprovalState},
         read_view,
@@ -68,14 +73,19 @@ enum States {
 }
 
 pub fn run(args: Args) -> Outcome {
+    // In a pod, this command runs within the daemon's memory limit.
+    let _high_use = HighUse::start();
     let client = args.target.connect()?;
     match args.action {
         Action::List(filter) => {
-            let summary = |approval: &proto::Approval| match read_view(approval.clone()) {
-                Ok(view) => panel::summary(&view),
-                Err(status) => visible(&format!("{}  {}", approval.id, status.message())).into_owned(),
-            };
-            json::print_all(&list(&client, &filter)?, args.json, json::approval, summary, "No requests.")?;
+            let mut is_empty = true;
+            list(&client, &filter, |listed| {
+                is_empty = false;
+                Ok(print_line(client.whole(listed)?, args.json)?)
+            })?;
+            if is_empty && !args.json {
+                anstream::eprintln!("No requests.");
+            }
         }
         Action::Show { id } => {
             let approval = client.approval(&id)?;
@@ -91,25 +101,42 @@ pub fn run(args: Args) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(client: &Client, filter: &Filter) -> anyhow::Result<Vec<proto::Approval>> {
+fn print_line(approval: proto::Approval, as_json: bool) -> io::Result<()> {
+    if as_json {
+        return json::print(&json::approval(&approval));
+    }
+    let id = approval.id.clone();
+    match read_view(approval) {
+        Ok(view) => writeln!(anstream::stdout(), "{}", panel::summary(&view)),
+        Err(status) => writeln!(anstream::stdout(), "{}", visible(&format!("{id}  {}", status.message()))),
+    }
+}
+
+fn list(
+    client: &Client,
+    filter: &Filter,
+    visit: impl FnMut(proto::Approval) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     use ApprovalState::{Approved, Cancelled, Expired, Pending, Refused};
-    let list = |state| client.approvals(state, filter.agent.as_deref(), filter.session.as_deref());
-    match filter.state {
-        States::Pending => list(Pending),
-        States::Approved => list(Approved),
-        States::Refused => list(Refused),
-        States::Expired => list(Expired),
-        States::Cancelled => list(Cancelled),
+    let (agent, session) = (filter.agent.as_deref(), filter.session.as_deref());
+    let state = match filter.state {
+        States::Pending => Pending,
+        States::Approved => Approved,
+        States::Refused => Refused,
+        States::Expired => Expired,
+        States::Cancelled => Cancelled,
         States::All => {
             // In the order in which a request passes through them, so one that moves meanwhile is listed once.
             let mut all = BTreeMap::new();
             for state in [Pending, Approved, Refused, Expired, Cancelled] {
-                for approval in list(state)? {
+                client.approvals(state, agent, session, |approval| {
                     let time = approval.create_time.map(|time| (time.seconds, time.nanos));
                     all.insert((time, approval.id.clone()), approval);
-                }
+                    Ok(())
+                })?;
             }
-            Ok(all.into_values().collect())
+            return all.into_values().try_for_each(visit);
         }
-    }
+    };
+    client.approvals(state, agent, session, visit)
 }

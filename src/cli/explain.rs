@@ -70,7 +70,7 @@ pub fn run(args: Args) -> Outcome {
         whole.insert("operations".into(), json!(steps));
         whole.extend((!notes.is_empty()).then(|| ("notes".into(), json!(notes))));
         whole.extend((!evaluations.is_empty()).then(|| ("expressions".into(), json!(evaluations))));
-        json::write_line(&mut output, &whole.into())?;
+        json::write_line(&mut output, &whole)?;
         return Ok(ExitCode::SUCCESS);
     }
     for step in steps {

@@ -2,16 +2,17 @@
 
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 pub use crate::api::json::{approval, object, time, value, word};
 use crate::{model::Decision, text::visible_json};
 
-pub fn write_line(output: &mut impl Write, value: &Value) -> io::Result<()> {
-    writeln!(output, "{}", visible_json(&value.to_string()))
+pub fn write_line(output: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    writeln!(output, "{}", visible_json(&serde_json::to_string(value)?))
 }
 
-pub fn print(value: &Value) -> io::Result<()> {
+pub fn print(value: &impl Serialize) -> io::Result<()> {
     write_line(&mut io::stdout(), value)
 }
 

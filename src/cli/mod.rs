@@ -169,6 +169,8 @@ impl Command {
 }
 
 fn review(target: &target::ReviewTarget) -> Outcome {
+    // In a pod, this command runs within the daemon's memory limit.
+    let _high_use = crate::allocator::HighUse::start();
     anyhow::ensure!(console::has_terminal(), "`askfirst review` needs a terminal; scripts use `askfirst approvals`");
     console::run(&target.connect()?, &console::Screen::default())?;
     Ok(ExitCode::SUCCESS)

@@ -14,8 +14,8 @@ use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use parking_lot::Mutex;
 use tonic::Status;
 
-use super::allocator;
 use crate::{
+    allocator::HighUse,
     api::Entries,
     call::JsonLimits,
     engine::{Error, REQUEST_OVERHEAD},
@@ -23,17 +23,23 @@ use crate::{
 
 /// So much of each request is ordinary, and the rest is large.
 const ORDINARY_BYTES: usize = REQUEST_OVERHEAD + (16 << 10);
+/// The same for a reviewer's answer, so that the inbox's pages open while someone fetches a large approval.
+const ORDINARY_ANSWER_BYTES: usize = 256 << 10;
 /// An open connection takes about so much memory.
-const CONNECTION_BYTES: usize = 20 << 10;
+const CONNECTION_BYTES: usize = 35 << 10;
 /// Calls that wait leave so much for other requests and for connections, or more if there may be more connections.
 const BESIDE_WAITING: usize = 24 << 20;
 /// Large requests leave so much, so that they cannot shut ordinary ones out.
 const BESIDE_LARGE: usize = 8 << 20;
+/// The large request whose turn it is takes several times its size. Each large byte sets aside so many more, up to a bound.
+const WORK_FACTOR: usize = 3;
+const MOST_FOR_WORK: usize = 24 << 20;
 const HIGH_USE: usize = 8 << 20;
 
 pub struct Budget {
     most: Usage,
     used: Mutex<Usage>,
+    high_use: Mutex<Option<HighUse>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,8 +51,17 @@ struct Usage {
 impl Budget {
     pub fn new(large: usize, waiting: usize, connections: usize) -> Arc<Self> {
         let beside = BESIDE_WAITING.max(connections.saturating_mul(CONNECTION_BYTES));
-        let most = Usage { all: large.max(waiting).saturating_add(beside), large };
-        Arc::new(Self { most, used: Mutex::default() })
+        let most = Usage {
+            all: waiting.saturating_add(beside).max(large.saturating_add(MOST_FOR_WORK + BESIDE_WAITING)),
+            large,
+        };
+        Arc::new(Self { most, used: Mutex::default(), high_use: Mutex::default() })
+    }
+
+    fn note_change(&self, before: usize, after: usize) {
+        if (before > HIGH_USE) != (after > HIGH_USE) {
+            *self.high_use.lock() = (after > HIGH_USE).then(HighUse::start);
+        }
     }
 }
 
@@ -67,7 +82,7 @@ impl Share {
     /// A connection always has room, and leaves less for requests.
     pub fn of_connection(budget: &Arc<Budget>) -> Arc<Self> {
         let share = Self::new(budget, true);
-        let _ = share.take(CONNECTION_BYTES);
+        let _ = share.take_beyond(CONNECTION_BYTES, CONNECTION_BYTES);
         share
     }
 
@@ -79,12 +94,23 @@ impl Share {
         self.was_refused.load(Relaxed)
     }
 
+    /// An answer that is larger than the budget takes all of it, so that every approval can be read.
+    pub fn take_for_answer(&self, bytes: usize) -> Result<(), Status> {
+        self.take_beyond(bytes.min(self.budget.most.large), ORDINARY_ANSWER_BYTES)
+    }
+
     fn take(&self, bytes: usize) -> Result<(), Status> {
+        self.take_beyond(bytes, ORDINARY_BYTES)
+    }
+
+    /// What the share has beyond `ordinary` bytes counts as large.
+    fn take_beyond(&self, bytes: usize, ordinary: usize) -> Result<(), Status> {
         let (mut taken, mut used, most) = (self.taken.lock(), self.budget.used.lock(), self.budget.most);
-        let large = (taken.all + bytes).saturating_sub(ORDINARY_BYTES) - taken.large;
+        let large = (taken.all + bytes).saturating_sub(ordinary + taken.large);
+        let needed = used.all + bytes + (used.large + large).saturating_mul(WORK_FACTOR).min(MOST_FOR_WORK);
         let fits = match large {
-            0 => self.is_alone || used.all + bytes <= most.all,
-            _ => used.large + large <= most.large && used.all + bytes <= most.all - BESIDE_LARGE,
+            0 => self.is_alone || needed <= most.all,
+            _ => used.large + large <= most.large && needed <= most.all - BESIDE_LARGE,
         };
         if !fits {
             self.was_refused.store(true, Relaxed);
@@ -92,7 +118,7 @@ impl Share {
                 "too many or too large requests are under way (--max-buffered-size); try again later",
             ));
         }
-        note_change(used.all, used.all + bytes);
+        self.budget.note_change(used.all, used.all + bytes);
         for count in [&mut *taken, &mut *used] {
             count.all += bytes;
             count.large += large;
@@ -104,21 +130,15 @@ impl Share {
 impl Drop for Share {
     fn drop(&mut self) {
         let (taken, mut used) = (self.taken.get_mut(), self.budget.used.lock());
-        note_change(used.all, used.all - taken.all);
+        self.budget.note_change(used.all, used.all - taken.all);
         used.all -= taken.all;
         used.large -= taken.large;
     }
 }
 
-fn note_change(before: usize, after: usize) {
-    if (before > HIGH_USE) != (after > HIGH_USE) {
-        allocator::note_use(after > HIGH_USE);
-    }
-}
-
 pub struct Metered {
     body: Incoming,
-    share: Arc<Share>,
+    pub share: Arc<Share>,
     has_started: bool,
     entries: Option<(Entries, JsonLimits)>,
     entries_size: usize,
@@ -153,7 +173,7 @@ pub fn until_sent(answer: tonic::body::Body, share: Arc<Share>) -> tonic::body::
         }
     }
 
-    if share.taken.lock().large == 0 {
+    if share.bytes() <= ORDINARY_BYTES {
         return answer;
     }
     tonic::body::Body::new(

@@ -2,7 +2,7 @@
 //!
 //! All listeners are bound before any is served, so a daemon that cannot start has answered nobody.
 
-mod allocator;
+mod answers;
 mod bulky;
 mod certificates;
 mod connections;
@@ -50,6 +50,7 @@ pub use self::{
     state_dir::StateDir,
 };
 use crate::{
+    allocator,
     api::Address,
     audit::{Audit, Rotation},
     call::JsonLimits,
@@ -148,12 +149,14 @@ impl Daemon {
 
         let [large, waiting] = [settings.limits.max_buffered_size, settings.limits.max_waiting_size].map(bytes);
         let connections = daemon.most_connections;
-        let budget = || Budget::new(large, waiting, connections);
+        // No call waits at these two, and what agents hold must never keep a reviewer out.
+        let other_budget =
+            || Budget::new((large / 2).max(large.min(engine.settings.max_request_bytes)), 0, connections);
         if let Some(listener) = ops_listener {
             let services = services::for_probes(telemetry.metrics.clone(), &daemon.draining);
-            daemon.serve("probes", listener, services, budget(), foreground);
+            daemon.serve("probes", listener, services, other_budget(), foreground);
         }
-        let agents_budget = budget();
+        let agents_budget = Budget::new(large, waiting, connections);
         for listener in agent_listeners {
             let needs_token = listener.is_exposed() && !settings.insecure_listen;
             let agents = Agents { engine: engine.clone(), telemetry: telemetry.clone(), needs_token };
@@ -166,7 +169,7 @@ impl Daemon {
                 let inbox =
                     Inbox::new(engine.clone(), listener.socket_address(), address.has_tls(), settings.public_url);
                 let services = services::for_reviewers(&engine, &inbox, &daemon.draining).await?;
-                daemon.serve("reviewers", listener, services, budget(), background);
+                daemon.serve("reviewers", listener, services, other_budget(), background);
                 if settings.notify {
                     background.spawn(desktop::notify(engine.clone(), inbox.clone()));
                 }

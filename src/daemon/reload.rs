@@ -1,4 +1,7 @@
 //! Puts an edited policy in force once it is whole, or keeps the last good one.
+//!
+//! A change must stand still for `SETTLE`, unless the file is replaced again and again. A file that stays open for
+//! writing past `LONGEST_WRITE` counts as a failed reload until it is closed.
 
 use std::{
     path::PathBuf,

@@ -1,16 +1,20 @@
 //! What each listener serves.
 
-use std::{convert::Infallible, sync::Arc};
+use std::sync::Arc;
 
 use axum::Router;
-use hyper::{Request, Response, StatusCode, Version, header::CONTENT_TYPE};
+use hyper::{Request, Response, StatusCode, Version};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
-use tonic::{Code, Status, body::Body, codegen::BoxFuture, service::Routes};
+use tonic::{Code, Status, body::Body, service::Routes};
 use tonic_health::ServingStatus;
 use tower_service::Service;
 
-use super::metered::Metered;
+use super::{
+    answers,
+    bulky::{self, Answering},
+    metered::Metered,
+};
 use crate::{
     api::proto::{
         self, admin_service_server::AdminServiceServer, gate_service_server::GateServiceServer,
@@ -34,11 +38,20 @@ pub struct Services {
     engine: Option<Arc<Engine>>,
     /// Where agents' bulky requests go on.
     pub background: Option<Handle>,
+    serves_reviewers: bool,
 }
 
 impl Services {
     /// No service has to be waited for, since they are always ready.
-    pub fn call(&self, mut request: Request<Metered>, peer: Option<Peer>) -> BoxFuture<Response<Body>, Infallible> {
+    pub fn call(&self, request: Request<Metered>, peer: Option<Peer>) -> Answering {
+        if !self.serves_reviewers {
+            return self.route(request, peer);
+        }
+        let (share, only_reads) = (request.body().share.clone(), answers::only_reads(&request));
+        answers::bounded(self.route(request, peer), share, only_reads)
+    }
+
+    fn route(&self, mut request: Request<Metered>, peer: Option<Peer>) -> Answering {
         let is_check = request.uri().path().starts_with("/askfirst.v1.GateService/");
         let is_grpc = is_grpc(&request);
         if let Some(engine) = &self.engine {
@@ -76,8 +89,7 @@ impl Services {
 /// gRPC answers even an unknown path with status 200, which a browser or a script would take for success. A web page
 /// could send its content type, but only over HTTP/1 to a listener without TLS.
 fn is_grpc(request: &Request<Metered>) -> bool {
-    request.version() == Version::HTTP_2
-        && request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/grpc"))
+    request.version() == Version::HTTP_2 && bulky::is_grpc(request.headers())
 }
 
 pub fn for_probes(metrics: Arc<Metrics>, draining: &CancellationToken) -> Services {
@@ -87,6 +99,7 @@ pub fn for_probes(metrics: Arc<Metrics>, draining: &CancellationToken) -> Servic
         web: http::ops::router(draining.clone(), metrics),
         engine: None,
         background: None,
+        serves_reviewers: false,
     }
 }
 
@@ -98,6 +111,7 @@ pub async fn for_proxy(web: Router, draining: &CancellationToken) -> anyhow::Res
         web,
         engine: None,
         background: None,
+        serves_reviewers: false,
     })
 }
 
@@ -118,6 +132,7 @@ pub async fn for_agents(
         web,
         engine: Some(engine),
         background: Some(background.clone()),
+        serves_reviewers: false,
     })
 }
 
@@ -132,7 +147,7 @@ pub async fn for_reviewers(
     let routes = Routes::new(reviews).add_service(AdminServiceServer::new(Admins(engine.clone())));
     let names = &[proto::review_service_server::SERVICE_NAME, proto::admin_service_server::SERVICE_NAME];
     let routes = with_health_and_reflection(routes, names, draining).await?;
-    Ok(Services { gate: None, routes, web, engine: Some(engine.clone()), background: None })
+    Ok(Services { gate: None, routes, web, engine: Some(engine.clone()), background: None, serves_reviewers: true })
 }
 
 async fn with_health_and_reflection(

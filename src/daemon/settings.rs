@@ -203,8 +203,8 @@ pub struct Limits {
     /// Calls held open for a person. More are answered VERDICT_PENDING at once
     #[arg(long, env = "ASKFIRST_MAX_WAITING", value_name = "N", default_value_t = 100_000)]
     pub max_waiting: usize,
-    /// The size of those calls, each counted with 6 KiB more
-    #[arg(long, env = "ASKFIRST_MAX_WAITING_SIZE", value_name = "SIZE", default_value = "64MiB")]
+    /// The size of those calls, each counted with 8 kB more
+    #[arg(long, env = "ASKFIRST_MAX_WAITING_SIZE", value_name = "SIZE", default_value = "80MiB")]
     pub max_waiting_size: ByteSize,
     /// The memory for the objects and values in one request's JSON. Content may take five times as much
     #[arg(long, env = "ASKFIRST_MAX_PARSED_SIZE", value_name = "SIZE", default_value = "16MiB")]
@@ -212,7 +212,7 @@ pub struct Limits {
     /// Connections to each listener. Past it, the idlest is closed
     #[arg(long, env = "ASKFIRST_MAX_CONNECTIONS", value_name = "N", default_value = "1024")]
     pub max_connections: NonZeroUsize,
-    /// The size of the agents' requests under way, and of the reviewers', not counting the first 16 KiB of each
+    /// The size of the agents' requests under way, not counting the first 16 KiB of each. Reviewers' requests, and the responses to them, get half as much
     #[arg(long, env = "ASKFIRST_MAX_BUFFERED_SIZE", value_name = "SIZE", default_value = "64MiB")]
     pub max_buffered_size: ByteSize,
     /// How long an idle session's count is kept

@@ -62,7 +62,7 @@ impl Engine {
                 limits::keep_lengthened(change.tx, &engine.policy.load())?;
                 Ok(change.tx.purge(engine.settings.retention)?)
             });
-            let due = self.commit(|_, change| {
+            let due = self.load_and_commit(|_, change| {
                 let due = change.tx.due_approvals()?;
                 let count = due.len();
                 for mut approval in due {

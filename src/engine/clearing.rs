@@ -91,7 +91,7 @@ impl Engine {
         let mut so_far = Cleared::default();
         loop {
             let part = part.clone();
-            match self.commit(move |_, change| part(change, so_far)).await? {
+            match self.load_and_commit(move |_, change| part(change, so_far)).await? {
                 ControlFlow::Continue(cleared) => so_far = cleared,
                 ControlFlow::Break(cleared) => return Ok(cleared),
             }

@@ -9,7 +9,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Engine, Error, Role};
+use super::{
+    Engine, Error, Role,
+    turns::{in_turn_if_large, within},
+};
 use crate::{
     audit::{self, AuditError, Queued, Reservation},
     call::Digest,
@@ -109,13 +112,34 @@ impl Engine {
         Ok(self.store.transact(read, |value| value).await?)
     }
 
-    /// Runs a function that changes nothing, and returns approvals.
+    /// This is `read` for a function that reads approvals, which may be large.
     pub(super) async fn load<T: Send + 'static>(
         &self,
-        read: impl FnMut(&mut dyn Tx) -> Stored<T> + Send + 'static,
+        read: impl FnMut(&mut dyn Tx) -> Stored<T> + Clone + Send + 'static,
     ) -> Result<T, Error> {
-        let _loading = self.loading.acquire().await;
-        self.read(read).await
+        let attempt = move |limit| {
+            let mut read = read.clone();
+            async move {
+                let _loading = self.loading.acquire().await;
+                self.store.transact(move |tx| within(limit, || Ok(read(tx)?)), |value| value).await
+            }
+        };
+        in_turn_if_large(attempt).await
+    }
+
+    /// This is `commit` for such a function.
+    pub(super) async fn load_and_commit<T: Send + 'static>(
+        self: &Arc<Self>,
+        function: impl FnMut(&Engine, &mut Change) -> Result<T, Error> + Clone + Send + 'static,
+    ) -> Result<T, Error> {
+        let attempt = move |limit| {
+            let mut function = function.clone();
+            async move {
+                let _loading = self.loading.acquire().await;
+                self.commit(move |engine, change| within(limit, || function(engine, change))).await
+            }
+        };
+        in_turn_if_large(attempt).await
     }
 
     /// Keeps all that `function` does, or nothing. It may be run again, so it must act only through its `Change`.

@@ -1,7 +1,7 @@
 //! Why the engine did nothing. After any of these errors, what is stored is as it was, unless a commit's reply was lost.
 
 use crate::{
-    audit::AuditError, call::TooManyValues, model::State, oidc::OidcError, store::StoreError, telemetry::ErrorSource,
+    audit::AuditError, call::TooLarge, model::State, oidc::OidcError, store::StoreError, telemetry::ErrorSource,
     text::quoted,
 };
 
@@ -18,7 +18,7 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     #[error(transparent)]
-    TooLarge(#[from] TooManyValues),
+    TooLarge(#[from] TooLarge),
     #[error("this approval has already ended: it is {0}")]
     Ended(State),
     #[error("this approval is at revision {0}; look at it again before you answer")]
@@ -39,6 +39,9 @@ pub enum Error {
     Audit(#[from] AuditError),
     #[error("the store is unavailable for changes while {0}")]
     NoRoomInLog(AuditError),
+    /// The work has passed its limit on effort, and is to be done again in its turn.
+    #[error("the request has to wait its turn")]
+    Costly,
     #[error("the request could not be judged")]
     Internal,
 }

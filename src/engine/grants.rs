@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{Check, Engine, Error, commit::Change, error::ensure, in_advance, in_turn, sessions};
+use super::{Check, Engine, Error, commit::Change, error::ensure, in_advance, in_turn, keeping_turn, sessions};
 use crate::{
     call::{Call, Subject},
     model::{Approval, Grant, Principal, Release, State, Terms, line::Line},
@@ -92,7 +92,8 @@ impl Engine {
         }
         let engine = self.clone();
         // The task goes on if the reviewer hangs up.
-        if let Ok(Err(error)) = tokio::spawn(async move { engine.release_covered(&grants).await }).await {
+        let task = tokio::spawn(keeping_turn(async move { engine.release_covered(&grants).await }));
+        if let Ok(Err(error)) = task.await {
             tracing::warn!("a new grant has not answered the requests that wait: {error}");
         }
     }

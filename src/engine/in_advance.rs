@@ -1,4 +1,12 @@
 //! Answers that people gave ahead of time: the steps of approved plans, and grants.
+//!
+//! - One that leaves arguments open does not answer what cannot be told.
+//! - For a grant, escalation does not count, and only the voters who chose `remember` do. It takes the narrowest of
+//!   their terms.
+//! - A plan step answers only the reasons to ask that its reviewers saw, and only a call that is rewritten as they saw
+//!   it.
+//! - A remembered exact call is bound to its `links`, `findings` and `context`, and to its folders if the tool has a
+//!   typed path or command.
 
 use crate::{
     call::Call,

@@ -55,7 +55,7 @@ pub use self::{
     settle::Check,
     simulation::{InAdvance, Simulation, load_policy},
     status::Status,
-    turns::in_turn,
+    turns::{in_turn, keeping_turn},
 };
 use self::{
     commit::StoredLines, handover::Handovers, notifier::Notifier, recent::Recent, records::Unsaved,

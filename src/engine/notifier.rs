@@ -10,7 +10,7 @@ use crate::call::Digest;
 
 const MOST_UNREAD: usize = 4096;
 /// A request under way takes about so much memory besides its message.
-pub const REQUEST_OVERHEAD: usize = 6 << 10;
+pub const REQUEST_OVERHEAD: usize = 8000;
 
 /// What watchers are told.
 #[derive(Clone)]

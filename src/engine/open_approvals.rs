@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Announcement, Check, Engine, Error, commit::Change, in_turn};
+use super::{Announcement, Check, Engine, Error, commit::Change, in_turn, keeping_turn};
 use crate::{
     model::{Approval, State, Verdict},
     policy::Cause,
@@ -33,20 +33,24 @@ impl Engine {
     pub(super) async fn revisit_open_approvals(self: &Arc<Self>, scope: Query) -> Result<(), Error> {
         let mut next = Some(0);
         while let Some(after) = next {
-            let (query, active) = (Query { after, size: PAGE, ..scope.clone() }, self.active_policy());
-            let page = self.load(move |tx| tx.list_bound_approvals(&query)).await?;
-            next = page.next;
-            let mut stale = Vec::new();
-            for mut listed in page.items {
-                let (subject, active, now) = (listed.subject.clone(), active.clone(), listed.create_time);
-                let check = in_turn(0, move || Check::new(subject.clone(), active.clone())).await?;
-                stale.extend(revisit(&mut listed, &check, now).then_some((listed.id, check)));
-            }
-            if !stale.is_empty() {
-                self.commit(move |_, change| update_all(change, &stale)).await?;
-            }
+            next = keeping_turn(self.revisit_page(Query { after, size: PAGE, ..scope.clone() })).await?;
         }
         Ok(())
+    }
+
+    /// Returns where the next page starts.
+    async fn revisit_page(self: &Arc<Self>, query: Query) -> Result<Option<i64>, Error> {
+        let (active, mut stale) = (self.active_policy(), Vec::new());
+        let page = self.load(move |tx| tx.list_bound_approvals(&query)).await?;
+        for mut listed in page.items {
+            let (subject, active, now) = (listed.subject.clone(), active.clone(), listed.create_time);
+            let check = in_turn(0, move || Check::new(subject.clone(), active.clone())).await?;
+            stale.extend(revisit(&mut listed, &check, now).then_some((listed.id, check)));
+        }
+        if !stale.is_empty() {
+            self.commit(move |_, change| update_all(change, &stale)).await?;
+        }
+        Ok(page.next)
     }
 }
 

@@ -28,8 +28,7 @@ impl Engine {
 
     /// The approval that a delivery tells of. If it is gone, the delivery is dropped.
     pub async fn approval_to_deliver(self: &Arc<Self>, delivery: Delivery) -> Result<Option<Approval>, Error> {
-        let _loading = self.loading.acquire().await;
-        self.commit(move |_, change| {
+        self.load_and_commit(move |_, change| {
             let approval = change.tx.approval(&delivery.approval_id)?;
             if approval.is_none() {
                 change.tx.drop_delivery(&delivery)?;

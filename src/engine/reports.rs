@@ -109,7 +109,7 @@ impl Engine {
     ) -> Result<T, Error> {
         let (agent, wanted) = (self.admit_agent(principal)?.0.to_owned(), id.clone());
         let is_own = move |it: &Approval| it.subject.caller().agent == agent && it.subject.caller().session == session;
-        let own = self.read(move |tx| {
+        let own = self.load(move |tx| {
             let now = tx.now();
             let caught_up = |mut approval: Approval| {
                 approval.catch_up(now);

@@ -1,4 +1,6 @@
 //! Who is signed in to the inbox. Sign-ins are stored, so that they survive a restart and hold on every replica.
+//!
+//! The owner's sign-in holds only on replicas with the same owner token. Past a person's limit, their oldest one ends.
 
 use std::{collections::HashMap, time::Duration};
 

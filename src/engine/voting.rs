@@ -33,23 +33,23 @@ impl Engine {
         self: &Arc<Self>,
         principal: &Principal,
         votes: Vec<NewVote>,
-    ) -> Vec<Result<ReviewItem, Error>> {
-        let (mut items, mut all_grants) = (Vec::new(), Vec::new());
+    ) -> Vec<Result<State, Error>> {
+        let (mut states, mut all_grants) = (Vec::new(), Vec::new());
         for vote in votes {
-            items.push(self.cast(principal, vote).await.map(|(item, grants)| {
+            states.push(self.cast(principal, vote).await.map(|(item, grants)| {
                 all_grants.extend(grants);
-                item
+                item.approval.state
             }));
         }
         self.release(all_grants).await;
-        items
+        states
     }
 
     async fn cast(self: &Arc<Self>, principal: &Principal, vote: NewVote) -> Result<(ReviewItem, Vec<Grant>), Error> {
         let reviewer = self.admit_person(principal)?;
         self.settings.json.admit([&vote.values_json, &vote.result_json])?;
-        let _loading = self.loading.acquire().await;
-        self.commit(move |engine, change| {
+        let vote = Arc::new(vote);
+        self.load_and_commit(move |engine, change| {
             let id = &vote.approval_id;
             let mut approval = change.tx.approval(id)?.ok_or_else(|| Error::no_such("approval", id))?;
             let active = &engine.active_policy();

@@ -43,30 +43,32 @@ impl Agents {
         }
     }
 
-    async fn check<M: Message + 'static, R: From<Decision>>(
+    /// This is no `async fn`, whose future would keep copies of the request for as long as the call waits.
+    fn check<M: Message + 'static, R: From<Decision>>(
         &self,
         method: &'static str,
         request: Request<M>,
         agent_and_wait: fn(&M) -> (&str, Option<prost_types::Duration>),
         read: Read<M, Subject>,
-    ) -> Reply<R> {
+    ) -> impl Future<Output = Reply<R>> {
         let (metadata, _, message) = request.into_parts();
         let mut observation = self.telemetry.observe(method, &Headers(&metadata));
         let (agent, wait) = agent_and_wait(&message);
         let (principal, deadline) = (self.principal(agent, &metadata), deadline::of(wait, &metadata));
-        // The headers would otherwise be kept for as long as the call waits.
-        drop(metadata);
         let limits = self.engine.settings.json;
         let request = engine::Request { bytes: message.encoded_len(), read: Arc::new(move || read(&message, limits)) };
-        let decision = match deadline {
-            Ok(deadline) => {
-                self.engine.check(&principal, request, deadline, &mut observation).await.map_err(Into::into)
-            }
-            Err(status) => Err(status),
-        };
-        let reply = decision.map(|decision| Response::new(decision.into()));
-        observation.status = status_name(&reply);
-        reply
+        async move {
+            let decision = match deadline {
+                Ok(deadline) => {
+                    self.engine.check(&principal, request, deadline, &mut observation).await.map_err(Into::into)
+                }
+                Err(status) => Err(status),
+            };
+            let reply = decision.map(|decision| Response::new(decision.into()));
+            observation.status = status_name(&reply);
+            drop(observation);
+            reply
+        }
     }
 }
 
@@ -75,17 +77,22 @@ fn unreadable(status: Status) -> Error {
 }
 
 fn read_call(call: &proto::CheckToolCallRequest, limits: JsonLimits) -> Result<Call, Error> {
+    let handed_over = call.handover.as_ref().map(|handover| &handover.arguments_json);
     limits.admit([&call.arguments_json])?;
-    limits.admit(call.handover.as_ref().map(|handover| &handover.arguments_json))?;
+    limits.admit(handed_over)?;
+    limits.admit_other_text(call.encoded_len() - call.arguments_json.len() - handed_over.map_or(0, String::len))?;
     api::read_call(call, limits.depth).map_err(unreadable)
 }
 
 fn read_plan(plan: &proto::CheckPlanRequest, limits: JsonLimits) -> Result<Subject, Error> {
-    limits.admit(plan.steps.iter().map(|step| &step.arguments_json))?;
+    let arguments = plan.steps.iter().map(|step| &step.arguments_json);
+    limits.admit(arguments.clone())?;
+    limits.admit_other_text(plan.encoded_len() - arguments.map(String::len).sum::<usize>())?;
     Ok(Subject::Plan(api::read_plan(plan.clone(), limits.depth).map_err(unreadable)?.into()))
 }
 
-fn read_question(question: &proto::AskHumanRequest, _: JsonLimits) -> Result<Subject, Error> {
+fn read_question(question: &proto::AskHumanRequest, limits: JsonLimits) -> Result<Subject, Error> {
+    limits.admit_other_text(question.encoded_len())?;
     Ok(Subject::Question(api::read_question(question.clone()).map_err(unreadable)?.into()))
 }
 

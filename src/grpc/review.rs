@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream, stream::BoxStream};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Response, Status};
 
 use super::from_reviewer;
@@ -57,14 +59,24 @@ impl ReviewService for Reviews {
         &self,
         request: Request<proto::WatchApprovalsRequest>,
     ) -> Reply<Self::WatchApprovalsStream> {
-        let watching = (self.0.watch(from_reviewer(&self.0, request).await?.0)?, self.0.stopping.clone());
-        let updates = stream::try_unfold(watching, async |(mut watcher, stopping)| {
-            let next = stopping.run_until_cancelled(watcher.next()).await;
-            let item = next.ok_or_else(|| Status::unavailable("the daemon is stopping"))??;
-            Ok(Some((
-                proto::WatchApprovalsResponse { approval: Some(api::whole_or_abridged(item)) },
-                (watcher, stopping),
-            )))
+        let mut watcher = self.0.watch(from_reviewer(&self.0, request).await?.0)?;
+        let (stopping, (sender, receiver)) = (self.0.stopping.clone(), mpsc::channel(1));
+        // A stream stands still while its client reads nothing, which must not happen halfway through a turn.
+        let task = AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Ok(slot) = sender.reserve().await {
+                let update = match stopping.run_until_cancelled(watcher.next()).await {
+                    Some(item) => item.map(api::whole_or_abridged).map_err(Status::from),
+                    None => Err(Status::unavailable("the daemon is stopping")),
+                };
+                let is_last = update.is_err();
+                slot.send(update.map(|approval| proto::WatchApprovalsResponse { approval: Some(approval) }));
+                if is_last {
+                    break;
+                }
+            }
+        }));
+        let updates = stream::unfold((receiver, task), async |(mut receiver, task)| {
+            receiver.recv().await.map(|update| (update, (receiver, task)))
         });
         Ok(Response::new(updates.boxed()))
     }
@@ -88,13 +100,11 @@ impl ReviewService for Reviews {
         }
         let read: Vec<_> = answers.into_iter().map(|answer| (answer.id.clone(), api::read_vote(answer))).collect();
         let votes = read.iter().filter_map(|(_, vote)| vote.clone().ok()).collect();
-        let mut items = self.0.vote_on_all(&principal, votes).await.into_iter();
+        let mut states = self.0.vote_on_all(&principal, votes).await.into_iter();
         let resolution = |(id, vote): (String, Result<_, Status>)| {
             let blank = proto::Resolution { id, ..Default::default() };
-            match vote.and_then(|_| Ok(items.next().unwrap_or(Err(Error::Internal))?)) {
-                Ok(item) => {
-                    proto::Resolution { state: proto::ApprovalState::from(item.approval.state).into(), ..blank }
-                }
+            match vote.and_then(|_| Ok(states.next().unwrap_or(Err(Error::Internal))?)) {
+                Ok(state) => proto::Resolution { state: proto::ApprovalState::from(state).into(), ..blank },
                 Err(status) => {
                     proto::Resolution { code: status.code().into(), error: status.message().into(), ..blank }
                 }

@@ -13,8 +13,8 @@ use axum::{
     middleware,
     routing::{any, get, post},
 };
-use serde::Deserialize;
-use serde_json::{json, value::RawValue};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tonic::Status;
 
 use super::reply::{Failure, Reply, openapi, respond};
@@ -34,6 +34,12 @@ struct Filter {
     session: String,
     page_size: u32,
     page_token: String,
+}
+
+#[derive(Serialize)]
+struct Listed<'a> {
+    approvals: Vec<json::Approval<'a>>,
+    next_page_token: String,
 }
 
 #[derive(Deserialize)]
@@ -89,9 +95,9 @@ async fn list(
     let Query(Filter { state, agent, session, page_size, page_token }) = filter.map_err(invalid)?;
     let query = store::Query { state, ..api::read_query(agent, session, page_size, &page_token)? };
     let page = engine.approvals(&principal, query).await?;
-    let approvals: Vec<_> = page.items.into_iter().map(|item| json::approval(&item.into())).collect();
+    let approvals: Vec<_> = page.items.into_iter().map(Into::into).collect();
     let next_page_token = page.next.map(|position| position.to_string()).unwrap_or_default();
-    Ok(respond(StatusCode::OK, &json!({"approvals": approvals, "next_page_token": next_page_token})))
+    Ok(respond(StatusCode::OK, &Listed { approvals: approvals.iter().map(json::approval).collect(), next_page_token }))
 }
 
 async fn show(State(engine): State<Arc<Engine>>, headers: HeaderMap, id: Id) -> Reply {

@@ -6,3 +6,5 @@ pub mod gate;
 pub mod ops;
 mod origins;
 mod reply;
+
+pub use reply::Failure;

@@ -26,18 +26,27 @@ pub const MOST_PICKED: usize = 100;
 #[template(path = "batch.html")]
 struct BatchPage<'a> {
     frame: Frame,
-    items: Vec<Item>,
+    items: Vec<Drawn>,
     /// How many answers counted, if some did not.
     counted: Option<usize>,
     reason: &'a str,
     origin: &'a str,
 }
 
+#[derive(Template)]
+#[template(path = "batch_item.html")]
 struct Item {
     detail: Detail,
     stamp: String,
     can_answer: bool,
     needs_own_page: bool,
+    problem: Option<Problem>,
+}
+
+/// Only an item's markup is kept, since its request may be far larger.
+struct Drawn {
+    html: String,
+    is_included: bool,
     problem: Option<Problem>,
 }
 
@@ -47,6 +56,11 @@ impl Item {
         let detail = Detail::new(View::new(&item.approval), false);
         let needs_own_page = detail.view.obstacle(detail.is_cut).is_some();
         Ok(Self { detail, stamp: stamp(&item.approval), can_answer: item.can_answer, needs_own_page, problem })
+    }
+
+    fn draw(self) -> Result<Drawn, Problem> {
+        let html = self.render().map_err(|_| Error::Internal)?;
+        Ok(Drawn { html, is_included: self.can_answer && self.problem.is_none(), problem: self.problem })
     }
 }
 
@@ -60,7 +74,7 @@ fn picked(form: &Form) -> Result<Vec<&str>, Problem> {
 pub async fn show(visitor: Visitor, query: Form) -> Reply {
     let mut items = Vec::new();
     for id in picked(&query)? {
-        items.push(Item::load(&visitor, id, None).await?);
+        items.push(Item::load(&visitor, id, None).await?.draw()?);
     }
     let page =
         BatchPage { frame: visitor.frame("queue").await, items, counted: None, reason: "", origin: query.origin() };
@@ -91,7 +105,7 @@ pub async fn answer(Posted(visitor, form): Posted) -> Reply {
         if answer::is_given(&form, &item.detail.view, &visitor.name, revision, visitor.engine.settings.json.depth) {
             counted.push(id);
         } else {
-            items.push(item);
+            items.push(item.draw()?);
         }
     }
     let Some(first) = items.first() else {
@@ -105,6 +119,6 @@ pub async fn answer(Posted(visitor, form): Posted) -> Reply {
 
 impl BatchPage<'_> {
     fn included(&self) -> usize {
-        self.items.iter().filter(|item| item.can_answer && item.problem.is_none()).count()
+        self.items.iter().filter(|item| item.is_included).count()
     }
 }

@@ -42,6 +42,8 @@ pub struct Detail {
     pub facts: Vec<(Text, Text)>,
     pub routes: Vec<Text>,
     pub is_cut: bool,
+    /// The reviewer has asked to see all.
+    pub is_whole: bool,
 }
 
 /// A call's arguments, of which some may be shown as a diff.
@@ -95,6 +97,7 @@ impl Detail {
             facts: facts(&view, room),
             routes: view.routes.iter().map(route).collect(),
             is_cut: room.has_cut,
+            is_whole: whole,
             view,
         }
     }

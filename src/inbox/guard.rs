@@ -1,4 +1,12 @@
 //! What every request must pass, and the headers of every response.
+//!
+//! - Against other sites' forms, no GET changes anything, and a POST needs the sign-in's CSRF token and its own
+//!   origin.
+//! - Against DNS rebinding, only the inbox's own host names are answered.
+//! - Against markup in a request, the content security policy allows no inline script or style, and no framing.
+//! - The cookie holds no token. It is `HttpOnly` and `SameSite=Lax`, and `Secure` when `--public-url` is https.
+//! - A form must also carry a key from the browser's storage, which unlike the cookie is closed to other ports.
+//! - `attempts` limits guesses of a token for each address, so behind a proxy all visitors share one count.
 
 use std::sync::Arc;
 

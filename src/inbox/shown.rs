@@ -16,6 +16,10 @@ const LONGEST_SENTENCE: usize = 2000;
 const LONGEST_VALUE: usize = 8000;
 const MOST_LINES: usize = 200;
 const PAGE_BYTES: usize = 100_000;
+/// Markup can be twenty times as long as its text, so even a page that shows all has an end.
+const WHOLE_PAGE_BYTES: usize = 16 << 20;
+const LONGEST_EDITED: usize = 4 << 20;
+const MEASURED_PART: usize = 64 << 10;
 
 /// Escaped markup in which hidden characters are marked escapes.
 #[derive(Default)]
@@ -121,22 +125,35 @@ pub fn has_backticks(view: &View) -> bool {
 
 /// What is left of the room for one request.
 pub struct Room {
-    /// This is absent if the reviewer asked to see all.
-    left: Option<usize>,
+    left: usize,
+    /// The reviewer has asked to see all.
+    is_whole: bool,
     pub has_cut: bool,
 }
 
 impl Room {
-    pub fn new(whole: bool) -> Self {
-        Self { left: (!whole).then_some(PAGE_BYTES), has_cut: false }
+    pub fn new(is_whole: bool) -> Self {
+        Self { left: if is_whole { WHOLE_PAGE_BYTES } else { PAGE_BYTES }, is_whole, has_cut: false }
     }
 
     fn take(&mut self, text: &str, most: usize, keeps_lines: bool) -> Text {
         // Short names stay readable after the room has run out.
-        let shown = Text::new(text, self.left.map_or(usize::MAX, |left| most.min(left.max(40))), keeps_lines);
-        self.left = self.left.map(|left| left.saturating_sub(shown.html.len()));
+        let most = if self.is_whole && self.fits(text, keeps_lines) { usize::MAX } else { most.min(self.left.max(40)) };
+        let shown = Text::new(text, most, keeps_lines);
+        self.left = self.left.saturating_sub(shown.html.len());
         self.has_cut |= shown.omitted > 0;
         shown
+    }
+
+    /// Measures the markup in parts, so that it is never all there if it is too long.
+    fn fits(&self, mut text: &str, keeps_lines: bool) -> bool {
+        let mut bytes = 0;
+        while !text.is_empty() && bytes <= self.left {
+            let part = Text::new(text, MEASURED_PART, keeps_lines);
+            bytes += part.html.len();
+            text = text.split_at(text.len() - part.omitted).1;
+        }
+        bytes <= self.left
     }
 
     pub fn line(&mut self, text: &str) -> Text {
@@ -159,15 +176,19 @@ impl Room {
 
     /// How many of `count` items to show.
     pub fn items(&mut self, count: usize, most: usize) -> usize {
-        let shown = self.left.map_or(count, |left| count.min(if left == 0 { 0 } else { most }));
+        let shown = match self.left {
+            0 => 0,
+            _ if self.is_whole => count,
+            _ => count.min(most),
+        };
         self.has_cut |= shown < count;
         shown
     }
 
     /// Whether a control may hold this text, which cannot be cut.
     pub fn holds(&mut self, text: &str) -> bool {
-        let fits = self.left.is_none_or(|left| text.len() <= left.min(LONGEST_VALUE));
-        self.left = self.left.map(|left| if fits { left - text.len() } else { left });
+        let fits = text.len() <= self.left.min(if self.is_whole { LONGEST_EDITED } else { LONGEST_VALUE });
+        self.left -= if fits { text.len() } else { 0 };
         fits
     }
 }

@@ -25,6 +25,8 @@ const FILE_STARTS: [&str; 5] = ["*** Update File: ", "*** Add File: ", "*** Dele
 const MOST_COMPARED_LINES: usize = 2000;
 /// This bounds the comparing in one list of edits.
 const MOST_COMPARED_IN_ALL: usize = 20_000;
+/// A line takes many times its bytes in a diff, so arguments with more of them have none.
+const MOST_LINES: usize = 200_000;
 
 /// The diff that stands for some of a call's arguments.
 pub struct Diff<'a> {
@@ -51,6 +53,9 @@ pub enum Mark {
 
 impl<'a> Diff<'a> {
     pub fn of(arguments: &'a Arguments) -> Option<Self> {
+        if arguments.values().map(line_breaks).sum::<usize>() > MOST_LINES {
+            return None;
+        }
         let path = path(arguments);
         if let Some((names, [old, new])) = edit(arguments) {
             return Some(Self { arguments: names.into(), lines: compare(old, new), path });
@@ -96,6 +101,15 @@ pub fn summary(lines: &[Line]) -> String {
         [Mark::Removed, Mark::Added].map(|wanted| (lines.iter().filter(|(mark, _)| *mark == wanted).count(), wanted));
     let counts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, mark)| format!("{count} {mark}"));
     Vec::from_iter(events.chain(counts)).join(", ")
+}
+
+fn line_breaks(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.bytes().filter(|byte| *byte == b'\n').count(),
+        Value::Array(items) => items.iter().map(line_breaks).sum(),
+        Value::Object(members) => members.values().map(line_breaks).sum(),
+        _ => 0,
+    }
 }
 
 fn file_name<'a>(lines: &'a [Line]) -> Option<&'a str> {

@@ -1,6 +1,10 @@
 //! Asks a client which protected files a call's wildcards and searches would open, and lets those files decide.
 //!
 //! A finding counts only for the very look that it answers, so one that was made under other rules changes nothing.
+//!
+//! A look does not cover Git's history, a missing folder, what follows a command that may make files, or the folders
+//! past `MOST_LOOKS`. Those are judged by their text. A search that prints only names or counts meets only the rules
+//! that are anchored below its folder.
 
 use std::collections::BTreeSet;
 

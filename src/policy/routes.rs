@@ -1,4 +1,8 @@
 //! The routes that send an ask to some of the reviewers.
+//!
+//! The default route applies if no route applies by risk and some reason to ask names no route. Beside other routes it
+//! is left out if any one reviewer satisfies it, unless they let the requester answer where it would not. A prose step
+//! of a plan takes the default route, and a step with `input` or `external` meets its routes when its call is made.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

@@ -1,5 +1,9 @@
 //! Patterns for grants, which let calls like one through. They are judged as allow rules are, so they answer only what no
 //! rule decides, and a call needs one for each such operation.
+//!
+//! No pattern is offered for a bare interpreter, a wrapper such as `sudo`, `localhost` or an unreadable call. A `run`
+//! pattern covers only commands that stay in the workspace and name no URL. A wildcard does not reach the files that
+//! `preset:workspace` leaves out. `read` and `host` patterns cover only the tool that asked.
 
 use std::{collections::BTreeSet, fmt, str::FromStr, sync::LazyLock};
 

@@ -19,6 +19,7 @@ pub use self::tables::*;
 use crate::{
     batching::let_others_catch_up,
     call::{Digest, structure_size},
+    effort,
     model::State,
     policy::Audience,
 };
@@ -51,6 +52,9 @@ fn encode(record: &impl Serialize) -> Stored<String> {
 }
 
 fn decode<T: DeserializeOwned>(body: &str) -> Stored<T> {
+    if !effort::spend(body.len(), effort::STORED_BYTE) {
+        return Err(StoreError("a record takes too long to read".into()));
+    }
     serde_json::from_str(body).map_err(|error| StoreError(format!("a record is damaged: {error}")))
 }
 

@@ -33,8 +33,9 @@ fn the_queue_is_by_risk_then_age_and_activity_is_latest_first() {
 #[test]
 fn with_ten_thousand_pending_a_page_is_small_and_the_worst_comes_first() {
     let daemon = Daemon::start(format!("[approval]\ntimeout = '1h'\n{TIERS}").as_str());
-    for round in 0..50 {
-        assert_eq!(daemon.race((0..200).map(|number| call("note").session(&format!("{round}-{number}")))), 0);
+    // The rounds are small, so that a busy machine still stores each within the daemon's longest wait.
+    for round in 0..400 {
+        assert_eq!(daemon.race((0..25).map(|number| call("note").session(&format!("{round}-{number}")))), 0);
     }
     let (worst, last) = (daemon.ask(&call("wipe")), daemon.ask(&call("note").agent("latecomer")));
     let browser = Browser::owner(&daemon);

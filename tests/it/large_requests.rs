@@ -107,7 +107,7 @@ fn a_call_gets_the_same_answer_however_much_work_comes_before_what_decides_it() 
 #[test]
 fn a_command_with_too_many_words_for_its_memory_is_unreadable() {
     let daemon = Daemon::start("include = ['preset:recommended']");
-    let answer = daemon.check(&call("Bash").args(json!({"command": "echo ".repeat(140_000)})));
+    let answer = daemon.check(&call("Bash").args(json!({"command": "echo ".repeat(90_000)})));
     assert_mentions(&answer.assert(Verdict::Pending, Cause::Unreadable).reason, &["--max-command-size"]);
 }
 
@@ -135,4 +135,70 @@ fn a_large_result_comes_back_masked_and_a_large_refusal_keeps_its_status() {
     let filler = "word ".repeat(300_000);
     assert!(screen(format!("{filler}a@b.example"), false).unwrap().text == format!("{filler}[EMAIL]"));
     assert_status(screen(filler, true), Code::InvalidArgument, "one JSON value");
+}
+
+#[test]
+fn text_beside_the_arguments_has_a_smaller_limit() {
+    let daemon = Daemon::start_with(POLICY, &["--max-parsed-size", "400KiB"]);
+    let noted = |kibibytes: usize| sized("lookup", 200 << 10).but(|it| it.note = "\u{1}".repeat(kibibytes << 10));
+    assert_eq!(daemon.verdict(&noted(99)), Verdict::Allow);
+    assert_status(daemon.try_check(&noted(100)), Code::OutOfRange, "--max-parsed-size");
+    let question = pb::AskHumanRequest { prompt: "x".repeat(100 << 10), ..Default::default() };
+    assert_status(
+        daemon.rpc(question, async |gate, it| gate.ask_human(it).await),
+        Code::OutOfRange,
+        "--max-parsed-size",
+    );
+}
+
+#[test]
+fn a_long_answer_has_its_hidden_characters_escaped_and_keeps_its_meaning() {
+    let daemon = Daemon::start(POLICY);
+    let arguments = json!({"text": "aé\u{202e}😀\u{e0041}".repeat(20_000)});
+    let path = format!("/api/v1/approvals/{}", daemon.ask(&call("ship").args(&arguments)));
+    let request = Browser::new(&daemon).request(reqwest::Method::GET, &path);
+    let json = Page::of(request.bearer_auth(daemon.owner_token())).assert(200).html;
+    assert!(!json.contains(['\u{202e}', '\u{e0041}']) && json.ends_with("}\n"));
+    assert!(parsed(&json)["call"]["arguments"] == arguments && parsed(&json)["effective_arguments"] == arguments);
+}
+
+#[test]
+fn a_page_that_shows_all_has_an_end_and_names_the_command_that_has_none() {
+    let daemon = Daemon::start(POLICY);
+    let browser = Browser::owner(&daemon);
+    let whole = |text: String| {
+        let id = daemon.ask(&call("ship").args(json!({"text": text})));
+        browser.get(&format!("/requests/{id}?whole")).assert(200).html
+    };
+    let page = whole("x".repeat(100_000));
+    assert!(page.matches(&"x".repeat(100_000)).count() == 2 && !page.contains("too large"));
+    // Each of these takes 29 bytes of markup.
+    let page = whole(" -a".repeat(700_000));
+    assert!(page.len() < 3 << 20);
+    assert_mentions(&page, &["too large to show in full", "askfirst approvals show"]);
+}
+
+#[test]
+fn reviewers_and_agents_with_large_requests_all_get_their_turn() {
+    let daemon = Daemon::start(POLICY);
+    std::thread::scope(|scope| {
+        for number in 0..4 {
+            let (daemon, large) = (&daemon, sized("ship", 1_100_000 + number));
+            scope.spawn(move || {
+                let (owner, id) = (daemon.owner(), daemon.ask(&large));
+                assert!(owner.get(&id).unwrap().effective_arguments_json == large.arguments_json);
+                // The grant has the daemon go through all the pending requests, in the turn of this vote.
+                owner.cast(yes(&id).remember(Terms::default()));
+                daemon.check(&large).assert(Verdict::Allow, Cause::Approved);
+            });
+        }
+    });
+}
+
+#[test]
+fn a_query_that_is_too_long_to_split_into_words_is_unreadable() {
+    let daemon = Daemon::start("include = ['preset:recommended']");
+    let query = |spaces| call("execute_query").args(json!({"query": format!("SELECT{}1", " ".repeat(spaces))}));
+    assert_eq!(daemon.verdict(&query(499_000)), Verdict::Allow);
+    daemon.check(&query(500_000)).assert(Verdict::Pending, Cause::Unreadable);
 }

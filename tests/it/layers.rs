@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 
 use regex::Regex;
 
-/// From the lowest layer to the highest, as in docs/architecture.md.
+/// From the lowest layer to the highest. docs/architecture.md groups them.
 const LAYERS: &[&str] = &[
     "effort pattern time",
     "detect",
@@ -13,7 +13,7 @@ const LAYERS: &[&str] = &[
     "operation",
     "policy",
     "model",
-    "batching clock tls token",
+    "allocator batching clock tls token",
     "outbound",
     "store audit oidc telemetry",
     "engine",

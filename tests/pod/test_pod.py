@@ -129,7 +129,7 @@ def test_the_memory_limit_holds_under_load(namespace: Namespace) -> None:
     assert all("--max-parsed-size" in answer["error"] for answer in refused), refused
     assert [answer["verdict"] for answer in json_lines(small.stdout)] == ["allow"] * 200, small.stderr
     assert_no_restart(namespace)
-    # The cgroup's own peak counts cached files, which grow until they meet the limit.
+    # This is the daemon's own peak. The cgroup's also counts the files that the kernel caches.
     name, peak_line = namespace.execute("askfirst", "grep", "-E", "^(Name|VmHWM)", "/proc/1/status").stdout.splitlines()
     assert "askfirst" in name
     peak, limit = int(peak_line.split()[1]) << 10, memory_limit(namespace)

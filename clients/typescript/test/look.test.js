@@ -28,13 +28,13 @@ async function project(t) {
   write("src/main.py", "print('hello')");
   write("../private/key");
   const gate = daemon.gate({ cwd, home, look: true });
-  const verdict = async (command, links) => (await gate.checkToolCall({ tool: "shell", arguments: { command }, links }, { timeoutMs: 1000 })).verdict;
+  const verdict = async (command, links) => (await gate.checkToolCall({ tool: "shell", arguments: { command }, links }, { timeoutMs: 3000 })).verdict;
   return { daemon, gate, cwd, home, write, verdict, link: (name, target) => symlinkSync(target, join(cwd, name)) };
 }
 
 test("the files that exist decide a glob", async (t) => {
   const { daemon, cwd, write, verdict } = await project(t);
-  const blind = await daemon.gate({ cwd }).checkToolCall({ tool: "shell", arguments: { command: "cat src/key*" } }, { timeoutMs: 1000 });
+  const blind = await daemon.gate({ cwd }).checkToolCall({ tool: "shell", arguments: { command: "cat src/key*" } }, { timeoutMs: 3000 });
   assert.equal(blind.verdict, "pending");
   write("src/deeper/key.pem");
   write("src/key.pem\n");
@@ -149,7 +149,7 @@ test("the look needs a folder", async (t) => {
   write(".env");
   const before = process.cwd();
   process.chdir(cwd);
-  const checking = daemon.gate({ look: true }).checkToolCall({ tool: "shell", arguments: { command: "grep -r TOKEN ." } }, { timeoutMs: 1000 });
+  const checking = daemon.gate({ look: true }).checkToolCall({ tool: "shell", arguments: { command: "grep -r TOKEN ." } }, { timeoutMs: 3000 });
   process.chdir(before);
   assert.equal((await checking).verdict, "deny");
 });

@@ -44,7 +44,7 @@ spec:
       # See docs/performance.md. There is no CPU limit, since the agent would wait out each throttled check.
       resources:
         requests: { cpu: 10m, memory: 32Mi }
-        limits: { memory: 512Mi }
+        limits: { memory: 256Mi }
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

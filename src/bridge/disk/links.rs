@@ -1,4 +1,8 @@
 //! Follows symbolic links. A link that cannot be followed is reported.
+//!
+//! Links are followed in folders, to files that do not exist yet, and through `*` and `?`. What lies below `**`, or
+//! below a folder that is read whole, is looked at only where a rule could match there. A `..` after a link, a loop
+//! and a wildcard in a very large folder cannot be followed.
 
 use std::{
     fs,

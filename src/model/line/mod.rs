@@ -102,12 +102,17 @@ pub struct Line<'a> {
     pub approvals_cancelled: Option<usize>,
     pub loaded: Option<bool>,
     pub policy_version: Option<Text<'a>>,
+    /// The policy's own effect, whatever a person then said.
     pub policy_effect: Option<Effect>,
     pub error: Option<Text<'a>>,
     pub removed: Option<Vec<String>>,
+    /// This is `shadow` in shadow mode.
     pub mode: Option<Text<'a>>,
+    /// When the call was counted, since concurrent checks can be logged in another order.
     pub settled: Option<Settled>,
+    /// The operators' overrides that concerned the call.
     pub overrides: Option<Vec<LoggedOverride>>,
+    /// A guard has masked some of the logged arguments.
     pub redacted: Option<bool>,
     /// A line that was stored with its change has an id, by which a restart tells whether it was written.
     pub event_id: Option<String>,

@@ -1,4 +1,7 @@
 //! Tells what setting a variable can do to the commands that follow, and which variables cannot be followed.
+//!
+//! The gate follows `cd`, assignments and `for` loops, and judges each value that a variable can have. A variable is
+//! unknown if it has a secret's name, or if `read`, `export`, `source` or a function may set it.
 
 use std::{collections::BTreeSet, rc::Rc};
 

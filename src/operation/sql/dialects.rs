@@ -20,6 +20,8 @@ use crate::text::quoted;
 
 /// A chain such as `1+1+…` becomes a tree as deep as it is long.
 const MOST_TOKENS: usize = 50_000;
+/// The tokenizer cannot be stopped, and takes about 100 bytes for each word, sign and space that is not in a string.
+const MOST_PIECES: usize = 500_000;
 /// The parser recurses for each join that has no `ON` yet, and its own limit does not count those.
 const MOST_JOINS: usize = 256;
 /// Without these, all databases see the same strings and comments.
@@ -48,11 +50,16 @@ pub fn read(text: &str, max_depth: usize) -> Readings {
         &OracleDialect,
         &DuckDbDialect,
     ];
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+    let pieces = text.as_bytes().chunk_by(|one, next| is_in_word(one) && is_in_word(next)).count();
+    if pieces > MOST_PIECES {
+        return Readings { distinct: Vec::new(), doubt: Some("it is too long to read".into()) };
+    }
     let depends_on_dialect = DIALECT_MARKS.iter().any(|mark| text.contains(mark));
     let (mut distinct, mut first_error) = (Vec::new(), None);
     let (mut all_marks, mut understood_marks) = (BTreeSet::new(), BTreeSet::new());
     for dialect in dialects {
-        let mut tokens = Vec::new();
+        let mut tokens = Vec::with_capacity(pieces);
         let lexed = Tokenizer::new(dialect, text).tokenize_with_location_into_buf(&mut tokens);
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         if let Err(why) = check_size(&tokens, max_depth) {

@@ -1,4 +1,9 @@
 //! Gives each statement its kind, nested ones too. Whatever is not known to be harmless adds an `other`.
+//!
+//! - With a stand-in such as `WHERE 1 = 1`, it cannot be told whether a statement is `unbounded`.
+//! - An upsert is also an `update`, and `REPLACE` also a `delete`. `EXPLAIN` takes the kind of its statement.
+//! - `grant` includes `REVOKE`, and creating or altering a user or a role. Dropping a column is an `alter`.
+//! - A query is `other` if it selects `INTO`, takes locks, reads a file or calls an unlisted function.
 
 use std::{collections::HashSet, convert::Infallible, ops::ControlFlow, rc::Rc, sync::LazyLock};
 

@@ -43,21 +43,32 @@ fn frame(kind: u8, flags: u8, stream: u32, payload: &[u8]) -> Vec<u8> {
     [&(payload.len() as u32).to_be_bytes()[1..], &[kind, flags], &stream.to_be_bytes(), payload].concat()
 }
 
-/// Makes an RPC many times, and opens a window of one byte, so that every answer stays with the daemon.
-fn never_reading(daemon: &Daemon, method: &str, message: &impl Message, times: u32) -> TcpStream {
+/// Makes an RPC many times with a window of one byte, so that every answer stays with the daemon. Returns once the
+/// first has begun.
+fn never_reading(address: &str, token: &str, method: &str, message: &impl Message, times: u32) -> TcpStream {
     let literal = |(name, value): (&str, &str)| {
         [&[0, name.len() as u8], name.as_bytes(), &[value.len() as u8], value.as_bytes()].concat()
     };
-    let path = format!("/askfirst.v1.GateService/{method}");
-    let headers = [(":method", "POST"), (":scheme", "http"), (":path", &path), ("content-type", "application/grpc")];
+    let (path, bearer) = (format!("/askfirst.v1.{method}"), format!("Bearer {token}"));
+    let headers = [
+        (":method", "POST"),
+        (":scheme", "http"),
+        (":path", &path),
+        ("content-type", "application/grpc"),
+        ("authorization", &bearer),
+    ];
     let body = [&[0][..], &(message.encoded_len() as u32).to_be_bytes(), &message.encode_to_vec()].concat();
     let mut bytes = [&b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"[..], &frame(4, 0, 0, &[0, 4, 0, 0, 0, 1])].concat();
     for stream in (1..2 * times).step_by(2) {
         bytes.extend(frame(1, 4, stream, &headers.map(literal).concat()));
         bytes.extend(body.chunks(16_000).flat_map(|chunk| frame(0, 0, stream, chunk)).chain(frame(0, 1, stream, &[])));
     }
-    let mut deaf = TcpStream::connect(&daemon.address).unwrap();
+    let (mut deaf, mut heard) = (TcpStream::connect(address).unwrap(), Vec::new());
     deaf.write_all(&bytes).unwrap();
+    while !heard.ends_with(&frame(0, 0, 1, &[0])) {
+        heard.push(0);
+        deaf.read_exact(heard.last_chunk_mut::<1>().unwrap()).unwrap();
+    }
     deaf
 }
 
@@ -67,15 +78,41 @@ fn a_large_answer_that_is_not_read_keeps_its_share_of_the_budget() {
     let large = call("lookup").args(json!({"text": "x".repeat(30 << 10)}));
     // This fits the window that HTTP/2 starts with.
     let question = pb::DescribePolicyRequest { tools: vec!["x".repeat(60 << 10)], ..Default::default() };
-    let mut deaf = never_reading(&daemon, "DescribePolicy", &question, 1);
-    let mut heard = Vec::new();
-    while !heard.ends_with(&frame(0, 0, 1, &[0])) {
-        heard.push(0);
-        deaf.read_exact(heard.last_chunk_mut::<1>().unwrap()).unwrap();
-    }
+    let deaf = never_reading(&daemon.address, "", "GateService/DescribePolicy", &question, 1);
     assert_status(daemon.try_check(&large), Code::ResourceExhausted, "--max-buffered-size");
     drop(deaf);
     wait_until("room", || daemon.try_check(&large).is_ok());
+}
+
+#[test]
+fn a_reviewer_who_does_not_read_a_large_approval_holds_one_and_keeps_nobody_from_answering() {
+    let daemon = Daemon::start_with(POLICY, &["--max-buffered-size", "1MiB"]);
+    let (owner, token) = (daemon.owner(), daemon.owner_token());
+    let id = daemon.ask(&call("ship").args(json!({"text": "x".repeat(600 << 10)})));
+    let request = pb::GetApprovalRequest { id: id.clone() };
+    let deaf = never_reading(&daemon.review_address, &token, "ReviewService/GetApproval", &request, 1);
+
+    let (line, bearer) = (format!("GET /api/v1/approvals/{id}"), format!("authorization: Bearer {token}\r\n"));
+    let (status, refusal) = exchange(&daemon.review_address, &line, &bearer, "");
+    assert!(status == 429 && refusal.contains("--max-buffered-size"), "{status}");
+    assert_status(owner.get(&id).map(drop), Code::ResourceExhausted, "--max-buffered-size");
+    assert_eq!(Browser::owner(&daemon).get("/").assert(200).listed(), [id.as_str()]);
+    assert_eq!(owner.approve(&id).state(), ApprovalState::Approved);
+    drop(deaf);
+    wait_until("room", || owner.get(&id).is_ok());
+}
+
+#[test]
+fn watchers_that_read_nothing_hold_up_no_other_reviewer() {
+    let daemon = Daemon::start(POLICY);
+    let (owner, token) = (daemon.owner(), daemon.owner_token());
+    let large = call("ship").args(json!({"text": "x".repeat(1_100_000)}));
+    let ids = [daemon.ask(&call("pack")), daemon.ask(&large)];
+    let watch = pb::WatchApprovalsRequest {};
+    let _deaf =
+        [(); 3].map(|()| never_reading(&daemon.review_address, &token, "ReviewService/WatchApprovals", &watch, 1));
+    assert_eq!(ids.map(|id| owner.approve(&id).state()), [ApprovalState::Approved; 2]);
+    daemon.check(&large).assert(Verdict::Allow, Cause::Approved);
 }
 
 #[test]
@@ -93,7 +130,7 @@ fn a_log_that_nobody_reads_holds_up_no_check_and_no_stop() {
 #[test]
 fn a_client_that_never_reads_holds_up_nobody() {
     let mut daemon = Daemon::start(POLICY);
-    let _deaf = never_reading(&daemon, "CheckToolCall", &call("shred"), 1000);
+    let _deaf = never_reading(&daemon.address, "", "GateService/CheckToolCall", &call("shred"), 1000);
     wait_until("its calls", || daemon.audit_text().lines().count() > 1000);
 
     let _unread_watch = daemon.owner().watch().unwrap();

@@ -37,9 +37,10 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Every bound grows with `--max-command-size`. A token takes about 700 bytes once it is parsed.
     pub fn new(limits: Limits) -> Self {
         let bytes = limits.bytes.saturating_mul(4).max(1 << 16);
-        let (rescans, tokens) = (bytes.saturating_mul(16).max(1 << 26), (limits.bytes / 8).max(1 << 16));
+        let (rescans, tokens) = (bytes.saturating_mul(16).max(1 << 26), (limits.bytes / 12).max(1 << 16));
         Self { bytes, rescans, tokens, values: bytes, max_depth: limits.depth }
     }
 

@@ -16,12 +16,27 @@ pub async fn give_memory_back() {
     }
 }
 
-/// Is called when a budget's use becomes high, and when it is low again.
+/// While one of these exists, freed memory goes back at once.
 ///
 /// The usual delay adds a third to the peak under a heavy load. No delay adds a tenth to the CPU of ordinary checks.
-pub fn note_use(is_high: bool) {
-    static HIGH: Mutex<usize> = Mutex::new(0);
-    let mut high = HIGH.lock();
-    *high = if is_high { *high + 1 } else { high.saturating_sub(1) };
-    mimalloc::option_set(mi_option_purge_delay, if *high > 0 { 0 } else { USUAL_DELAY_MS });
+pub struct HighUse(());
+
+impl HighUse {
+    pub fn start() -> Self {
+        count_high_uses(1);
+        Self(())
+    }
+}
+
+impl Drop for HighUse {
+    fn drop(&mut self) {
+        count_high_uses(-1);
+    }
+}
+
+fn count_high_uses(change: isize) {
+    static COUNT: Mutex<isize> = Mutex::new(0);
+    let mut count = COUNT.lock();
+    *count += change;
+    mimalloc::option_set(mi_option_purge_delay, if *count > 0 { 0 } else { USUAL_DELAY_MS });
 }

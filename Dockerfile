@@ -1,4 +1,5 @@
-# The runtime stage runs no command, so any base with the builder's glibc (or a newer one) and libgcc will do.
+# These build arguments choose the bases, and PROFILE the Cargo profile. The runtime stage runs no command, so any base
+# with the builder's glibc (or a newer one) and libgcc will do, even one with no shell.
 ARG BUILD_IMAGE=rust:1.95-slim-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 

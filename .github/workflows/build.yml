@@ -1,3 +1,4 @@
+# Builds the image for x86_64 and aarch64, saves it for `docker load`, and packs its binary as an archive and a wheel.
 name: Build
 
 on:

@@ -1,3 +1,4 @@
+# Runs .ci/run in a privileged Debian container.
 name: Checks
 
 on:

@@ -1,3 +1,4 @@
+# Runs the checks and the build, then drafts a release with their files and SHA256SUMS.
 name: Release
 
 on:

@@ -1,4 +1,5 @@
-# Secrets are named here, and never given.
+# Secrets are named here, and never given. tests/deploy/everything.yaml is an example that sets nearly all values.
+# The Service has ports for reviewers and metrics, and none for agents, which ask their own sidecars.
 image:
   repository: askfirst
   # The chart's appVersion, if empty.
@@ -8,6 +9,8 @@ image:
   pullPolicy: ""
   pullSecrets: []
 
+# One is enough for most fleets: while it is down, the sidecars go on deciding, and requests wait in the database.
+# Any replica serves any reviewer, so there is no need for sticky sessions.
 replicas: 1
 
 # Where people reach the inbox, as in https://askfirst.example.com.
@@ -22,7 +25,8 @@ policy:
   configMap: askfirst-policy
   # If given, the chart makes that ConfigMap from it.
   text: ""
-  # What that text includes, from a path such as teams/support.toml to its text.
+  # What that text includes, from a path such as teams/support.toml to its text, as in
+  # --set-file 'policy.files.teams/support\.toml=teams/support.toml'. The ConfigMap's keys have __ in place of /.
   files: {}
   # For a ConfigMap of your own with files in folders: the key and the path of each file.
   items: []

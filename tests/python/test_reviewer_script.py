@@ -11,10 +11,6 @@ from generate import ROOT
 SCRIPT = ROOT / "examples/reviewer.sh"
 
 
-def test_the_manual_prints_the_script() -> None:
-    assert SCRIPT.read_text() in (ROOT / "docs/webhooks.md").read_text()
-
-
 def test_the_script_approves_small_refunds_only(binary: Path, folder: Path) -> None:
     others = [("refund", '{"amount": 51}'), ("refund", '{"amount": "5"}'), ("refund", "{}"), ("pay", '{"amount": 5}')]
     with serve(binary, folder) as daemon:

@@ -22,7 +22,10 @@ export interface Caller {
   home?: string;
 }
 
-/** Paths of PEM files, for an address with `https://`. Each is read once, and `""` takes none. */
+/**
+ * Paths of PEM files, for an address with `https://`. Each is read once, and `""` takes none.
+ * `NODE_EXTRA_CA_CERTS` and `NODE_TLS_REJECT_UNAUTHORIZED` have no effect.
+ */
 export interface TlsOptions {
   /** The only authorities to trust. Default: `ASKFIRST_CA_CERT`, or the system's. */
   caCert?: string;
@@ -63,7 +66,11 @@ export interface GuardOptions {
   schema?: object;
 }
 
-/** The function gets a copy of the checked arguments, and no other value of the caller's but the signal. */
+/**
+ * The function gets a copy of the checked arguments, and no other value of the caller's but the signal. Arguments that
+ * are not plain JSON, such as a `Date`, are refused. Under result guards, its result must be `undefined` or JSON, and
+ * may hold dates.
+ */
 export type Guardable<Args, Result> = (args: Args, options: { signal?: AbortSignal }) => Result;
 export type Guarded<Args, Result> = (
   ...call: unknown extends Args ? [args?: object, options?: CallOptions] : [args: Args, options?: CallOptions]

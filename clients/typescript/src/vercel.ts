@@ -22,7 +22,7 @@ export interface GuardToolsOptions {
   timeoutMs?: number;
   /** The stages that the application puts through `guardText` or `guardStream` itself. */
   appChecks?: readonly ("input" | "output")[];
-  /** Gives the tools back with no gate at all, and warns. */
+  /** Gives the tools back with no gate at all, and emits the warning `AskfirstUngated`. */
   ungated?: boolean;
 }
 
@@ -51,7 +51,14 @@ interface Tool {
   onInputAvailable?(execution: Execution): unknown;
 }
 
-/** Gives the same tools behind the gate. It rejects if a tool cannot be gated, or the policy's duties cannot be met. */
+/**
+ * Gives the same tools behind the gate. It rejects if a tool cannot be gated, or the policy's duties cannot be met, and so
+ * does a tool call after a reload that adds such a duty.
+ *
+ * Input hooks and `needsApproval` run before the gate. The input is checked after `inputSchema` has parsed it and its
+ * defaults are filled in, and changed arguments are not parsed again. `toModelOutput` gets the guarded result, and guards
+ * read the text and JSON that it returns, but no files or pictures.
+ */
 export async function guardTools<Tools extends Record<string, object>>(
   gate: Gate,
   tools: Tools,

@@ -6,6 +6,7 @@ spec:
   initContainers: &containers
     # Named here to keep it first, so that it is still there when the proxy withdraws its requests.
     - name: askfirst
+    # For another server, add a container with another port.
     - name: crm-proxy
       image: askfirst:0.2.0
       restartPolicy: Always
@@ -21,6 +22,7 @@ spec:
         - name: ASKFIRST_MCP_TOKEN
           valueFrom:
             secretKeyRef: { name: crm, key: token }
+      # The probes test the proxy's listener, and not the remote server.
       startupProbe:
         exec:
           command: [/usr/local/bin/askfirst, health, --addr=127.0.0.1:7413]

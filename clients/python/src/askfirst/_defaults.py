@@ -1,4 +1,8 @@
-"""The defaults that a tool declares, filled in so that the policy judges the values with which the tool will run."""
+"""The defaults that a tool declares, filled in so that the policy judges the values with which the tool will run.
+
+The policy does not see a field's or a schema's default that is None, has no JSON form, or is new each time, as a random
+id is. The adapters treat the defaults of a signature in the same way.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Result guards on a tool's exception, whose text is as likely to reach a model as a result is."""
+"""Result guards on a tool's exception, whose text is as likely to reach a model as a result is.
+
+They read its attributes and causes too. If they cannot read an attribute, the caller gets a copy without it.
+"""
 
 from __future__ import annotations
 

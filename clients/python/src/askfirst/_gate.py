@@ -47,7 +47,12 @@ class Gate:
     `timeout` is how many seconds a call waits for a person; None waits until the approval ends. `cwd` follows the
     process unless it is given, and `workspace` stays where `cwd` was when the gate was made. `ca_cert`,
     `client_cert` and `client_key` name PEM files for an https address, and are read now. With `look`, each check of
-    a call first looks for symbolic links and protected files, so the tools must run on this file system.
+    a call first looks for symbolic links and protected files, so the tools must run on this file system, in `cwd`. It
+    also walks what Git ignores, and raises GateError if a link or a protected file appears during a wait.
+
+    A folder that is "" is not sent. HTTP proxies are ignored. A call raises GateError if the daemon is unreachable for
+    2 seconds, or does not reply within 10. Once a person has been asked, these limits are 60 seconds and 2 minutes.
+    Cancelling a task leaves its approval open. A lost reply is retried with the same `request_id`.
     """
 
     def __init__(
@@ -397,7 +402,12 @@ class Gate:
         omit: Collection[str] = (),
         timeout: Timeout = ...,
     ) -> Any:
-        """Checks each call of a function, and then its result or error. The policy does not see `omit`."""
+        """Checks each call of a function, and then its result or error. The policy does not see `omit`.
+
+        `*args` is a list under its name, and the members of `**kwargs` stand beside the other parameters. Enums, paths,
+        UUIDs, dates, Decimals, dataclasses and pydantic 2 models become JSON. A rewrite or an edit that removes a
+        parameter raises GateError, unless its default is None, false, zero or empty.
+        """
         decorate = self._decorator(name, server, risk, omit, timeout, require_approval=False)
         return decorate if function is None else decorate(function)
 

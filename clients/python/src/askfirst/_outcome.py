@@ -1,4 +1,14 @@
-"""Tells how an allowed call ended. Success can unlock other calls, so an end that is not seen is not reported."""
+"""Tells how an allowed call ended. Success can unlock other calls, so an end that is not seen is not reported.
+
+These get no report:
+
+- A generator that is not exhausted, or any other iterator or future that a tool returns.
+- In Agno, a `ToolResult`, which every MCP tool returns.
+- In CrewAI with native tool calls, a tool that delegates to an agent with tools, and without them a cached result.
+- In LangChain and Pydantic AI, a tool that interrupts or defers its own call.
+- In the OpenAI Agents SDK, an MCP tool or an agent as a tool, unless it raises.
+- In PraisonAI, text that starts with `Error`, a call from the model's own code, and a call that a guardrail changed.
+"""
 
 from __future__ import annotations
 

@@ -27,7 +27,10 @@ Callback = Callable[[Approval], Reply | Awaitable[Reply]]
 
 
 class Reviewer:
-    """Answers approvals with a callback. None, an exception or any unexpected value leaves the approval pending."""
+    """Answers approvals with a callback. None, an exception or any unexpected value leaves the approval pending.
+
+    The last two are logged to the logger `askfirst`. `run` and `arun` reconnect, and go on until `close`.
+    """
 
     def __init__(
         self,

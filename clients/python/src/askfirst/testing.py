@@ -45,7 +45,12 @@ def daemon(
     flags: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
 ) -> Generator[Daemon, None, None]:
-    """Runs a daemon for the length of the block. `flags` and `env` are added to those of `askfirst serve`."""
+    """Runs a daemon for the length of the block. `flags` and `env` are added to those of `askfirst serve`.
+
+    `policy` is TOML text or the Path of a file, and by default the built-in policy. `binary` defaults to
+    ASKFIRST_BINARY, then the wheel's program, then `askfirst` on the PATH. The daemon inherits almost no variables, so
+    a policy with Slack or a webhook starts only if `env` has their secrets, and then it does send to them.
+    """
     with Daemon(policy, binary=binary, flags=flags, env=env) as running:
         running.start()
         yield running

@@ -1,4 +1,7 @@
-"""Agno: `agent = protect(Agent(...), gate)`."""
+"""Agno: `agent = protect(Agent(...), gate)`.
+
+A denied input or output ends the run in an error. Agno runs your tool hooks again each time that a run resumes.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""CrewAI: `protect(gate)`, once, for every crew and agent in the process."""
+"""CrewAI: `protect(gate)`, once, for every crew and agent in the process.
+
+The policy sees tool names in snake case, and a wait blocks the calling thread. Register your `before_tool_call` hooks
+before a crew starts. Under a scoped one, which CrewAI always runs last, every call is denied.
+"""
 
 from __future__ import annotations
 

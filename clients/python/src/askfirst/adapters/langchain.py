@@ -1,4 +1,9 @@
-"""LangChain: `create_agent(..., middleware=[..., middleware(gate)])`."""
+"""LangChain: `create_agent(..., middleware=[..., middleware(gate)])`.
+
+A denied input is answered with the reason, and a denied output raises Denied. With output guards, each message is
+streamed whole. Resume a paused run with None, since a tool's own `interrupt` would get the value of
+`Command(resume=...)`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The OpenAI Agents SDK: `agent = protect(Agent(...), gate)`."""
+"""The OpenAI Agents SDK: `agent = protect(Agent(...), gate)`.
+
+A denied input or output trips a guardrail. An output guard that a reload adds does not hold back the turn that is
+already streaming.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,11 @@
 
 Its own extension points do not hold. Approval backends are skipped for repeated calls and under
 PRAISONAI_AUTO_APPROVE. Hooks time out, cannot remove an argument, and hide their reason from the model.
+
+The gate replaces the default prompt for, or refusal of, dangerous tools. An `approval=` or PRAISONAI_TOOL_SAFETY that
+you set applies as well. A call that your hook changes, or that the model's own code makes, is checked but does not
+wait for a person. A plan goes to a person even with `auto_approve_plan`, and each of its calls is still checked. A
+denied input or output raises Denied.
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Pydantic AI: `Agent(..., capabilities=[capability(gate)])`."""
+"""Pydantic AI: `Agent(..., capabilities=[capability(gate)])`.
+
+The policy sees an MCPToolset's `id` as the server. A denied input or output raises Denied.
+"""
 
 from __future__ import annotations
 

@@ -17,7 +17,6 @@ use super::{
     target::ReviewTarget,
 };
 use crate::{
-    allocator::HighUse,
     api::{
         proto::{self, ApprovalState},
         read_view,
@@ -73,8 +72,6 @@ enum States {
 }
 
 pub fn run(args: Args) -> Outcome {
-    // In a pod, this command runs within the daemon's memory limit.
-    let _high_use = HighUse::start();
     let client = args.target.connect()?;
     match args.action {
         Action::List(filter) => {

@@ -139,6 +139,8 @@ pub fn run() -> ExitCode {
 
 impl Command {
     fn run(self) -> Outcome {
+        // In a pod, these commands read large requests within the daemon's memory limit.
+        let _high_use = matches!(self, Self::Review(_) | Self::Approvals(_)).then(crate::allocator::HighUse::start);
         match self {
             Self::Setup(args) => setup::run(args),
             Self::Doctor(args) => doctor::run(args),
@@ -169,8 +171,6 @@ impl Command {
 }
 
 fn review(target: &target::ReviewTarget) -> Outcome {
-    // In a pod, this command runs within the daemon's memory limit.
-    let _high_use = crate::allocator::HighUse::start();
     anyhow::ensure!(console::has_terminal(), "`askfirst review` needs a terminal; scripts use `askfirst approvals`");
     console::run(&target.connect()?, &console::Screen::default())?;
     Ok(ExitCode::SUCCESS)

@@ -15,7 +15,7 @@ use clap::ValueEnum;
 
 use super::{Outcome, allow::current_project, console::say, health, hook, target::GateTarget, validate::accept};
 use crate::{
-    api::{AGENT_ADDRESS, Address},
+    api::{AGENT_ADDRESS, Address, proto::DescribePolicyRequest},
     bridge::hook::{Host, Install},
     daemon::{StateDir, settings::ReadingLimits, usual_policy},
     model::diff::{Mark, compare},
@@ -89,7 +89,9 @@ impl Args {
             "askfirst is set up for {names}. {done}\nThe policy is {}.\n",
             visible(&policy.path.to_string_lossy())
         ))?;
-        self.warn(&hosts, is_serving(), &target.addr)?;
+        let of_daemon =
+            if is_serving() { self.other_policy(&target, &policy) } else { Some(self.not_running(&target.addr)) };
+        warn(of_daemon, &hosts)?;
         say(format_args!("Answer requests with `askfirst review`. `askfirst doctor` tries the whole path.\n"))
     }
 
@@ -122,22 +124,27 @@ impl Args {
         hosts.iter().zip(installed).map(install).collect()
     }
 
-    fn warn(&self, hosts: &[Host], is_serving: bool, address: &Address) -> anyhow::Result<()> {
-        let mut faults = Vec::new();
-        if !is_serving {
-            let fix = match address.to_string() {
-                _ if !self.no_service => Service::HERE.where_its_log_is().into(),
-                address if address == AGENT_ADDRESS => "start it with `askfirst serve`".into(),
-                address => format!("start it with `askfirst serve --listen {address}`"),
-            };
-            faults.push(Fault::new("the daemon is not running, and until it is, every tool call is blocked", fix));
-        }
-        for host in hosts {
-            faults.extend(setup::faults(*host, &current_project()?)?);
-        }
-        faults
-            .iter()
-            .try_for_each(|Fault { what, fix }| say(format_args!("Warning: {}; {}.\n", visible(what), visible(fix))))
+    fn not_running(&self, address: &Address) -> Fault {
+        let fix = if self.no_service {
+            format!("start it with `{}`", serve_command(address))
+        } else {
+            Service::HERE.where_its_log_is().into()
+        };
+        Fault::new("the daemon is not running, and until it is, every tool call is blocked", fix)
+    }
+
+    /// A daemon that was started by hand answers the hooks, and keeps the service from taking the address.
+    fn other_policy(&self, target: &GateTarget, policy: &Edit) -> Option<Fault> {
+        let own = self.limits.source(Some(policy.path.clone())).load().policy?;
+        let client = target.connect().ok()?;
+        let in_force = client.ask(client.gate().describe_policy(DescribePolicyRequest::default())).ok()?;
+        let next = if self.no_service { serve_command(&target.addr) } else { "askfirst setup".into() };
+        (in_force.policy_version != *own.version).then(|| {
+            Fault::new(
+                format!("that policy is not in force, since the daemon at {} has another", target.addr),
+                format!("stop that daemon, and run `{next}`"),
+            )
+        })
     }
 
     fn remove(&self) -> anyhow::Result<()> {
@@ -165,6 +172,23 @@ impl Args {
             bail!("nothing was changed; answer y, or pass --yes");
         }
         Ok(!edits.is_empty())
+    }
+}
+
+fn warn(of_daemon: Option<Fault>, hosts: &[Host]) -> anyhow::Result<()> {
+    let mut faults = Vec::from_iter(of_daemon);
+    for host in hosts {
+        faults.extend(setup::faults(*host, &current_project()?)?);
+    }
+    faults
+        .iter()
+        .try_for_each(|Fault { what, fix }| say(format_args!("Warning: {}; {}.\n", visible(what), visible(fix))))
+}
+
+fn serve_command(address: &Address) -> String {
+    match address.to_string() {
+        address if address == AGENT_ADDRESS => "askfirst serve".into(),
+        address => format!("askfirst serve --listen {address}"),
     }
 }
 

@@ -53,6 +53,19 @@ fn verify_names_the_first_fault() {
 }
 
 #[test]
+fn tail_picks_outcomes_and_questions_for_the_host() {
+    let daemon = Daemon::start("approval.in_host = true\ntools = { lookup = 'low', ship = 'high' }");
+    let allowed = daemon.check(&call("lookup"));
+    daemon.report(&call("lookup"), &allowed.decision_id, pb::RunResult::Failed).unwrap();
+    daemon.check(&call("ship").but(|it| it.can_ask_in_host = true));
+    let outcomes = audit(&daemon.sandbox, "tail --event outcome").assert_exit(0).stdout;
+    assert_mentions(&outcomes, &["result=failed", &allowed.decision_id]);
+    let questions = audit(&daemon.sandbox, "tail --verdict ask_in_host").assert_exit(0).stdout;
+    assert_mentions(&questions, &["tool=ship"]);
+    assert_eq!((outcomes.lines().count(), questions.lines().count()), (1, 1));
+}
+
+#[test]
 fn tail_filters_and_follows_across_rotation() {
     let daemon = rotating(30);
     let last = json_lines(&audit(&daemon.sandbox, "tail -n 25 --json --tool lookup").assert_exit(0).stdout);

@@ -8,11 +8,14 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use clap::builder::PossibleValuesParser;
 use serde_json::Value;
+use strum::VariantNames;
 
 use super::{Outcome, since};
 use crate::{
     audit::{Cursor, reader::Reader},
+    model::{Verdict, line::Event},
     text::{quoted, visible, visible_json},
 };
 
@@ -30,10 +33,10 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     /// Only this event
-    #[arg(long, value_parser = ["decision", "plan", "question", "content", "approval", "vote", "edit", "grant", "override", "session", "policy"])]
+    #[arg(long, value_parser = PossibleValuesParser::new(Event::VARIANTS.iter().filter(|name| **name != "unknown")))]
     event: Option<String>,
     /// Only answers with this verdict
-    #[arg(long, value_parser = ["allow", "allow_changed", "handled", "deny", "pending"])]
+    #[arg(long, value_parser = PossibleValuesParser::new(Verdict::VARIANTS))]
     verdict: Option<String>,
     /// Only lines that name this tool
     #[arg(long)]
@@ -110,11 +113,12 @@ fn text<'a>(entry: &'a Value, name: &str) -> &'a str {
 
 fn summary(entry: &Value) -> String {
     const SHOWN: &str = "tool arguments title prompt stage detected cause rule_ids shadow kind agent session reviewer \
-                         approved outcome approval_id grant_id loaded error";
+                         approved outcome result approval_id grant_id loaded error";
     let outcome = ["verdict", "state", "action"].map(|name| text(entry, name)).concat();
     let mut line = format!("{} {:<8} {outcome:<9}", text(entry, "time"), text(entry, "event"));
     let extra = match text(entry, "event") {
         "vote" | "override" => Some("reason"),
+        "outcome" => Some("decision_id"),
         "policy" => Some("policy_version"),
         _ => None,
     };

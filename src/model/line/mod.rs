@@ -19,8 +19,9 @@ use crate::{
 
 type Text<'a> = Cow<'a, str>;
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Event {
     /// A call was answered. `Plan`, `Question` and `Content` are the answers to the other checks.
     #[default]

@@ -178,6 +178,18 @@ fn commands_then_use_the_policy_which_protects_the_installation() {
     assert_mentions(&daemon.sandbox.run(&["explain", "mine"]).stdout, &["deny"]);
 }
 
+#[test]
+fn it_says_when_a_daemon_that_was_already_running_has_another_policy() {
+    let sandbox = Sandbox::new();
+    let socket = format!("unix:{}", sandbox.path("gate.sock").display());
+    let daemon = Daemon::start_with(sandbox, &["--listen", &socket]);
+    let said = setup(&daemon.sandbox, &["claude-code"]).assert_exit(0).stdout;
+    assert_mentions(&said, &["that policy is not in force", &format!("run `askfirst serve --listen {socket}`")]);
+
+    let daemon = daemon.restart();
+    assert_omits(&setup(&daemon.sandbox, &["claude-code"]).assert_exit(0).stdout, &["Warning"]);
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn the_service_starts_before_any_hook_is_installed_and_goes_with_the_last() {

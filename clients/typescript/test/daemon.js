@@ -164,3 +164,10 @@ class Daemon {
     renameSync(join(this.folder, "next.toml"), join(this.folder, "policy.toml"));
   }
 }
+
+// Under this, an ask is answered at once, so a test needs no timeout to see that the policy asks.
+export const UNATTENDED = 'approval.unattended = "deny"\n';
+
+export function effectOf(decision) {
+  return decision.cause === "unattended" ? "ask" : decision.verdict;
+}

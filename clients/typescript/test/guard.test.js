@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect, promisify } from "node:util";
 import { Denied } from "askfirst";
-import { GUARDS, POLICY, spy, start, textGuard, until } from "./daemon.js";
+import { effectOf, GUARDS, POLICY, spy, start, textGuard, UNATTENDED, until } from "./daemon.js";
 
 const INVALID = { code: "INVALID_ARGUMENT" };
 
@@ -170,14 +170,14 @@ test("plans, questions, descriptions and clearing", async (t) => {
 });
 
 test("a call is judged by where its paths lead", async (t) => {
-  const daemon = await start(t, '[tools]\nread_file = { risk = "low", args = { path = "read" } }\n[[rule]]\nid = "private"\neffect = "deny"\nread = ["~/private/**"]\n');
+  const daemon = await start(t, `${UNATTENDED}[tools]\nread_file = { risk = "low", args = { path = "read" } }\n[[rule]]\nid = "private"\neffect = "deny"\nread = ["~/private/**"]\n`);
   const gate = daemon.gate({ cwd: "/project", home: "/home/ann" });
   const [call, path] = [{ tool: "read_file", arguments: { path: "notes.txt" } }, "/project/notes.txt"];
-  const verdict = async (links) => (await gate.checkToolCall({ ...call, links }, { timeoutMs: 1000 })).verdict;
+  const verdict = async (links) => effectOf(await gate.checkToolCall({ ...call, links }));
   assert.deepEqual(await gate.listPaths(call), ["/home/ann", "/project", path]);
   assert.equal(await verdict([]), "allow");
   assert.equal(await verdict([{ path, target: "/home/ann/private/key" }]), "deny");
-  assert.equal(await verdict([{ path, target: "" }]), "pending");
+  assert.equal(await verdict([{ path, target: "" }]), "ask");
   for (const links of [{ [path]: "/home/ann/private/key" }, [{ path }], [{ path, to: "/" }]]) await assert.rejects(verdict(links), /link/);
 });
 

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { Denied, Gate } from "askfirst";
 import { guardTools } from "askfirst/vercel";
-import { spy, start } from "./daemon.js";
+import { effectOf, spy, start, UNATTENDED } from "./daemon.js";
 
 const POLICY = `
 [tools]
@@ -17,8 +17,8 @@ effect = "deny"
 read = ["**/.env", "**/*.pem", "~/private/**"]
 `;
 
-async function project(t) {
-  const daemon = await start(t, POLICY);
+async function project(t, policy = UNATTENDED + POLICY) {
+  const daemon = await start(t, policy);
   const home = join(realpathSync(daemon.folder), "home");
   const cwd = join(home, "project");
   const write = (name, text = "TOKEN=abc") => {
@@ -28,21 +28,21 @@ async function project(t) {
   write("src/main.py", "print('hello')");
   write("../private/key");
   const gate = daemon.gate({ cwd, home, look: true });
-  const verdict = async (command, links) => (await gate.checkToolCall({ tool: "shell", arguments: { command }, links }, { timeoutMs: 3000 })).verdict;
+  const verdict = async (command, links) => effectOf(await gate.checkToolCall({ tool: "shell", arguments: { command }, links }));
   return { daemon, gate, cwd, home, write, verdict, link: (name, target) => symlinkSync(target, join(cwd, name)) };
 }
 
 test("the files that exist decide a glob", async (t) => {
   const { daemon, cwd, write, verdict } = await project(t);
-  const blind = await daemon.gate({ cwd }).checkToolCall({ tool: "shell", arguments: { command: "cat src/key*" } }, { timeoutMs: 3000 });
-  assert.equal(blind.verdict, "pending");
+  const blind = await daemon.gate({ cwd }).checkToolCall({ tool: "shell", arguments: { command: "cat src/key*" } });
+  assert.equal(effectOf(blind), "ask");
   write("src/deeper/key.pem");
   write("src/key.pem\n");
   assert.equal(await verdict("cat src/key*"), "allow");
   write("src/key\n.PEM");
   assert.equal(await verdict("cat src/key*"), "deny");
   assert.equal(await verdict("cat src/ma*"), "allow");
-  assert.equal(await verdict("cat missing/key*"), "pending");
+  assert.equal(await verdict("cat missing/key*"), "ask");
 });
 
 test("a search shows a secret only if that may hold the text", async (t) => {
@@ -78,7 +78,7 @@ test("links are followed, and the caller's own stay", async (t) => {
   link("loop", "loop");
   link("found", "src/main.py");
   for (const command of ["cat notes.txt", "cat n?t*.txt", "cat caf\u00e9", "grep -R TOKEN ."]) assert.equal(await verdict(command), "deny", command);
-  assert.equal(await verdict("cat loop"), "pending");
+  assert.equal(await verdict("cat loop"), "ask");
   assert.equal(await verdict("cat found given"), "allow");
   assert.equal(await verdict("cat found given", [{ path: `${cwd}/given`, target: `${home}/private/key` }]), "deny");
 });
@@ -89,7 +89,7 @@ test("a name need not be UTF-8", async (t) => {
   mkdirSync(odd(""));
   assert.equal(await verdict("grep -r TOKEN ."), "allow");
   link("link", odd("/plain.txt"));
-  assert.equal(await verdict("cat link"), "pending");
+  assert.equal(await verdict("cat link"), "ask");
   writeFileSync(odd("/.env"), "TOKEN=abc");
   assert.equal(await verdict("grep -r TOKEN ."), "deny");
   assert.equal(await verdict("grep -r hello ."), "allow");
@@ -98,13 +98,13 @@ test("a name need not be UTF-8", async (t) => {
 test("a look that cannot be finished asks", async (t) => {
   const { write, link, verdict } = await project(t);
   link("elsewhere", "src");
-  assert.deepEqual([await verdict("grep -r TOKEN ."), await verdict("grep -R TOKEN .")], ["allow", "pending"]);
+  assert.deepEqual([await verdict("grep -r TOKEN ."), await verdict("grep -R TOKEN .")], ["allow", "ask"]);
   for (let count = 1; count <= 101; count++) {
     if (count === 101) assert.equal(await verdict("grep -r TOKEN ."), "allow");
     write(`../public/${count}`);
     link(`${count}`, `../public/${count}`);
   }
-  assert.equal(await verdict("grep -r TOKEN ."), "pending");
+  assert.equal(await verdict("grep -r TOKEN ."), "ask");
 });
 
 test("many wildcards take little time", async (t) => {
@@ -116,7 +116,7 @@ test("many wildcards take little time", async (t) => {
 
 for (const change of ["none", "file", "link", "edit"]) {
   test(`what appears while a person decides stops the call (${change})`, async (t) => {
-    const { daemon, gate, write, link } = await project(t);
+    const { daemon, gate, write, link } = await project(t, POLICY);
     link("other", "../private/key");
     daemon.review(() => {
       if (change === "file") write("src/key.pem");
@@ -137,7 +137,7 @@ test("guarded functions and the Vercel wrapper look", async (t) => {
   const tools = [gate.guard(spy(), { name: "shell" }), (args) => shell.execute(args, {})];
   for (const tool of tools) assert.equal(await tool({ command: "grep -r TOKEN ." }), "done");
   write(".env");
-  for (const tool of tools) await assert.rejects(tool({ command: "grep -r TOKEN ." }), Denied);
+  for (const tool of tools) await assert.rejects(tool({ command: "grep -r TOKEN ." }), (error) => error instanceof Denied && effectOf(error.decision) === "deny");
 });
 
 test("the look needs a folder", async (t) => {
@@ -149,7 +149,7 @@ test("the look needs a folder", async (t) => {
   write(".env");
   const before = process.cwd();
   process.chdir(cwd);
-  const checking = daemon.gate({ look: true }).checkToolCall({ tool: "shell", arguments: { command: "grep -r TOKEN ." } }, { timeoutMs: 3000 });
+  const checking = daemon.gate({ look: true }).checkToolCall({ tool: "shell", arguments: { command: "grep -r TOKEN ." } });
   process.chdir(before);
-  assert.equal((await checking).verdict, "deny");
+  assert.equal(effectOf(await checking), "deny");
 });

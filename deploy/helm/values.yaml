@@ -9,6 +9,9 @@ image:
   pullPolicy: ""
   pullSecrets: []
 
+# The name of the Deployment, the Service and the rest. RELEASE-inbox, if empty.
+fullnameOverride: ""
+
 # One is enough for most fleets: while it is down, the sidecars go on deciding, and requests wait in the database.
 # Any replica serves any reviewer, so there is no need for sticky sessions.
 replicas: 1
@@ -109,7 +112,8 @@ tolerations: []
 affinity: {}
 topologySpreadConstraints: []
 priorityClassName: ""
-# Each key replaces the chart's own. The user, the group and fsGroup are 65532.
+# Each key replaces the chart's own. The user, the group and fsGroup are 65532. Set them to null where the platform
+# chooses them, as OpenShift does.
 podSecurityContext: {}
 securityContext: {}
 

@@ -26,12 +26,15 @@ def kustomize(name: str) -> str:
     return run("kubectl", "kustomize", ROOT / "deploy/kustomize" / name)
 
 
-def overlay(folder: Path, workloads: list[Object], name: str) -> str:
-    """Builds a copy of an example, with these workloads beside its own."""
+def overlay(folder: Path, workloads: list[Object], name: str, patch: Object | None = None) -> str:
+    """Builds a copy of an example, with these workloads beside its own, and a patch of the user's."""
     shutil.copytree(ROOT / "deploy/kustomize", folder, dirs_exist_ok=True)
     (folder / "example/workloads.json").write_text("\n---\n".join(json.dumps(each) for each in workloads))
     file = folder / "example/kustomization.yaml"
     file.write_text(file.read_text().replace("  - agent.yaml\n", "  - agent.yaml\n  - workloads.json\n"))
+    if patch:
+        with (folder / name / "kustomization.yaml").open("a") as top:
+            print("patches:", json.dumps([{"patch": json.dumps(patch)}]), file=top)
     return run("kubectl", "kustomize", folder / name)
 
 

@@ -52,7 +52,8 @@ def assert_healthy(container: Container) -> None:
 
 
 def assert_stops_in_time(pod: Object, container: Container, others_need: int) -> None:
-    [delay] = re.findall(r"--shutdown-delay=(\d+)s", " ".join(container.spec["args"]))
+    settings = [*container.spec["args"], *(f"{name}={value}" for name, value in container.variables.items())]
+    [delay] = re.findall(r"(?i)shutdown.delay=(\d+)s", " ".join(settings))
     grace = pod["terminationGracePeriodSeconds"] - others_need
     assert grace >= int(delay) + 5
     assert container.process
@@ -216,17 +217,18 @@ def test_the_sidecar_works_in_the_users_own_pod(
         "terminationGracePeriodSeconds": 1,
         "securityContext": {"runAsUser": 10001} | ({"fsGroup": fs_group} if fs_group else {}),
         "containers": [{"name": "agent", "image": "agent", "securityContext": RESTRICTED}],
-        "volumes": [{"name": "askfirst-policy", "configMap": {"items": items}}],
     }
     metadata = {"name": "own", "labels": {"askfirst": "sidecar"}}
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": spec}}}
-    pod = cluster.admit(overlay(tmp_path, [job], "example-fleet"))["Job"]["spec"]["template"]["spec"]
+    volume = {"name": "askfirst-policy", "configMap": {"items": items}}
+    patch = job | {"spec": {"template": {"spec": {"volumes": [volume]}}}}
+    pod = cluster.admit(overlay(tmp_path, [job], "example-fleet", patch))["Job"]["spec"]["template"]["spec"]
     sidecar = node.start(pod)
     assert sidecar.fs_group == fs_group
     assert_has_the_policys_folders(sidecar)
 
     # Whatever the grace period, the sidecar spends none of it waiting.
-    assert "--shutdown-delay=0s" in sidecar.spec["args"]
+    assert sidecar.variables["ASKFIRST_SHUTDOWN_DELAY"] == "0s"
     assert sidecar.process
     sidecar.process.terminate()
     assert sidecar.process.wait(60) == 0

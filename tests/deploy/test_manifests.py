@@ -87,6 +87,24 @@ def test_the_usual_values_reach_their_objects(cluster: Cluster) -> None:
     assert (inbox["securityContext"]["runAsUser"], inbox["securityContext"]["runAsGroup"]) == (1000680000, 0)
 
 
+def test_values_as_other_charts_take_them(cluster: Cluster, tmp_path: Path) -> None:
+    (tmp_path / "values.yaml").write_text("""
+        fullnameOverride: gate
+        image: { tag: 20261231, pullSecrets: [first, { name: second }] }
+        securityContext: { runAsUser: null, runAsGroup: null }
+        podSecurityContext: { fsGroup: null }
+        podDisruptionBudget: { enabled: true, minAvailable: 1, maxUnavailable: null }
+    """)
+    objects = cluster.admit(chart(f"--values={tmp_path}/values.yaml"))
+    assert {each["metadata"]["name"] for each in objects.values()} == {"gate"}
+    assert "maxUnavailable" not in objects["PodDisruptionBudget"]["spec"]
+    pod = objects["Deployment"]["spec"]["template"]["spec"]
+    [inbox] = pod["containers"]
+    assert inbox["image"] == "askfirst:20261231"
+    assert pod["imagePullSecrets"] == [{"name": "first"}, {"name": "second"}]
+    assert not {"runAsUser", "runAsGroup", "fsGroup"} & (pod["securityContext"] | inbox["securityContext"]).keys()
+
+
 @pytest.mark.parametrize(
     ("value", "name", "is_made"), [("create=true", "askfirst-inbox", True), ("name=a", "a", False)]
 )
@@ -185,6 +203,9 @@ def test_the_network_policy_admits_only_who_is_named(cluster: Cluster) -> None:
         ("tls.clientCaSecret=reviewers", "needs tls.secret"),
         ("ingress.enabled=true,publicUrl=http://askfirst.example.com", "https://"),
         ("ingress.enabled=true,publicUrl=https://askfirst.example.com", "reviewersFrom"),
+        ("env[0].name=ASKFIRST_NAMESPACE,env[0].value=payments", "ASKFIRST_NAMESPACE would be ignored"),
+        ("env[0].name=ASKFIRST_AUDIT_STDOUT,env[0].value=off", "ASKFIRST_AUDIT_STDOUT would be ignored"),
+        ("fullnameOverride=a.b", "/fullnameOverride"),
         ("image.digest=latest", "/image/digest"),
         ("serviceAccount.token=true", "'token' not allowed"),
         ("serviceAccount.annotations.role=inbox", "needs serviceAccount.create"),

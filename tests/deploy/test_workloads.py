@@ -66,12 +66,29 @@ def test_each_labelled_workload_gains_the_sidecars_and_nothing_else_changes(
         assert after[kind, name] == pod, (kind, name)
 
 
-def test_the_fleet_keeps_the_users_namespace(cluster: Cluster, tmp_path: Path) -> None:
-    variable = {"name": "ASKFIRST_NAMESPACE", "value": "payments"}
-    pod = BARE | {"initContainers": [{"name": "askfirst", "env": [variable]}]}
-    manifests = overlay(tmp_path, [workload("CronJob", "own", pod, {"askfirst": "sidecar"})], "example-fleet")
-    [sidecar] = pods(cluster, manifests)["CronJob", "own"]["initContainers"]
-    assert variable in sidecar["env"]
+def test_the_users_patch_changes_the_sidecar_and_its_place(cluster: Cluster, tmp_path: Path) -> None:
+    variables = [{"name": "ASKFIRST_NAMESPACE", "value": "payments"}, {"name": "ASKFIRST_AUDIT_FILES", "value": "9"}]
+    label, changes = {"askfirst": "sidecar"}, [{"name": "prepare"}, {"name": "askfirst", "env": variables}]
+    patch = workload("CronJob", "own", {"initContainers": changes}, label)
+    manifests = overlay(tmp_path, [workload("CronJob", "own", OWN, label)], "example-fleet", patch)
+    [first, sidecar] = pods(cluster, manifests)["CronJob", "own"]["initContainers"]
+    assert (first["name"], sidecar["args"][0]) == ("prepare", "serve")
+    assert all(variable in sidecar["env"] for variable in variables)
+
+
+@pytest.mark.parametrize("kind", ["Pod", "Deployment", "CronJob"])
+@pytest.mark.parametrize(
+    ("key", "entry"),
+    [
+        ("initContainers", {"name": "askfirst", "image": "own"}),
+        ("volumes", {"name": "askfirst-policy", "configMap": {"name": "strict"}}),
+        ("volumes", {"name": "askfirst-state", "emptyDir": {"sizeLimit": "10Gi"}}),
+    ],
+)
+def test_settings_that_would_be_overridden_fail_the_build(tmp_path: Path, kind: str, key: str, entry: Object) -> None:
+    own = workload(kind, "own", OWN | {key: [*OWN[key], entry]}, {"askfirst": "sidecar"})
+    with pytest.raises(AssertionError, match=f"testing value /.*{key}/. failed"):
+        overlay(tmp_path, [own], "example")
 
 
 def test_a_custom_resource_with_a_workloads_name_is_left_alone(tmp_path: Path) -> None:

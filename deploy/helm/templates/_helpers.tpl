@@ -1,5 +1,33 @@
 {{- define "askfirst.name" -}}
-{{ .Release.Name }}-inbox
+{{ .Values.fullnameOverride | default (print .Release.Name "-inbox") }}
+{{- end }}
+
+{{- /* A number from a values file would be printed with an exponent. */}}
+{{- define "askfirst.tag" -}}
+{{- $tag := .Values.image.tag }}
+{{- kindIs "string" $tag | ternary $tag (int64 $tag | toString) | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "askfirst.args" -}}
+- serve
+- --policy=/etc/askfirst/policy/askfirst.toml
+- --review-listen={{ .Values.listenHost }}:7411
+- --ops-listen={{ .Values.listenHost }}:7412
+- {{ print "--namespace=" .Values.database.namespace | quote }}
+- --database-connections={{ .Values.database.connections }}
+- --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+- --audit-stdout
+- --audit-files=2
+{{- with .Values.publicUrl }}
+- {{ print "--public-url=" . | quote }}
+{{- end }}
+{{- if .Values.tls.secret }}
+- --review-tls-cert=/etc/askfirst/tls/tls.crt
+- --review-tls-key=/etc/askfirst/tls/tls.key
+{{- end }}
+{{- if .Values.tls.clientCaSecret }}
+- --review-tls-client-ca=/etc/askfirst/client-ca/ca.crt
+{{- end }}
 {{- end }}
 
 {{- define "askfirst.selector" -}}
@@ -16,11 +44,15 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 {{- end }}
 
-{{- /* Takes two maps. Unlike `merge`, it replaces a key's whole value, and also with 0 or false. */}}
+{{- /* Takes two maps. Unlike `merge`, it replaces a key's whole value, also with 0 or false, and null removes the key. */}}
 {{- define "askfirst.overlay" -}}
 {{- $result := first . }}
 {{- range $key, $value := last . }}
+{{- if kindIs "invalid" $value }}
+{{- $_ := unset $result $key }}
+{{- else }}
 {{- $_ := set $result $key $value }}
+{{- end }}
 {{- end }}
 {{- toYaml $result }}
 {{- end }}

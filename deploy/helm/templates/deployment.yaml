@@ -14,6 +14,15 @@
 {{- else if $sso.variable }}
 {{- fail "sso.variable needs sso.secret" }}
 {{- end }}
+{{- $args := include "askfirst.args" . | fromYamlArray }}
+{{- range $variable := .Values.env }}
+{{- $flag := $variable.name | replace "ASKFIRST_" "--" | replace "_" "-" | lower }}
+{{- range $args }}
+{{- if eq $flag (splitList "=" . | first) }}
+{{- fail (printf "env: %s would be ignored, since the chart passes %s; use the chart's own value, if it has one" $variable.name .) }}
+{{- end }}
+{{- end }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -40,7 +49,7 @@ spec:
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
         {{- range . }}
-        - name: {{ quote . }}
+        - {{ kindIs "map" . | ternary . (dict "name" .) | toJson }}
         {{- end }}
       {{- end }}
       {{- with .Values.nodeSelector }}
@@ -63,30 +72,11 @@ spec:
       {{- end }}
       containers:
         - name: askfirst
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
+          image: "{{ .Values.image.repository }}:{{ include "askfirst.tag" . }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
-          args:
-            - serve
-            - --policy=/etc/askfirst/policy/askfirst.toml
-            - --review-listen={{ .Values.listenHost }}:7411
-            - --ops-listen={{ .Values.listenHost }}:7412
-            - {{ print "--namespace=" .Values.database.namespace | quote }}
-            - --database-connections={{ .Values.database.connections }}
-            - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
-            - --audit-stdout
-            - --audit-files=2
-            {{- with .Values.publicUrl }}
-            - {{ print "--public-url=" . | quote }}
-            {{- end }}
-            {{- if .Values.tls.secret }}
-            - --review-tls-cert=/etc/askfirst/tls/tls.crt
-            - --review-tls-key=/etc/askfirst/tls/tls.key
-            {{- end }}
-            {{- if .Values.tls.clientCaSecret }}
-            - --review-tls-client-ca=/etc/askfirst/client-ca/ca.crt
-            {{- end }}
+          args: {{- toYaml $args | nindent 12 }}
           env:
             - name: ASKFIRST_DATABASE
               valueFrom:

@@ -1,5 +1,5 @@
 {{- $budget := .Values.podDisruptionBudget | default dict }}
-{{- $bounds := pick $budget "minAvailable" "maxUnavailable" }}
+{{- $bounds := include "askfirst.overlay" (list dict (pick $budget "minAvailable" "maxUnavailable")) | fromYaml }}
 {{- if $budget.enabled }}
 {{- if gt (len $bounds) 1 }}
 {{- fail "podDisruptionBudget takes minAvailable or maxUnavailable, not both" }}

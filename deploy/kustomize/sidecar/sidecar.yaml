@@ -14,11 +14,7 @@ spec:
         - --policy=/etc/askfirst/policy/askfirst.toml
         # The kubelet cannot reach the pod's loopback, where the other two listeners stay.
         - --ops-listen=$(POD_IP):7412
-        # SIGTERM comes once the agent has ended, and little may be left of the pod's grace period.
-        - --shutdown-delay=0s
-        # The volume ends with the pod, so the log that lasts is the one on standard output.
-        - --audit-stdout
-        - --audit-files=2
+      # A patch can change one variable, but would replace all of `args`.
       env:
         - name: POD_IP
           valueFrom:
@@ -26,6 +22,11 @@ spec:
         - name: ASKFIRST_REVIEW_TOKEN
           valueFrom:
             secretKeyRef: { name: askfirst, key: review-token }
+        # SIGTERM comes once the agent has ended, and little may be left of the pod's grace period.
+        - { name: ASKFIRST_SHUTDOWN_DELAY, value: 0s }
+        # The volume ends with the pod, so the log that lasts is the one on standard output.
+        - { name: ASKFIRST_AUDIT_STDOUT, value: "true" }
+        - { name: ASKFIRST_AUDIT_FILES, value: "2" }
       ports:
         - { name: askfirst-ops, containerPort: 7412 }
       # Holds the agent back until the very listener that it uses answers.

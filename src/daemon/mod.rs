@@ -58,6 +58,7 @@ use crate::{
     engine::{self, Engine},
     grpc::Agents,
     inbox::Inbox,
+    oidc,
     policy::{Policy, STACK_SIZE, TokenHash},
     store::{
         Retention, Store,
@@ -165,6 +166,9 @@ impl Daemon {
         }
         match review_listener.zip(owner_token) {
             Some((listener, owner_token)) => {
+                if let Some(Err(error)) = policy.reviewers.provider.as_deref().map(oidc::client_secret) {
+                    tracing::warn!("single sign-on will fail: {error}");
+                }
                 let address = listener.address.clone();
                 let inbox =
                     Inbox::new(engine.clone(), listener.socket_address(), address.has_tls(), settings.public_url);

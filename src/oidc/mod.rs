@@ -21,7 +21,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use url::Url;
 
-pub use self::sign_in::Attempt;
+pub use self::sign_in::{Attempt, client_secret};
 use crate::{
     outbound::{cause, http_client},
     policy::{OidcSettings, Person, is_private},

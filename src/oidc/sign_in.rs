@@ -105,20 +105,25 @@ impl Provider {
     }
 }
 
-/// The secret is read here and not at load, so that sidecars with the same policy need not have it.
+/// The secret is not read at load, so that sidecars with the same policy need not have it.
+pub fn client_secret(settings: &OidcSettings) -> Result<Option<ClientSecret>, OidcError> {
+    let Some(variable) = &settings.client_secret_env else { return Ok(None) };
+    let secret = std::env::var(variable).ok().filter(|secret| !secret.trim().is_empty());
+    let secret =
+        secret.ok_or_else(|| Unavailable(format!("the variable `{variable}` is not set where the daemon runs")))?;
+    Ok(Some(ClientSecret::new(secret.trim().into())))
+}
+
 fn client(settings: &OidcSettings, endpoints: &Endpoints, callback: Url) -> Result<Client, OidcError> {
     let client: Client = oauth2::Client::new(ClientId::new(settings.client_id.clone()))
         .set_auth_uri(AuthUrl::from_url(endpoints.authorization_endpoint.clone()))
         .set_token_uri(TokenUrl::from_url(endpoints.token_endpoint.clone()))
         .set_redirect_uri(RedirectUrl::from_url(callback));
-    let Some(variable) = &settings.client_secret_env else { return Ok(client) };
-    let secret = std::env::var(variable).ok().filter(|secret| !secret.trim().is_empty());
-    let secret =
-        secret.ok_or_else(|| Unavailable(format!("the variable `{variable}` is not set where the daemon runs")))?;
+    let Some(secret) = client_secret(settings)? else { return Ok(client) };
     let methods = &endpoints.token_endpoint_auth_methods_supported;
     let takes_basic = methods.is_empty() || methods.iter().any(|method| method == "client_secret_basic");
     let client = client.set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody });
-    Ok(client.set_client_secret(ClientSecret::new(secret.trim().into())))
+    Ok(client.set_client_secret(secret))
 }
 
 async fn post(request: HttpRequest) -> Result<hyper::Response<Vec<u8>>, OidcError> {

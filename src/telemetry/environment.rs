@@ -17,12 +17,45 @@ pub struct Destination {
     pub timeout: Duration,
 }
 
+/// How often the exporters send, and how much.
+pub struct Batching {
+    pub queued_spans: usize,
+    pub spans_at_once: usize,
+    pub between_spans: Duration,
+    pub between_metrics: Duration,
+}
+
+pub fn is_disabled() -> bool {
+    let value = variable("SDK_DISABLED").map(|value| value.to_lowercase());
+    if let Some(other) = value.as_ref().filter(|value| !matches!(value.as_str(), "true" | "false")) {
+        tracing::warn!("OTEL_SDK_DISABLED is {}, and only `true` disables; going on as with `false`", quoted(other));
+    }
+    value.is_some_and(|value| value == "true")
+}
+
+/// The SDK would take any number. It allocates its whole queue at once, and with no delay it never rests.
+pub fn batching() -> Batching {
+    const MOST_SPANS: u32 = 16_384;
+    const DAY_IN_MILLIS: u32 = 86_400_000;
+    Batching {
+        queued_spans: number("BSP_MAX_QUEUE_SIZE", MOST_SPANS, 2048) as usize,
+        spans_at_once: number("BSP_MAX_EXPORT_BATCH_SIZE", MOST_SPANS, 512) as usize,
+        between_spans: Duration::from_millis(number("BSP_SCHEDULE_DELAY", DAY_IN_MILLIS, 5000).into()),
+        between_metrics: Duration::from_millis(number("METRIC_EXPORT_INTERVAL", DAY_IN_MILLIS, 60_000).into()),
+    }
+}
+
+fn number(name: &str, most: u32, usual: u32) -> u32 {
+    let Some(text) = variable(name) else { return usual };
+    text.parse().ok().filter(|number| (1..=most).contains(number)).unwrap_or_else(|| {
+        tracing::warn!("OTEL_{name} is {}, which is no number from 1 to {most}; using {usual}", quoted(&text));
+        usual
+    })
+}
+
 /// Where `TRACES` or `METRICS` go, if anywhere.
 pub fn destination(signal: &str) -> Option<Destination> {
     let option = |name: &str| option(signal, name);
-    if variable("SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-        return None;
-    }
     if !names(&format!("{signal}_EXPORTER"), "otlp").unwrap_or_else(|| option("ENDPOINT").is_some()) {
         return None;
     }
@@ -37,6 +70,9 @@ pub fn destination(signal: &str) -> Option<Destination> {
             Transport::Http
         }
     };
+    if option("HEADERS").is_some_and(|all| all.split_terminator(',').any(|header| !header.contains('='))) {
+        tracing::warn!("a header in OTEL_EXPORTER_OTLP_HEADERS is not written as NAME=VALUE; going on without it");
+    }
     let [authorities, certificate, key] =
         ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"].map(|name| option(name).map(Into::into));
     Some(Destination { transport, files: ClientFiles { authorities, certificate, key }, timeout: timeout(signal) })

@@ -4,10 +4,15 @@ use std::{sync::mpsc, thread, time::Duration};
 
 use opentelemetry::KeyValue;
 use opentelemetry_otlp::{MetricExporter, Protocol, SpanExporter, WithExportConfig, WithHttpConfig, WithTonicConfig};
-use opentelemetry_sdk::{Resource, metrics::SdkMeterProvider, trace::SdkTracerProvider};
+use opentelemetry_sdk::{
+    Resource,
+    metrics::{PeriodicReader, SdkMeterProvider},
+    trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider},
+};
 use tokio::runtime::{Builder, Runtime};
 
 use super::environment::{self, Destination, Transport};
+use crate::detect::mask_secrets;
 
 const LONGEST_FLUSH: Duration = Duration::from_secs(2);
 
@@ -37,7 +42,9 @@ macro_rules! exporter {
             })
         };
         let warn = |error| {
-            tracing::warn!("no {} are sent, since the OTEL_EXPORTER_OTLP_ variables cannot be used: {error:#}", $signal)
+            // It may quote an endpoint with its password.
+            let cause = mask_secrets(&format!("{error:#}")).into_owned();
+            tracing::warn!("no {} are sent, since the OTEL_EXPORTER_OTLP_ variables cannot be used: {cause}", $signal)
         };
         $destination.and_then(|destination| build(destination).map_err(warn).ok())
     }};
@@ -46,6 +53,9 @@ macro_rules! exporter {
 impl Exporters {
     /// To be called outside any runtime.
     pub fn from_environment() -> anyhow::Result<Self> {
+        if environment::is_disabled() {
+            return Ok(Self::default());
+        }
         let (traces, metrics) = (environment::destination("TRACES"), environment::destination("METRICS"));
         if traces.is_none() && metrics.is_none() {
             return Ok(Self::default());
@@ -53,11 +63,18 @@ impl Exporters {
         crate::tls::choose_provider();
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("otlp").enable_all().build()?;
         let inside = runtime.enter();
+        let batching = environment::batching();
         let traces = exporter!(SpanExporter, traces, "traces").map(|exporter| {
-            SdkTracerProvider::builder().with_resource(resource()).with_batch_exporter(exporter).build()
+            let config = BatchConfigBuilder::default()
+                .with_max_queue_size(batching.queued_spans)
+                .with_max_export_batch_size(batching.spans_at_once)
+                .with_scheduled_delay(batching.between_spans);
+            let processor = BatchSpanProcessor::builder(exporter).with_batch_config(config.build()).build();
+            SdkTracerProvider::builder().with_resource(resource()).with_span_processor(processor).build()
         });
         let metrics = exporter!(MetricExporter, metrics, "metrics").map(|exporter| {
-            SdkMeterProvider::builder().with_resource(resource()).with_periodic_exporter(exporter).build()
+            let reader = PeriodicReader::builder(exporter).with_interval(batching.between_metrics).build();
+            SdkMeterProvider::builder().with_resource(resource()).with_reader(reader).build()
         });
         drop(inside);
         Ok(Self { traces, metrics, runtime: Some(runtime), joins_callers: environment::joins_callers() })

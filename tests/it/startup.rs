@@ -132,3 +132,10 @@ fn a_policy_that_does_not_load_stops_the_start() {
         assert_omits(&stderr, &["connect at"]);
     }
 }
+
+#[test]
+fn a_missing_secret_for_single_sign_on_is_named_before_anyone_tries_to_sign_in() {
+    let policy = "oidc = { issuer = 'http://127.0.0.1:1', client_id = 'gate', client_secret_env = 'UNSET_SECRET' }";
+    let daemon = Daemon::start(policy);
+    wait_until("the warning", || daemon.log().contains("`UNSET_SECRET` is not set"));
+}

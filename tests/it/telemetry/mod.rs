@@ -106,11 +106,20 @@ fn a_setting_that_is_not_supported_gets_a_warning_and_stops_nothing() {
         ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s", "no number of milliseconds"),
         ("OTEL_EXPORTER_OTLP_COMPRESSION", "brotli", "brotli"),
         ("OTEL_EXPORTER_OTLP_CERTIFICATE", "missing.crt", "missing.crt"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "18446744073709551615", "using 2048"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "1000000", "using 2048"),
+        ("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "0", "using 512"),
+        ("OTEL_BSP_SCHEDULE_DELAY", "0", "using 5000"),
+        ("OTEL_METRIC_EXPORT_INTERVAL", "60s", "using 60000"),
+        ("OTEL_SDK_DISABLED", "1", "only `true`"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "Authorization: Bearer hunter2", "NAME=VALUE"),
+        (ENDPOINT, "http://me:hunter2@127.0.0.1:1 x", "cannot be used"),
     ] {
         let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         let daemon = start(&[(ENDPOINT, &format!("http://{}", silent.local_addr().unwrap())), (name, value)]);
         assert_eq!(daemon.verdict(&call("lookup")), Verdict::Allow);
         assert_mentions(&daemon.log(), &[cause]);
+        assert_omits(&daemon.log(), &["hunter2"]);
     }
 }
 

@@ -92,3 +92,8 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
 pub fn composed(text: &str) -> Cow<'_, str> {
     icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text)
 }
+
+/// Whether a name that is taken exactly was probably meant as a pattern.
+pub fn is_like_a_glob(name: &str) -> bool {
+    name.contains(['*', '?', '[', '{'])
+}

@@ -5,6 +5,7 @@ use std::{
     process::ExitCode,
 };
 
+use anyhow::ensure;
 use clap::{Subcommand, builder::NonEmptyStringValueParser};
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ use super::{Outcome, check, clear, console::panel::time_left, json, target::Revi
 use crate::{
     api::proto::{self, Override, r#override::Kind, scope::Target},
     call::Risk,
-    text::{counted, quoted, visible},
+    text::{counted, is_like_a_glob, quoted, visible},
 };
 
 #[derive(clap::Args)]
@@ -118,6 +119,18 @@ impl From<Scope> for proto::Scope {
     }
 }
 
+/// An override on a glob would look as if it were in force, and stop nobody.
+fn check_exact<const N: usize>(names: [&Option<String>; N]) -> anyhow::Result<()> {
+    for name in names.into_iter().flatten() {
+        ensure!(
+            !is_like_a_glob(name),
+            "{} would be taken as one exact name, not as a pattern; run this once for each name, or for every agent",
+            quoted(name)
+        );
+    }
+    Ok(())
+}
+
 pub fn run(Args { action, json: wants_json, target }: Args) -> Outcome {
     let client = target.connect()?;
     let mut admin = client.admin();
@@ -131,6 +144,7 @@ pub fn run(Args { action, json: wants_json, target }: Args) -> Outcome {
     };
     match action {
         Action::Require { tool: Tool { tool, agent }, risk, note: Note { reason, lifetime } } => {
+            check_exact([&agent])?;
             let risk = risk.map(proto::Risk::from).unwrap_or_default().into();
             let requirement = Some(proto::Requirement { tool, agent, risk });
             let request = proto::RequireApprovalRequest { requirement, reason: reason.unwrap_or_default(), lifetime };
@@ -146,6 +160,7 @@ pub fn run(Args { action, json: wants_json, target }: Args) -> Outcome {
             removed(client.ask(admin.clear_overrides(request))?.overrides_cleared)
         }
         Action::Freeze { scope, note: Note { reason, lifetime } } => {
+            check_exact([&scope.agent, &scope.session])?;
             let request =
                 proto::FreezeRequest { scope: Some(scope.into()), reason: reason.unwrap_or_default(), lifetime };
             print(client.ask(admin.freeze(request))?.r#override.as_slice())

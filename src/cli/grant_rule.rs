@@ -6,7 +6,7 @@ use toml_writer::{ToTomlKey, ToTomlValue};
 
 use crate::{
     api::proto::Grant,
-    call::parse_object,
+    call::{Arguments, parse_object},
     detect::MASK,
     policy::write::{list, literal_glob, pattern_lines},
     text::visible,
@@ -24,8 +24,13 @@ pub fn as_rule(grant: &Grant) -> anyhow::Result<String> {
     } else if !grant.arguments_json.is_empty() {
         ensure!(!grant.arguments_json.contains(MASK), "this grant's arguments hold a secret, which is not kept");
         lines.push("# Unlike the grant, this also allows further arguments.".into());
-        conditions("", &parse_object(&grant.arguments_json, usize::MAX)?.into(), &mut lines)?;
+        lines.extend(conditions(&parse_object(&grant.arguments_json, usize::MAX)?));
     }
+    if !grant.folder.is_empty() {
+        lines.push("# The grant holds only in this folder. If it lies inside a workspace, name the workspace.".into());
+        lines.push(list("workspaces", [literal_glob(&grant.folder)]));
+    }
+    lines.push("# This holds in every session and context, and for every agent or user unless it names one.".into());
     if !grant.rule_ids.is_empty() {
         lines.push(format!(
             "# An ask beats an allow, so these need an `unless`: {}",
@@ -35,20 +40,22 @@ pub fn as_rule(grant: &Grant) -> anyhow::Result<String> {
     Ok(lines.join("\n") + "\n")
 }
 
-fn conditions(path: &str, value: &Value, lines: &mut Vec<String>) -> anyhow::Result<()> {
-    let mut below = |name: &str, inner| {
-        ensure!(!name.is_empty() && !name.contains(['.', '*']), "a rule cannot name the argument {name:?}");
-        conditions(&if path.is_empty() { name.into() } else { format!("{path}.{name}") }, inner, lines)
-    };
-    let condition = match value {
-        Value::Object(members) => return members.iter().try_for_each(|(name, inner)| below(name, inner)),
-        Value::Array(items) => {
-            return items.iter().enumerate().try_for_each(|(at, inner)| below(&at.to_string(), inner));
-        }
-        Value::Null => "exists = false".into(),
-        Value::String(text) => format!("equals = {}", text.to_toml_value()),
-        other => format!("equals = {other}"),
-    };
-    lines.push(format!("args.{} = {{ {condition} }}", path.to_toml_key()));
-    Ok(())
+/// A condition compares one value, so a list or an object needs an expression, in which JSON is valid as it is.
+fn conditions(arguments: &Arguments) -> Vec<String> {
+    let (mut lines, mut comparisons) = (Vec::new(), Vec::new());
+    for (name, value) in arguments {
+        let is_plain_name = !name.is_empty() && !name.contains(['.', '*']);
+        let condition = match value {
+            Value::Null if is_plain_name => "exists = false".into(),
+            Value::String(text) if is_plain_name => format!("equals = {}", text.to_toml_value()),
+            Value::Bool(_) | Value::Number(_) if is_plain_name => format!("equals = {value}"),
+            _ => {
+                comparisons.push(format!("args[{}] == {value}", Value::from(name.as_str())));
+                continue;
+            }
+        };
+        lines.push(format!("args.{} = {{ {condition} }}", name.to_toml_key()));
+    }
+    lines.extend((!comparisons.is_empty()).then(|| format!("when = {}", comparisons.join(" && ").to_toml_value())));
+    lines
 }

@@ -37,10 +37,10 @@ enum Action {
     Create(Create),
     /// List the grants that can still be used
     List {
-        /// Only this agent's
+        /// Only those that name this agent
         #[arg(long)]
         agent: Option<String>,
-        /// Only this session's
+        /// Only those that name this session
         #[arg(long)]
         session: Option<String>,
     },
@@ -84,6 +84,10 @@ struct Create {
 
 pub fn run(args: Args) -> Outcome {
     let client = args.target.connect()?;
+    let if_none = match args.action {
+        Action::List { agent: None, session: None } => "No grants.",
+        _ => "No grants have those names. One for every agent or for any session may still apply.",
+    };
     let grants = match args.action {
         Action::Create(create) => {
             let request = proto::CreateGrantRequest { grant: Some(create.into()) };
@@ -93,7 +97,7 @@ pub fn run(args: Args) -> Outcome {
         Action::Rule { ids } => return print_rules(&client, &ids),
         Action::Revoke { ids } => return revoke(&client, ids, args.json),
     };
-    json::print_all(&grants, args.json, as_json, summary, "No grants.")?;
+    json::print_all(&grants, args.json, as_json, summary, if_none)?;
     Ok(ExitCode::SUCCESS)
 }
 

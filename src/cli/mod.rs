@@ -74,7 +74,7 @@ enum Command {
     Review(target::ReviewTarget),
     /// List, show, approve and refuse requests, for scripts
     Approvals(approvals::Args),
-    /// Stop asking about a command in the current project
+    /// Stop asking about a command in the current project, unless a rule asks about it or denies it
     Allow(allow::Args),
     /// Create, list and revoke grants, which approve calls ahead of time
     Grants(grants::Args),

@@ -13,7 +13,7 @@ use super::{Outcome, json};
 use crate::{
     api::{AGENT_TOKEN_VARIABLE, REVIEW_TOKEN_VARIABLE},
     policy::TokenHash,
-    text::visible,
+    text::{is_like_a_glob, visible},
     token::new_token,
 };
 
@@ -44,6 +44,7 @@ pub fn run(Args { name, groups, agent, json: as_json }: &Args) -> Outcome {
         *agent || name != "owner",
         "`owner` is the built-in reviewer, whose token is in the state folder; choose another name"
     );
+    ensure!(!(*agent && is_like_a_glob(name)), "a token is for one agent's exact name, not for a pattern");
     let token = new_token()?;
     let hash = TokenHash::of(&token).to_string();
     let (table, variable) =

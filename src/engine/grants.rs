@@ -6,7 +6,7 @@ use super::{Check, Engine, Error, commit::Change, error::ensure, in_advance, in_
 use crate::{
     call::{Call, Subject},
     model::{Approval, Grant, Principal, Release, State, Terms, line::Line},
-    policy::{ActivePolicy, Approvers, Audience, Pattern},
+    policy::{ActivePolicy, Approvers, Audience, Judgement, Pattern},
     store::{Page, Query},
     text::quoted,
     time::Timestamp,
@@ -57,8 +57,10 @@ impl Engine {
             )?;
         }
         call.note_arguments = active.policy.note_arguments(&call);
-        let audience =
-            if pattern.is_some() { Audience::default() } else { audience_of(&active, &call, &rule_ids).await? };
+        let subject = Subject::Call(call.clone().into());
+        let (judged, judging) = (subject.clone(), active.clone());
+        let judgement = in_turn(0, move || judging.judge(&judged)).await?;
+        let (audience, masked) = (audience_of(&active, &call, &judgement, &rule_ids), judgement.redact(&subject));
         let grant = self.commit(move |_, change| {
             let (reviewers, now) = (reviewers.clone(), change.now());
             change.add_grant(match pattern.clone() {
@@ -66,6 +68,7 @@ impl Engine {
                 None => Grant {
                     rule_ids: rule_ids.clone(),
                     audience: audience.clone(),
+                    arguments: masked.call().map(|call| Grant::shown_arguments(call, terms)).unwrap_or_default(),
                     ..Grant::new(&call, terms, reviewers, now)
                 },
             })
@@ -129,11 +132,10 @@ impl Engine {
 }
 
 /// The people who would be asked about the call, and about these rules.
-async fn audience_of(active: &ActivePolicy, call: &Call, rule_ids: &BTreeSet<Arc<str>>) -> Result<Audience, Error> {
-    let (subject, judging) = (Subject::Call(call.clone().into()), active.clone());
-    let asked = active.policy.routes.of(&in_turn(0, move || judging.judge(&subject)).await?);
+fn audience_of(active: &ActivePolicy, call: &Call, judgement: &Judgement, rule_ids: &BTreeSet<Arc<str>>) -> Audience {
+    let asked = active.policy.routes.of(judgement);
     let of_rules = active.policy.routes.of_rules(rule_ids).into_iter().filter(|_| !rule_ids.is_empty());
-    Ok(Audience::of(asked.iter().chain(of_rules), &call.caller.user))
+    Audience::of(asked.iter().chain(of_rules), &call.caller.user)
 }
 
 impl Change<'_> {

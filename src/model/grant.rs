@@ -99,9 +99,7 @@ impl Grant {
             agent: call.caller.agent.clone(),
             session: if terms.any_session { String::new() } else { call.caller.session.clone() },
             user: call.caller.user.clone(),
-            arguments: arguments
-                .map(|_| canonical(&MaskedObject(&without_notes(&call.arguments, &call.note_arguments))))
-                .unwrap_or_default(),
+            arguments: Self::shown_arguments(call, terms),
             terms,
             pattern: None,
             workspace: String::new(),
@@ -111,6 +109,13 @@ impl Grant {
             uses: 0,
             expire_time: now + terms.lifetime,
         }
+    }
+
+    pub fn shown_arguments(call: &Call, terms: Terms) -> String {
+        if terms.any_arguments {
+            return String::new();
+        }
+        canonical(&MaskedObject(&without_notes(&call.arguments, &call.note_arguments)))
     }
 
     /// A grant from a vote. The same words in another folder are another call.

@@ -66,6 +66,15 @@ fn tail_picks_outcomes_and_questions_for_the_host() {
 }
 
 #[test]
+fn tail_finds_a_tool_with_its_server_or_without() {
+    let daemon = Daemon::start("autonomy = 'full'");
+    daemon.race(["crm", "old-crm", ""].map(|server| call("lookup").but(|it| it.server = server.into())));
+    let found = |name: &str| audit(&daemon.sandbox, &format!("tail --tool {name}")).assert_exit(0).stdout;
+    assert_eq!(["lookup", "crm/lookup", "up"].map(|name| found(name).lines().count()), [3, 1, 0]);
+    assert_mentions(&found("crm/lookup"), &["server=crm tool=lookup"]);
+}
+
+#[test]
 fn tail_filters_and_follows_across_rotation() {
     let daemon = rotating(30);
     let last = json_lines(&audit(&daemon.sandbox, "tail -n 25 --json --tool lookup").assert_exit(0).stdout);

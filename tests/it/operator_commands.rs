@@ -102,3 +102,51 @@ fn token_prints_an_entry_that_admits_its_token() {
     Process::spawn(&mut check).finish().assert_exit(2);
     Process::spawn(check.env("ASKFIRST_AGENT_TOKEN", agent["token"].as_str().unwrap())).finish().assert_exit(0);
 }
+
+#[test]
+fn a_glob_is_refused_where_a_name_is_taken_exactly() {
+    let daemon = Daemon::start(POLICY);
+    for line in ["freeze --agent sc*", "freeze --agent scout --session s?", "require ship --agent sc*"] {
+        assert_mentions(&run(&daemon, &format!("admin {line}")).assert_exit(1).stderr, &["not as a pattern"]);
+    }
+    assert!(listed(&daemon, "admin overrides").is_empty());
+    assert_mentions(&daemon.sandbox.run(&["token", "sc*", "--agent"]).assert_exit(1).stderr, &["exact name"]);
+}
+
+#[test]
+fn a_grants_rule_allows_its_arguments_and_no_other_values() {
+    let daemon = Daemon::start(POLICY);
+    let granted =
+        json!({"to": ["a\"é"], "ids": [], "filter": {}, "box": {"kg": 1.5, "tag": null}, "a.b": 1, "rush": true});
+    let id = listed(&daemon, &format!("grants create ship {granted}"))[0]["id"].as_str().unwrap().to_owned();
+    let with_rule = Daemon::start(run(&daemon, &format!("grants rule {id}")).assert_exit(0).stdout);
+    with_rule.check(&call("ship").args(granted.clone())).assert(Verdict::Allow, Cause::Rule);
+    let others =
+        json!({"to": ["a\"é", "b"], "ids": ["all"], "filter": {"x": 1}, "box": {"kg": 1.5}, "a.b": 2, "rush": false});
+    for (name, value) in others.as_object().unwrap() {
+        let mut arguments = granted.clone();
+        arguments[name] = value.clone();
+        with_rule.ask(&call("ship").args(arguments));
+    }
+}
+
+#[test]
+fn a_remembered_calls_rule_holds_only_in_its_folder() {
+    const TYPED: &str = "tools.sh.args.line = 'shell'\n";
+    let wipe = |folder: &str| call("sh").args(json!({"line": "./wipe.sh"})).but(|it| it.cwd = folder.into());
+    let daemon = Daemon::start(TYPED);
+    run(&daemon, &format!("approvals approve {} --remember call", daemon.ask(&wipe("/scratch")))).assert_exit(0);
+    let rule = run(&daemon, &format!("grants rule {}", daemon.owner().grants()[0].id)).assert_exit(0).stdout;
+    let with_rule = Daemon::start(format!("{TYPED}{rule}"));
+    with_rule.check(&wipe("/scratch")).assert(Verdict::Allow, Cause::Rule);
+    with_rule.ask(&wipe("/srv"));
+}
+
+#[test]
+fn what_a_guard_masks_stays_out_of_a_grant_and_its_audit_line() {
+    let daemon = Daemon::start("guard = [{ id = 'g', on = ['arguments'], detect = ['email'], effect = 'mask' }]");
+    let made = run(&daemon, r#"grants create ship {"to":"a@example.com"}"#).assert_exit(0).stdout;
+    assert_mentions(&daemon.audit("grant")[0].to_string(), &["[EMAIL]"]);
+    assert_omits(&format!("{made}{}", daemon.audit_text()), &["a@example.com"]);
+    assert_eq!(daemon.check(&call("ship").args(json!({"to": "a@example.com"}))).cause(), Cause::Grant);
+}

@@ -194,3 +194,23 @@ fn the_gates_own_files_have_names() {
         assert_eq!(daemon.verdict(&call(tool).args(json!({"p": path}))), verdict, "{tool} {name}");
     }
 }
+
+#[test]
+fn a_strict_pattern_that_ends_in_a_slash_covers_what_the_folder_holds() {
+    let rules = "{ id = 'd', effect = 'deny', read = ['./private/', '**/{keys,certs}/'], delete = ['~/'] }, \
+                 { id = 'a', effect = 'allow', write = ['./**', '/srv/'], unless.write = ['./release/'] }";
+    assert_judged(
+        policy(rules),
+        r#"
+        deny  see {"p": "private/a.txt"} cwd=/app home=/home/u
+        deny  see {"p": "private"} cwd=/app home=/home/u
+        deny  sh {"c": "cat /etc/certs/old/a"} cwd=/app home=/home/u
+        allow see {"p": "private-notes"} cwd=/app home=/home/u
+        allow put {"p": "src/a"} cwd=/app home=/home/u
+        ask   put {"p": "release/a"} cwd=/app home=/home/u
+        ask   put {"p": "/srv/a"} cwd=/app home=/home/u
+        deny  drop {"p": "/home/u"} cwd=/app home=/home/u
+        allow drop {"p": "/home/u/a"} cwd=/app home=/home/u
+        "#,
+    );
+}

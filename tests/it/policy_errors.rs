@@ -222,3 +222,16 @@ fn only_the_root_file_may_choose_shadow_mode() {
     let sandbox = Sandbox::with_policy("include = ['team.toml']").file("team.toml", "mode = 'shadow'");
     assert_mentions(&sandbox.validate().assert_exit(1).stderr, &["team.toml:1", "only the root file"]);
 }
+
+#[test]
+fn a_deny_that_would_not_stop_its_command_gets_a_warning() {
+    let warnings = |start: &str, run: &str| {
+        let policy = format!("{start}\nrule = [{{ id = 'r', effect = 'deny', run = ['{run}'] }}]");
+        Sandbox::with_policy(&policy).validate().assert_exit(0).stderr
+    };
+    let typed = "tools.sh.args.line = 'shell'";
+    assert_mentions(&warnings("tools.sh = 'low'", "git push"), &["policy.toml:2", "no tool has a `shell` argument"]);
+    assert_mentions(&warnings(typed, "git push:*"), &["does not match `git push`"]);
+    assert_eq!(warnings(typed, "npm run deploy:?*"), "");
+    assert_eq!(Sandbox::with_policy("include = ['preset:destructive']").validate().assert_exit(0).stderr, "");
+}

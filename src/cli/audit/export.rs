@@ -26,7 +26,7 @@ pub struct Args {
     /// Only those on behalf of this user
     #[arg(long)]
     user: Option<String>,
-    /// Only this `tool` or `server/tool`
+    /// Only this exact name: SERVER/TOOL, or TOOL if it has no server
     #[arg(long)]
     tool: Option<String>,
     /// Only those that this rule, limit or guard settled

@@ -15,6 +15,7 @@ use strum::VariantNames;
 use super::{Outcome, since};
 use crate::{
     audit::{Cursor, reader::Reader},
+    call::tool_name,
     model::{Verdict, line::Event},
     text::{quoted, visible, visible_json},
 };
@@ -38,7 +39,7 @@ pub struct Args {
     /// Only answers with this verdict
     #[arg(long, value_parser = PossibleValuesParser::new(Verdict::VARIANTS))]
     verdict: Option<String>,
-    /// Only lines that name this tool
+    /// Only lines that name this tool: TOOL on any server, or SERVER/TOOL
     #[arg(long)]
     tool: Option<String>,
     /// Only lines that name this agent
@@ -60,17 +61,17 @@ impl Args {
         let filters = [
             ("event", &self.event),
             ("verdict", &self.verdict),
-            ("tool", &self.tool),
             ("agent", &self.agent),
             ("session", &self.session),
             ("approval_id", &self.approval),
         ];
-        if self.since.is_none() && filters.iter().all(|(_, wanted)| wanted.is_none()) {
+        if self.since.is_none() && self.tool.is_none() && filters.iter().all(|(_, wanted)| wanted.is_none()) {
             return true;
         }
         let entry = serde_json::from_slice(line).unwrap_or_default();
         let time = || humantime::parse_rfc3339(text(&entry, "time")).ok();
         filters.iter().all(|(name, wanted)| wanted.as_ref().is_none_or(|wanted| wanted == text(&entry, name)))
+            && self.tool.as_ref().is_none_or(|wanted| names_tool(&entry, wanted))
             && self.since.is_none_or(|since| time() >= Some(since))
     }
 }
@@ -111,9 +112,15 @@ fn text<'a>(entry: &'a Value, name: &str) -> &'a str {
     field(entry, name).and_then(Value::as_str).unwrap_or_default()
 }
 
+/// A call's line has its server apart, and other lines have it in the tool's name.
+fn names_tool(entry: &Value, wanted: &str) -> bool {
+    let name = tool_name(text(entry, "server"), text(entry, "tool"));
+    name.strip_suffix(wanted).is_some_and(|server| server.is_empty() || server.ends_with('/'))
+}
+
 fn summary(entry: &Value) -> String {
-    const SHOWN: &str = "tool arguments title prompt stage detected cause rule_ids shadow kind agent session reviewer \
-                         approved outcome result approval_id grant_id loaded error";
+    const SHOWN: &str = "server tool arguments title prompt stage detected cause rule_ids shadow kind agent session \
+                         reviewer approved outcome result approval_id grant_id loaded error";
     let outcome = ["verdict", "state", "action"].map(|name| text(entry, name)).concat();
     let mut line = format!("{} {:<8} {outcome:<9}", text(entry, "time"), text(entry, "event"));
     let extra = match text(entry, "event") {

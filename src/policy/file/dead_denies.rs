@@ -1,4 +1,7 @@
-//! Refuses a restriction that can never match, because its tool has no argument of a kind that it looks at.
+//! Refuses a restriction that can never match, because its tool has no argument of a kind that it looks at. If it names
+//! no tool, it gets a warning, since one file of restrictions may serve several policies.
+
+use std::sync::Arc;
 
 use super::{
     entries::ActiveEntry,
@@ -13,7 +16,7 @@ use crate::{
 };
 
 /// Returns each operation matcher that is written, with the kinds of argument that it can match, the usual one first.
-fn needed_kinds(keys: OperationMatcherKeys<&Node>) -> Vec<(&'static str, &'static [ArgumentKind])> {
+fn needed_kinds(keys: OperationMatcherKeys<&Node>) -> Vec<(&Node, &'static str, &'static [ArgumentKind])> {
     let OperationMatcherKeys {
         run,
         exact: _,
@@ -37,7 +40,7 @@ fn needed_kinds(keys: OperationMatcherKeys<&Node>) -> Vec<(&'static str, &'stati
         (sql, "sql", &[Sql, Shell, Shlex]),
         (tables, "tables", &[Sql, Shell, Shlex]),
     ];
-    all.into_iter().filter(|(node, ..)| node.is_present()).map(|(_, key, kinds)| (key, kinds)).collect()
+    all.into_iter().filter(|(node, ..)| node.is_present()).collect()
 }
 
 impl Merge<'_, '_> {
@@ -48,6 +51,10 @@ impl Merge<'_, '_> {
                 selector.matchers.call;
             if !is_allow {
                 self.check_kinds(selector.matchers.operations, named.items(), true, tools);
+                self.warn_of_claude_code_prefixes(selector.matchers.operations.run);
+                if !named.is_present() {
+                    self.warn_if_no_tool_fits(selector.matchers.operations, tools);
+                }
                 continue;
             }
             for MatcherKeys { call, operations, .. } in selector.unless.items().iter().map(MatcherKeys::of) {
@@ -57,10 +64,38 @@ impl Merge<'_, '_> {
         }
     }
 
+    fn warn_if_no_tool_fits(&mut self, keys: OperationMatcherKeys<&Node>, tools: &[&Tools]) {
+        let needs = needed_kinds(keys);
+        let Some((node, key, [usual, ..])) = needs.first() else { return };
+        let mut arguments = tools.iter().flat_map(|tools| tools.entries()).flat_map(|entry| &entry.arguments);
+        let is_preset = self
+            .files
+            .iter()
+            .any(|(_, file)| file.is_preset && Arc::ptr_eq(&file.root.location.source, &node.location.source));
+        if !is_preset && !arguments.any(|argument| needs.iter().any(|(.., kinds)| kinds.contains(&argument.kind))) {
+            let message = format!("`{key}` can never match, since no tool has a `{usual}` argument");
+            let help = format!("include `preset:recommended`, or under `[tools]` write `TOOL.args.NAME = \"{usual}\"`");
+            self.problems.warning(&node.location, message).help(help);
+        }
+    }
+
+    /// Claude Code writes `git push:*` for `git push` with any further words. It is also a glob, as in `npm run test:*`.
+    fn warn_of_claude_code_prefixes(&mut self, run: &Node) {
+        for item in run.items() {
+            if let Some(start) = item.text().and_then(|text| text.strip_suffix(":*"))
+                && start.ends_with(char::is_alphanumeric)
+            {
+                let message = format!("this does not match {}, since the colon is part of the word", quoted(start));
+                let help = "remove `:*`, as further words always match; for a word that has a colon, write `:?*`";
+                self.problems.warning(&item.location, message).help(help);
+            }
+        }
+    }
+
     fn check_kinds(&mut self, keys: OperationMatcherKeys<&Node>, named: &[Node], needs_each: bool, tools: &[&Tools]) {
         let needs = needed_kinds(keys);
-        let Some((key, [usual, ..])) = needs.first() else { return };
-        let is_useful = |kind: ArgumentKind| needs.iter().any(|(_, kinds)| kinds.contains(&kind));
+        let Some((_, key, [usual, ..])) = needs.first() else { return };
+        let is_useful = |kind: ArgumentKind| needs.iter().any(|(.., kinds)| kinds.contains(&kind));
         let is_untyped = |item: &&Node| {
             let pattern = item.text().and_then(|text| ToolPattern::new(text).ok()).filter(ToolPattern::is_literal);
             pattern.is_some_and(|pattern| !tools.iter().flat_map(|tools| tools.kinds_of(&pattern)).any(is_useful))

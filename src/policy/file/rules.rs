@@ -16,7 +16,7 @@ use crate::{
         rule::Rule,
         selector::Selector,
     },
-    text::quoted,
+    text::{is_like_a_glob, quoted},
 };
 
 /// A rule with its location, for warnings about it.
@@ -29,7 +29,7 @@ pub fn read(file: &PolicyKeys<&Node>, own: &Surroundings, problems: &mut Problem
     let mut rules: Vec<_> = file.rule.items().iter().filter_map(|table| rule(table, own, problems)).collect();
     rules.extend(tool_lists(file.allowed_tools, file.blocked_tools, None, own, problems));
     for agent in file.agents.entries() {
-        if agent.key.contains(['*', '?', '[', '{']) || agent.key.trim() != agent.key {
+        if is_like_a_glob(&agent.key) || agent.key.trim() != agent.key {
             let message = format!("{} is taken as one agent's exact name, not as a pattern", quoted(&agent.key));
             let help = "write a table for each agent, or a `[[rule]]` with `agents`, which takes globs";
             problems.error(&agent.location, message).help(help);

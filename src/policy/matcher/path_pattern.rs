@@ -205,7 +205,11 @@ impl PathPattern {
                 ));
             }
         };
-        let rest = if side == Side::Strict { fold_path(rest) } else { rest.into() };
+        let mut rest = if side == Side::Strict { fold_path(rest) } else { rest.into() };
+        // In an ignore file, `dir/` stands for all that the folder holds, and people write a deny the same way.
+        if side == Side::Strict && rest.ends_with('/') {
+            rest += "**";
+        }
         let name = |name: &str| match name {
             "**" => Ok(None),
             "." | ".." => Err("a path cannot hold `.` or `..` as a folder; write where it leads".to_owned()),

@@ -2,7 +2,7 @@
 # The Service has ports for reviewers and metrics, and none for agents, which ask their own sidecars.
 image:
   repository: askfirst
-  # The chart's appVersion, if empty.
+  # The chart's appVersion, if empty. Quote one of digits or use --set-string, since YAML would change 0123456 or 2.0.
   tag: ""
   # As in sha256:…. It decides, whatever the tag is.
   digest: ""

@@ -1,16 +1,22 @@
 //! Writes a grant as an allow rule, with a comment on whatever a rule cannot say.
 
+use std::sync::LazyLock;
+
 use anyhow::{anyhow, ensure};
+use regex::Regex;
 use serde_json::Value;
 use toml_writer::{ToTomlKey, ToTomlValue};
 
 use crate::{
     api::proto::Grant,
     call::{Arguments, parse_object},
-    detect::MASK,
+    pattern::built_in_regex,
     policy::write::{list, literal_glob, pattern_lines},
     text::visible,
 };
+
+/// A secret's mask, or a guard's, which is the name of its detector or pattern.
+static MASK: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"\[\p{Lu}[\p{Lu}\d_-]*\]"));
 
 pub fn as_rule(grant: &Grant) -> anyhow::Result<String> {
     let id = format!("grant-{}", grant.id.split('-').next().unwrap_or_default());
@@ -22,12 +28,17 @@ pub fn as_rule(grant: &Grant) -> anyhow::Result<String> {
     if !grant.pattern.is_empty() {
         lines.extend(pattern_lines(&grant.pattern.parse().map_err(|why: String| anyhow!(why))?, &grant.workspace));
     } else if !grant.arguments_json.is_empty() {
-        ensure!(!grant.arguments_json.contains(MASK), "this grant's arguments hold a secret, which is not kept");
+        ensure!(
+            !MASK.is_match(&grant.arguments_json),
+            "this grant's arguments hold a mask, and the value behind it is not kept"
+        );
         lines.push("# Unlike the grant, this also allows further arguments.".into());
         lines.extend(conditions(&parse_object(&grant.arguments_json, usize::MAX)?));
     }
     if !grant.folder.is_empty() {
-        lines.push("# The grant holds only in this folder. If it lies inside a workspace, name the workspace.".into());
+        lines.push(
+            "# The grant holds only in this folder, and a rule in every folder of the workspace that it names.".into(),
+        );
         lines.push(list("workspaces", [literal_glob(&grant.folder)]));
     }
     lines.push("# This holds in every session and context, and for every agent or user unless it names one.".into());

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{Outcome, offered::OfferedArgs};
 use crate::{
     call::OfferedTool,
-    policy::file::escape_glob,
+    policy::write::literal_glob,
     text::{toml_string, visible},
 };
 
@@ -57,7 +57,7 @@ fn draft(tools: &[OfferedTool]) -> String {
         let summary: String =
             tool.description.trim().lines().next().unwrap_or_default().chars().take(LONGEST_DESCRIPTION).collect();
         lines.extend((!summary.is_empty()).then(|| format!("# {}", visible(&summary))));
-        lines.push(format!("[tools.{}]", toml_string(&escape_glob(&name))));
+        lines.push(format!("[tools.{}]", toml_string(&literal_glob(&name))));
         lines.push(format!("risk = \"{}\"", if tool.is_destructive { "critical" } else { "high" }));
         let arguments = tool.arguments();
         let names: Vec<_> = arguments.iter().map(|(name, _)| *name).collect();

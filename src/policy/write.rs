@@ -23,7 +23,9 @@ pub fn list(key: &str, items: impl IntoIterator<Item = String>) -> String {
     format!("{key} = {}", Vec::from_iter(items).to_toml_value())
 }
 
+/// Returns the glob that matches only this text. A policy file refuses the last few signs in a tool's name unless they
+/// are escaped.
 pub fn literal_glob(text: &str) -> String {
-    let escaped = |character| "*?[]{}\\".contains(character).then_some('\\').into_iter().chain([character]);
+    let escaped = |character| "*?[]{}\\(|,^$".contains(character).then_some('\\').into_iter().chain([character]);
     text.chars().flat_map(escaped).collect()
 }

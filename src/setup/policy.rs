@@ -10,7 +10,7 @@ use super::{
     places::{self, host_folder},
     settings_file,
 };
-use crate::{bridge::hook::Host, policy::file::escape_glob};
+use crate::{bridge::hook::Host, policy::write::literal_glob};
 
 /// Plans the policy, unless there is one. It protects every host's settings, so that one can be set up later.
 pub fn new_policy(path: PathBuf) -> anyhow::Result<Edit> {
@@ -20,8 +20,8 @@ pub fn new_policy(path: PathBuf) -> anyhow::Result<Edit> {
     files.extend(Host::value_variants().iter().map(|host| settings_file(*host)).collect::<Result<Vec<_>, _>>()?);
     files.extend([host_folder(Host::Codex)?.join("config.toml"), host_folder(Host::Copilot)?.join("settings.json")]);
     let glob = |path: &PathBuf| match path.strip_prefix(&home) {
-        Ok(inside) => format!("~/{}", escape_glob(&inside.to_string_lossy())),
-        Err(_) => escape_glob(&path.to_string_lossy()),
+        Ok(inside) => format!("~/{}", literal_glob(&inside.to_string_lossy())),
+        Err(_) => literal_glob(&path.to_string_lossy()),
     };
     let real = |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| target_of(path));
     let mut globs: BTreeSet<_> = files.iter().flat_map(|path| [glob(path), glob(&real(path))]).collect();

@@ -90,7 +90,7 @@ def test_the_usual_values_reach_their_objects(cluster: Cluster) -> None:
 def test_values_as_other_charts_take_them(cluster: Cluster, tmp_path: Path) -> None:
     (tmp_path / "values.yaml").write_text("""
         fullnameOverride: gate
-        image: { tag: 20261231, pullSecrets: [first, { name: second }] }
+        image: { pullSecrets: [first, { name: second }] }
         securityContext: { runAsUser: null, runAsGroup: null }
         podSecurityContext: { fsGroup: null }
         podDisruptionBudget: { enabled: true, minAvailable: 1, maxUnavailable: null }
@@ -100,7 +100,6 @@ def test_values_as_other_charts_take_them(cluster: Cluster, tmp_path: Path) -> N
     assert "maxUnavailable" not in objects["PodDisruptionBudget"]["spec"]
     pod = objects["Deployment"]["spec"]["template"]["spec"]
     [inbox] = pod["containers"]
-    assert inbox["image"] == "askfirst:20261231"
     assert pod["imagePullSecrets"] == [{"name": "first"}, {"name": "second"}]
     assert not {"runAsUser", "runAsGroup", "fsGroup"} & (pod["securityContext"] | inbox["securityContext"]).keys()
 

@@ -131,6 +131,14 @@ fn a_grants_rule_allows_its_arguments_and_no_other_values() {
 }
 
 #[test]
+fn a_grants_rule_loads_whatever_signs_the_tools_name_has() {
+    let (daemon, name) = (Daemon::start(POLICY), "^a(b|c,d)$");
+    let id = listed(&daemon, &format!("grants create {name} {{}}"))[0]["id"].as_str().unwrap().to_owned();
+    let with_rule = Daemon::start(run(&daemon, &format!("grants rule {id}")).assert_exit(0).stdout);
+    with_rule.check(&call(name)).assert(Verdict::Allow, Cause::Rule);
+}
+
+#[test]
 fn a_remembered_calls_rule_holds_only_in_its_folder() {
     const TYPED: &str = "tools.sh.args.line = 'shell'\n";
     let wipe = |folder: &str| call("sh").args(json!({"line": "./wipe.sh"})).but(|it| it.cwd = folder.into());
@@ -149,4 +157,6 @@ fn what_a_guard_masks_stays_out_of_a_grant_and_its_audit_line() {
     assert_mentions(&daemon.audit("grant")[0].to_string(), &["[EMAIL]"]);
     assert_omits(&format!("{made}{}", daemon.audit_text()), &["a@example.com"]);
     assert_eq!(daemon.check(&call("ship").args(json!({"to": "a@example.com"}))).cause(), Cause::Grant);
+    let rule = run(&daemon, &format!("grants rule {}", daemon.owner().grants()[0].id));
+    assert_mentions(&rule.assert_exit(1).stderr, &["hold a mask"]);
 }

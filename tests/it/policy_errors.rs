@@ -232,6 +232,53 @@ fn a_deny_that_would_not_stop_its_command_gets_a_warning() {
     let typed = "tools.sh.args.line = 'shell'";
     assert_mentions(&warnings("tools.sh = 'low'", "git push"), &["policy.toml:2", "no tool has a `shell` argument"]);
     assert_mentions(&warnings(typed, "git push:*"), &["does not match `git push`"]);
-    assert_eq!(warnings(typed, "npm run deploy:?*"), "");
+    assert_eq!(warnings(typed, "npm run deploy:*"), "");
     assert_eq!(Sandbox::with_policy("include = ['preset:destructive']").validate().assert_exit(0).stderr, "");
+}
+
+#[test]
+fn a_spelling_from_another_tool_is_refused_with_the_right_one() {
+    let deny = |matcher: &str| format!("[[rule]]\nid = 'r'\neffect = 'deny'\n{matcher}");
+    for (policy, help) in [
+        ("blocked_tools = ['Bash(git push:*)']".into(), "only a tool's name"),
+        ("blocked_tools = ['mcp__github']".into(), "`github/*`"),
+        ("blocked_tools = ['github/']".into(), "`github/*`"),
+        ("tools.'delete_.*' = 'critical'".into(), "not a regex"),
+        ("agents.scout.blocked_tools = ['{refund, pay}']".into(), "space after a comma"),
+        (deny("tools = ['pay|refund']"), "one name"),
+        (deny("tools = ['pay,refund']"), "one name"),
+        (deny("agents = ['{a, b}']"), "space after a comma"),
+        (deny("write = ['**/*.{pem, key}']"), "space after a comma"),
+        (deny("hosts = ['192.168.1']"), "all four numbers"),
+        (deny("tables = ['audit_%']"), "`*` for `%`"),
+        (deny("tables = ['wages, staff']"), "one name"),
+        (deny("tables = ['[dbo].[wages]']"), "brackets"),
+        (deny("args.a = { lt = 1, gt = 1000 }"), "no number"),
+        (deny("args.a = { gte = 5, lt = 5 }"), "no number"),
+        (deny(r#"args.a.regex = "\bprod\b""#), "backspace"),
+        (deny(r#"when = 'args.a.matches("\bprod")'"#), "backspace"),
+        (r#"guard = [{ id = 'g', on = ['input'], patterns.staff = "\bEMP" }]"#.into(), "backspace"),
+    ] {
+        assert_mentions(&errors_in(&policy), &[help]);
+    }
+    let sound = deny(
+        r#"tools = ['{pay,refund}', 'fs.*', 'mcp__*', 'mcp__a__b', 'Search (web)', 'f\(x\)']
+        args.a = { gte = 5, lte = 5, regex = '\bprod\b', glob = ['a, b', '{a,\ b}'] }
+        when = 'args.a.matches(r"\bprod")'"#,
+    );
+    assert_eq!(Sandbox::with_policy(&sound).validate().assert_exit(0).stderr, "");
+}
+
+#[test]
+fn a_spelling_that_may_be_meant_gets_a_warning() {
+    for (entry, warning) in [
+        ("rule = [{ id = 'r', effect = 'allow', run = ['curl'], hosts = ['a.example'] }]", "does not narrow `run`"),
+        ("rule = [{ id = 'r', effect = 'deny', read = ['~/'] }]", "`~/**`"),
+        ("rewrite = [{ id = 'r', tools = ['sh'], set = { args.force = false } }]", "write `force`"),
+        ("rewrite = [{ id = 'r', tools = ['sh'], remove = ['args.force'] }]", "write `force`"),
+        ("limit = [{ id = 'l', tools = ['sh'], sum = 'args.amount', max = 5 }]", "write `amount`"),
+    ] {
+        let sandbox = Sandbox::with_policy(&format!("tools.sh.args.line = 'shell'\n{entry}"));
+        assert_mentions(&sandbox.validate().assert_exit(0).stderr, &[warning]);
+    }
 }

@@ -184,3 +184,31 @@ fn a_strict_rule_needs_one_table_and_an_allow_needs_all() {
         allow q {"sql": "SELECT * FROM shop.people"}"#,
     );
 }
+
+#[test]
+fn a_protected_table_is_not_read_through_another_kind_nor_lost_with_its_schema() {
+    let policy = "tools.db = { risk = 'low', args.q = 'sql' }
+        rule = [{ id = 'read', effect = 'deny', sql = ['select'], tables = ['wages'] },
+                { id = 'keep', effect = 'deny', sql = ['drop', 'alter'], tables = ['hr.staff'] }]";
+    assert_judged(
+        policy,
+        r#"
+        deny  db {"q": "SELECT * FROM wages"}
+        ask   db {"q": "INSERT INTO copies SELECT * FROM wages"}
+        ask   db {"q": "CREATE VIEW v AS SELECT * FROM wages"}
+        ask   db {"q": "COPY wages TO STDOUT"}
+        ask   db {"q": "COPY (SELECT * FROM wages) TO STDOUT"}
+        ask   db {"q": "UPDATE notes SET a = (SELECT max(a) FROM wages) WHERE id = 1"}
+        ask   db {"q": "UPDATE notes SET a = w.a FROM wages w WHERE w.id = notes.id"}
+        ask   db {"q": "UPDATE wages SET a = a WHERE id > 0 RETURNING *"}
+        allow db {"q": "INSERT INTO wages VALUES (1, 2)"}
+        allow db {"q": "UPDATE wages SET a = 1 WHERE id = 1"}
+        allow db {"q": "INSERT INTO copies SELECT * FROM notes"}
+        ask   db {"q": "drop schema HR cascade"}
+        ask   db {"q": "DROP DATABASE hr"}
+        ask   db {"q": "ALTER SCHEMA hr RENAME TO old"}
+        allow db {"q": "DROP SCHEMA scratch CASCADE"}
+        allow db {"q": "DROP TABLE hr.notes"}
+        "#,
+    );
+}

@@ -2,12 +2,6 @@
 {{ .Values.fullnameOverride | default (print .Release.Name "-inbox") }}
 {{- end }}
 
-{{- /* A number from a values file would be printed with an exponent. */}}
-{{- define "askfirst.tag" -}}
-{{- $tag := .Values.image.tag }}
-{{- kindIs "string" $tag | ternary $tag (int64 $tag | toString) | default .Chart.AppVersion }}
-{{- end }}
-
 {{- define "askfirst.args" -}}
 - serve
 - --policy=/etc/askfirst/policy/askfirst.toml

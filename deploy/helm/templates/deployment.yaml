@@ -72,7 +72,7 @@ spec:
       {{- end }}
       containers:
         - name: askfirst
-          image: "{{ .Values.image.repository }}:{{ include "askfirst.tag" . }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
           {{- with .Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}

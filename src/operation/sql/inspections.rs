@@ -80,7 +80,11 @@ pub fn inspected_tables(statement: &Statement) -> Tables {
     };
     let parts =
         |name: String| name.split('.').map(|part| part.trim_matches(['\'', '"', '`', '[', ']']).into()).collect();
-    Tables { other_words: name.is_none().then(BTreeSet::new), named: name.into_iter().map(parts).collect() }
+    Tables {
+        other_words: name.is_none().then(BTreeSet::new),
+        named: name.into_iter().map(parts).collect(),
+        ..Tables::default()
+    }
 }
 
 /// The parser takes only a string for a pragma's value, where SQLite also takes a bare word.

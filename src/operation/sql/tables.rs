@@ -11,11 +11,18 @@ pub struct Tables {
     pub named: BTreeSet<Vec<String>>,
     /// The words of a statement that may touch more tables than it names as such, as a call of a function may.
     pub other_words: Option<BTreeSet<String>>,
+    /// The statement returns or copies rows of some table, whatever its kind, as `INSERT … SELECT` does.
+    pub may_be_read: bool,
 }
 
 impl Tables {
     pub fn is_empty(&self) -> bool {
         self.named.is_empty() && self.other_words.is_none()
+    }
+
+    /// Returns the words of a statement that is about a whole schema or database.
+    pub fn schemas(&self) -> impl Iterator<Item = &String> {
+        self.other_words.iter().filter(|words| words.contains("SCHEMA") || words.contains("DATABASE")).flatten()
     }
 
     /// `is_plain` says that the statement only reads or changes rows, and calls only harmless functions.
@@ -27,7 +34,8 @@ impl Tables {
             let words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
             words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
         };
-        Self { named: finder.named, other_words: (!finder.is_complete).then(words) }
+        let may_be_read = finder.reads || (is_plain && finder.named.len() > 1);
+        Self { named: finder.named, other_words: (!finder.is_complete).then(words), may_be_read }
     }
 }
 
@@ -39,6 +47,7 @@ struct Finder {
     scopes: Vec<Scope>,
     /// The statement changes rows. Its target is a real table even if a common table expression has the same name.
     has_target: bool,
+    reads: bool,
 }
 
 /// The common table expressions of one query. Each is visible from the end of its own text on.
@@ -87,6 +96,12 @@ impl Visitor for Finder {
 
     fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<Infallible> {
         self.has_target |= !matches!(statement, Statement::Query(_) | Statement::Explain { .. });
+        self.reads |= match statement {
+            Statement::Copy { to, .. } => *to,
+            Statement::Update(update) => update.returning.is_some() || update.output.is_some(),
+            Statement::Delete(delete) => delete.returning.is_some() || delete.output.is_some(),
+            _ => false,
+        };
         if let Statement::Drop { names, .. } = statement {
             names.iter().for_each(|name| self.add(name));
         }
@@ -99,6 +114,7 @@ impl Visitor for Finder {
         let is_recursive = query.with.as_ref().is_some_and(|with| with.recursive);
         self.scopes.push(Scope { visible: usize::from(is_recursive), names });
         self.add_bare_tables(&query.body);
+        self.reads |= !matches!(*query.body, SetExpr::Values(_));
         ControlFlow::Continue(())
     }
 

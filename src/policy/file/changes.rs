@@ -3,6 +3,7 @@
 use regex::Regex;
 
 use super::{
+    habits,
     includes::Surroundings,
     keys::{GuardKeys, RewriteKeys},
     matchers::{call_matchers, require_matcher},
@@ -14,7 +15,10 @@ use crate::{
     policy::{
         Stage,
         guard::Guard,
-        matcher::{Glob, Side, ToolPattern, regex::invalid},
+        matcher::{
+            Side,
+            regex::{check_backspace, invalid},
+        },
         rewrite::{Change, Rewrite, disagreement},
     },
 };
@@ -23,6 +27,9 @@ pub fn rewrite(table: &Node, own: &Surroundings, problems: &mut Problems) -> Opt
     let RewriteKeys { id, confine, set, remove, matchers } = RewriteKeys::of(table);
     require_matcher(table, id, problems);
     let matchers = call_matchers(matchers, Side::Strict, own, problems);
+    let listed = remove.items().iter().filter_map(|item| Some((item.text()?.to_owned(), item)));
+    let keyed = set.leaves().into_iter().chain(confine.leaves()).map(|(path, entry)| (path, &entry.node));
+    listed.chain(keyed).for_each(|(path, node)| habits::warn_of_args_prefix(&path, node, problems));
     let removed = remove.compile(problems, ArgumentPath::parse);
     let mut changes: Vec<_> = removed.into_iter().map(|path| (path, Change::Remove)).collect();
     for (path, entry) in set.leaves() {
@@ -50,6 +57,11 @@ fn folder(text: &str) -> Result<Change, &'static str> {
     Ok(Change::Confine(text.trim_end_matches('/').to_owned()))
 }
 
+fn regex(text: &str) -> Result<Regex, String> {
+    check_backspace(text)?;
+    Regex::new(text).map_err(|error| invalid(text, &error))
+}
+
 pub fn guard(table: &Node, own: &Surroundings, problems: &mut Problems) -> Option<Guard> {
     let keys = GuardKeys::of(table);
     let mut patterns = Vec::new();
@@ -58,7 +70,7 @@ pub fn guard(table: &Node, own: &Surroundings, problems: &mut Problems) -> Optio
             let message = "a pattern's name becomes its mask, so it takes only letters, digits, `_` and `-`";
             problems.error(location, message);
         }
-        for pattern in node.compile(problems, |text| Regex::new(text).map_err(|error| invalid(text, &error))) {
+        for pattern in node.compile(problems, regex) {
             if pattern.is_match("") {
                 problems.error(&node.location, "this pattern matches empty text").help("write `+` for `*`");
             }
@@ -70,8 +82,8 @@ pub fn guard(table: &Node, own: &Surroundings, problems: &mut Problems) -> Optio
     if let Some(tools) = keys.tools.present().filter(|_| !has_tool) {
         problems.error(&tools.location, "a run's input and output have no tool").help("remove `tools`, or add to `on`");
     }
-    let tools = keys.tools.compile(problems, ToolPattern::new);
-    let agents = keys.agents.compile(problems, Glob::new);
+    let tools = keys.tools.compile(problems, habits::tool_pattern);
+    let agents = keys.agents.compile(problems, habits::glob);
     let id = keys.id.present()?;
     if !keys.detect.is_present() && keys.patterns.entries().is_empty() {
         problems.error(&id.location, "this guard looks for nothing").help("add `detect` or `patterns`");

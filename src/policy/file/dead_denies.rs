@@ -51,7 +51,6 @@ impl Merge<'_, '_> {
                 selector.matchers.call;
             if !is_allow {
                 self.check_kinds(selector.matchers.operations, named.items(), true, tools);
-                self.warn_of_claude_code_prefixes(selector.matchers.operations.run);
                 if !named.is_present() {
                     self.warn_if_no_tool_fits(selector.matchers.operations, tools);
                 }
@@ -76,19 +75,6 @@ impl Merge<'_, '_> {
             let message = format!("`{key}` can never match, since no tool has a `{usual}` argument");
             let help = format!("include `preset:recommended`, or under `[tools]` write `TOOL.args.NAME = \"{usual}\"`");
             self.problems.warning(&node.location, message).help(help);
-        }
-    }
-
-    /// Claude Code writes `git push:*` for `git push` with any further words. It is also a glob, as in `npm run test:*`.
-    fn warn_of_claude_code_prefixes(&mut self, run: &Node) {
-        for item in run.items() {
-            if let Some(start) = item.text().and_then(|text| text.strip_suffix(":*"))
-                && start.ends_with(char::is_alphanumeric)
-            {
-                let message = format!("this does not match {}, since the colon is part of the word", quoted(start));
-                let help = "remove `:*`, as further words always match; for a word that has a colon, write `:?*`";
-                self.problems.warning(&item.location, message).help(help);
-            }
         }
     }
 

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     call::OfferedTool,
     operation::Limits,
-    policy::{matcher::Glob, team::Scope},
+    policy::{matcher::Glob, team::Scope, write::literal_glob},
 };
 
 const MOST_FILES: usize = 1024;
@@ -102,15 +102,9 @@ pub fn read(path: Option<&Path>, files: &mut dyn Files, problems: &mut Problems)
     includes.documents
 }
 
-/// Returns the path pattern that matches only this path.
-pub fn escape_glob(path: &str) -> String {
-    let escape = |character: char| ("*?[]{}\\,".contains(character).then_some('\\')).into_iter().chain([character]);
-    path.chars().flat_map(escape).collect()
-}
-
 impl Includes<'_> {
     fn globs(&self, path: &Path, ending: &str) -> Vec<String> {
-        let glob = |name: &PathBuf| escape_glob(&name.to_string_lossy()) + ending;
+        let glob = |name: &PathBuf| literal_glob(&name.to_string_lossy()) + ending;
         self.files.names(path).iter().map(glob).collect()
     }
 

@@ -4,13 +4,14 @@
 use std::{cmp::Ordering, sync::Arc};
 
 use super::{
+    habits,
     includes::Surroundings,
     keys::{CallMatcherKeys, ConditionKeys, MatcherKeys, OperationMatcherKeys, SelectorKeys, SessionMatcherKeys},
     node::{Entry, Node},
     problem::Problems,
 };
 use crate::{
-    call::ArgumentPath,
+    call::{ArgumentPath, compare_numbers},
     policy::{
         expression::{Expression, Mistake},
         matcher::*,
@@ -99,13 +100,13 @@ pub fn call_matchers(
     }
     let workspace = |text: &str| match text.starts_with('.') {
         true => Err("`./` is the workspace itself; start with `/`, `~/` or `**/`".to_owned()),
-        false => PathPattern::parse(text, side),
+        false => habits::check_braces(text).and_then(|()| PathPattern::parse(text, side)),
     };
     Matchers {
         side,
-        tools: tools.compile(problems, ToolPattern::new),
-        agents: agents.compile(problems, Glob::new),
-        users: users.compile(problems, Glob::new),
+        tools: tools.compile(problems, habits::tool_pattern),
+        agents: agents.compile(problems, habits::glob),
+        users: users.compile(problems, habits::glob),
         risks: risk.choices(),
         arguments,
         context: facts,
@@ -136,7 +137,9 @@ fn operation_matchers(
         let help = "to pick the other commands, write `run = [\"*\"]` and `unless = { read_only = true }`";
         problems.error(&read_only.location, "`read_only` can only be `true`").help(help);
     }
+    habits::warn_of_operations(keys, side, problems);
     let path = |text: &str| {
+        habits::check_braces(text)?;
         let texts = match text {
             "@policy" => own.policy.iter().map(String::as_str).collect(),
             "@state" => own.state.iter().map(String::as_str).collect(),
@@ -153,10 +156,10 @@ fn operation_matchers(
         delete: paths(delete),
         run: CommandPatterns::new(run.compile(problems, |text| CommandPattern::parse(text, side, exact.is_true()))),
         read_only: read_only.is_true(),
-        hosts: hosts.compile(problems, HostPattern::parse),
+        hosts: hosts.compile(problems, habits::host_pattern),
         sql: sql.choices(),
         unbounded: sql.items().iter().any(|kind| kind.text() == Some("unbounded")),
-        tables: tables.compile(problems, |text| TablePattern::parse(text, side)),
+        tables: tables.compile(problems, |text| habits::table_pattern(text, side)),
     }
 }
 
@@ -203,7 +206,7 @@ fn conditions<'a>(table: &'a Node, side: Side, problems: &mut Problems) -> Vec<C
         value(one_of).map(choices),
         same_as.compile(problems, Reference::parse).pop().map(Condition::SameAs),
         value(contains).map(|node| Condition::Contains(node.compile(problems, not_empty))),
-        value(glob).map(|node| Condition::Glob(node.compile(problems, Glob::new))),
+        value(glob).map(|node| Condition::Glob(node.compile(problems, habits::glob))),
         value(email_domain).map(|node| Condition::EmailDomain(node.compile(problems, domain))),
         value(regex).map(|node| Condition::Regex(node.compile(problems, |text| LazyRegex::new(text, side)))),
     ];
@@ -212,7 +215,20 @@ fn conditions<'a>(table: &'a Node, side: Side, problems: &mut Problems) -> Vec<C
         let message = "an absent value meets no other condition, so this can never match";
         problems.error(&table.location, message).help("write one rule for each case");
     }
+    if has_empty_range([(gt, false), (gte, true)], [(lt, false), (lte, true)]) {
+        let message = "no number is within both of these bounds, so this can never match";
+        problems.error(&table.location, message).help("write one rule for each case");
+    }
     conditions
+}
+
+/// Each bound comes with whether it includes its own number.
+fn has_empty_range(lower: [(&Node, bool); 2], upper: [(&Node, bool); 2]) -> bool {
+    let excludes = |(low, takes_low): (&Node, bool), (high, takes_high): (&Node, bool)| {
+        let order = low.number().zip(high.number()).map(|(low, high)| compare_numbers(low, high));
+        order.is_some_and(|order| order.is_gt() || (order.is_eq() && !(takes_low && takes_high)))
+    };
+    lower.into_iter().any(|low| upper.into_iter().any(|high| excludes(low, high)))
 }
 
 pub fn not_empty(text: &str) -> Result<String, &'static str> {

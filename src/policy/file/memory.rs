@@ -1,6 +1,7 @@
 //! Compiles the `[[limit]]`s and `[[label]]`s of one file, which are what a session's history is kept for.
 
 use super::{
+    habits,
     includes::Surroundings,
     keys::{LabelKeys, LimitKeys},
     matchers::{self, require_matcher},
@@ -21,6 +22,7 @@ pub fn limit(table: &Node, own: &Surroundings, problems: &mut Problems) -> Optio
     let keys = LimitKeys::of(table);
     require_matcher(table, keys.id, problems);
     let selector = matchers::selector(table, keys.selector, Side::Strict, own, problems);
+    habits::warn_of_args_prefix(keys.sum.text().unwrap_or_default(), keys.sum, problems);
     let sum = keys.sum.compile(problems, ArgumentPath::parse).pop();
     let per = keys.per.compile(problems, Per::parse).pop().unwrap_or(Per::Session);
     let effect = keys.effect.choice().unwrap_or(Effect::Ask);

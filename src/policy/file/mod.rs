@@ -9,6 +9,7 @@ mod dead_allows;
 mod dead_denies;
 mod entries;
 mod examples;
+mod habits;
 mod includes;
 mod keys;
 mod matchers;
@@ -31,7 +32,7 @@ use std::{path::Path, sync::Arc};
 
 pub use channels::Environment;
 pub use examples::Example;
-pub use includes::{Files, escape_glob};
+pub use includes::Files;
 pub use presets::{PRESETS, Preset};
 pub use problem::Problems;
 pub use schema::json_schema;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{
+    habits,
     includes::Surroundings,
     keys::{AgentKeys, PolicyKeys, RuleKeys},
     matchers::{self, require_matcher},
@@ -12,7 +13,7 @@ use super::{
 use crate::{
     policy::{
         Cause, Effect,
-        matcher::{Glob, Matchers, Side, ToolPattern},
+        matcher::{Glob, Matchers, Side},
         rule::Rule,
         selector::Selector,
     },
@@ -53,7 +54,7 @@ fn tool_lists(
         (blocked, "blocked_tools", Effect::Deny, Cause::BlockedTool),
     ] {
         for item in list.items() {
-            let tools = item.compile(problems, ToolPattern::new);
+            let tools = item.compile(problems, habits::tool_pattern);
             if tools.is_empty() {
                 continue;
             }

@@ -1,6 +1,7 @@
 //! Reads `[tools]`. The typed arguments and input fields that several files give for one tool add up.
 
 use super::{
+    habits,
     keys::{ChoiceKeys, FieldKeys, ToolKeys},
     merge::{Layers, Merge},
     node::{Entry, Node},
@@ -8,10 +9,7 @@ use super::{
 use crate::{
     call::{ArgumentPath, Choice, Field, check_fields},
     operation::{ArgumentKind, TypedArgument},
-    policy::{
-        matcher::ToolPattern,
-        tools::{ToolEntry, Tools},
-    },
+    policy::tools::{ToolEntry, Tools},
 };
 
 impl<'a> Merge<'a, '_> {
@@ -20,7 +18,7 @@ impl<'a> Merge<'a, '_> {
     }
 
     fn tool(&mut self, name: &Entry, tool: &Layers<'a>) -> Option<ToolEntry> {
-        let pattern = self.problems.check(&name.location, ToolPattern::new(&name.key))?;
+        let pattern = self.problems.check(&name.location, habits::tool_pattern(&name.key))?;
         // `name = "low"` is short for `name.risk = "low"`.
         let risk = self.value(tool, |node| ToolKeys::of(node).risk.present().unwrap_or(node).choice());
         let keys = ToolKeys::of(tool.clone());

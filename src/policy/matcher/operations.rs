@@ -130,6 +130,15 @@ impl OperationMatchers {
                 let is_kind = (is_kind && !is_suspected) || (*unbounded && *is_unbounded);
                 match tables.as_slice() {
                     [] => (names_kinds && is_kind).into(),
+                    // It is not known which of the statement's tables it reads.
+                    patterns
+                        if !is_kind
+                            && side == Side::Strict
+                            && touched.may_be_read
+                            && sql.contains(&SqlKind::Select) =>
+                    {
+                        TablePattern::fit(patterns, touched, side).min(Fit::Maybe)
+                    }
                     patterns => Fit::from(is_kind).min(TablePattern::fit(patterns, touched, side)),
                 }
             }

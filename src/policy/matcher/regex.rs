@@ -27,6 +27,7 @@ pub struct LazyRegex {
 impl LazyRegex {
     /// A permissive regex must match the whole value.
     pub fn new(text: &str, side: Side) -> Result<Self, String> {
+        check_backspace(text)?;
         // The text is parsed alone first, so that `a)|(b` cannot escape the anchors.
         let parse = |source: &str| regex_syntax::parse(source).map_err(|error| invalid(text, &error));
         let (mut tree, mut source) = (parse(text)?, text.to_owned());
@@ -45,6 +46,12 @@ impl LazyRegex {
         let regex = self.compiled.get_or_init(|| Regex::new(&self.source).ok().map(Box::new));
         regex.as_ref().map_or(Fit::Maybe, |regex| regex.is_match(value).into())
     }
+}
+
+/// TOML's double quotes and CEL's quotes turn `\b` into a backspace, and the regex would then never match.
+pub fn check_backspace(text: &str) -> Result<(), String> {
+    let help = r"`\b` has become a backspace here; double the backslash, or use TOML's single quotes or CEL's `r'…'`";
+    if text.contains('\u{8}') { Err(help.into()) } else { Ok(()) }
 }
 
 pub fn invalid(text: &str, error: &dyn std::error::Error) -> String {

@@ -29,8 +29,13 @@ impl TablePattern {
             let named = tables.named.iter().map(|name| pattern.fit_loosely(name));
             let mentioned =
                 tables.other_words.iter().flatten().map(|word| pattern.fit_loosely(std::slice::from_ref(word)));
-            Fit::any(named.chain(mentioned.map(|fit| fit.min(Fit::Maybe))))
+            let by_schema = tables.schemas().map(|word| pattern.lies_in(word).into());
+            Fit::any(named.chain(mentioned.chain(by_schema).map(|fit| fit.min(Fit::Maybe))))
         }))
+    }
+
+    fn lies_in(&self, schema: &str) -> bool {
+        self.0.iter().rev().skip(1).any(|glob| glob.matches(&fold(schema)))
     }
 
     fn is_exactly(&self, name: &[String]) -> bool {

@@ -13,6 +13,7 @@ use super::{
     settle::Progress,
     turns::take_turn,
     waiting::{Answer, Pending, Step},
+    withdrawal::Withdrawal,
 };
 use crate::{
     audit,
@@ -52,12 +53,15 @@ impl Engine {
         deadline: Option<Instant>,
         observation: &mut Observation<'_>,
     ) -> Result<Decision, Error> {
+        let mut withdrawal = Withdrawal::default();
         // Each part is boxed, so that a check that waits does not carry the state of the other.
-        let first = Box::pin(self.first_step(principal, &request, deadline, observation)).await;
-        let answer = match first.inspect_err(|error| self.count_failure(error))? {
-            Step::Answered(answer) => Ok(answer),
-            Step::Waiting(waiting) => Box::pin(self.wait(principal, &request, waiting, observation)).await,
+        let first = Box::pin(self.first_step(principal, &request, deadline, &mut withdrawal, observation)).await;
+        let answer = match first {
+            Ok(Step::Answered(answer)) => Ok(answer),
+            Ok(Step::Waiting(waiting)) => Box::pin(self.wait(&request, waiting, observation)).await,
+            Err(error) => Err(error),
         };
+        withdrawal.call_off();
         let Answer { decision, is_repeat } = answer.inspect_err(|error| self.count_failure(error))?;
         if !is_repeat {
             observation.decided(&decision);
@@ -70,6 +74,7 @@ impl Engine {
         principal: &Principal,
         request: &Request<Subject>,
         deadline: Option<Instant>,
+        withdrawal: &mut Withdrawal,
         observation: &mut Observation<'_>,
     ) -> Result<Step, Error> {
         let agent = self.admit_agent(principal)?.0;
@@ -85,15 +90,22 @@ impl Engine {
         let check = check?;
         check_name(agent, check.subject.caller())?;
         observation.concerns(&check.subject);
-        turn.finish(self.clone().decide(check, bytes, deadline)).await
+        *withdrawal = Withdrawal::of(self, &check.subject);
+        turn.finish(self.clone().decide(check, bytes, deadline, withdrawal.clone())).await
     }
 
-    async fn decide(self: Arc<Self>, mut check: Check, bytes: usize, deadline: Option<Instant>) -> Result<Step, Error> {
+    async fn decide(
+        self: Arc<Self>,
+        mut check: Check,
+        bytes: usize,
+        deadline: Option<Instant>,
+        withdrawal: Withdrawal,
+    ) -> Result<Step, Error> {
         check.passed = self.handovers.take(&check, clock::now);
         let decision = check.final_decision();
         let earlier_id = self.requests.earlier_id(&check, decision.as_ref())?;
         let Some(decision) = decision else {
-            return Box::pin(self.first_look(check, bytes, deadline)).await;
+            return Box::pin(self.first_look(check, bytes, deadline, withdrawal)).await;
         };
         if let Some(id) = earlier_id {
             let decision = Decision { id, policy_version: check.active.policy.version.clone(), ..decision };

@@ -19,36 +19,6 @@ pub struct Cleared {
     pub approvals_cancelled: usize,
 }
 
-/// Takes a request back when it is dropped, which is all that a waiting check learns of its client's going.
-#[derive(Default)]
-pub struct Withdrawal(Option<Box<Waiting>>);
-
-/// The last two are the session and the approval's id.
-type Waiting = (Arc<Engine>, Principal, String, String);
-
-impl Withdrawal {
-    /// Takes the session and the approval's id, if there is anything to take back.
-    pub fn set(&mut self, engine: &Arc<Engine>, principal: &Principal, request: Option<(&str, &str)>) {
-        self.0 = request.map(|(session, id)| (engine.clone(), principal.clone(), session.into(), id.into()).into());
-    }
-
-    pub fn call_off(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Withdrawal {
-    fn drop(&mut self) {
-        // A daemon that stops keeps its requests for its next start.
-        if let Some((engine, principal, session, id)) =
-            self.0.take().map(|it| *it).filter(|(engine, ..)| !engine.stopping.is_cancelled())
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            runtime.spawn(async move { engine.clear(&principal, session, Some(id)).await });
-        }
-    }
-}
-
 impl Engine {
     /// An agent takes back one of its session's approvals, or else all of them and its grants.
     pub async fn clear(
@@ -57,7 +27,15 @@ impl Engine {
         session: String,
         id: Option<String>,
     ) -> Result<Cleared, Error> {
-        let agent = self.admit_agent(principal)?.0.to_owned();
+        self.take_back(self.admit_agent(principal)?.0.to_owned(), session, id).await
+    }
+
+    pub(super) async fn take_back(
+        self: &Arc<Self>,
+        agent: String,
+        session: String,
+        id: Option<String>,
+    ) -> Result<Cleared, Error> {
         self.clear_in_parts(move |change, so_far| {
             let line =
                 Line { action: Some("cleared".into()), approval_id: id.as_deref().map(Into::into), ..Line::default() };

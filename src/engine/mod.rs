@@ -35,6 +35,7 @@ mod tests;
 mod turns;
 mod voting;
 mod waiting;
+mod withdrawal;
 
 use std::sync::Arc;
 

@@ -10,14 +10,15 @@ use tokio::{
 use super::{
     Check, Engine, Error,
     check::{Request, Settlement},
-    clearing::Withdrawal,
+    commit::Change,
     handover::Passed,
     notifier::Waiter,
     turns::take_turn,
+    withdrawal::Withdrawal,
 };
 use crate::{
     call::Subject,
-    model::{Decision, Principal, line::Settled},
+    model::{Decision, line::Settled},
     policy::ActivePolicy,
     store::{self, StoreError},
     telemetry::Observation,
@@ -73,15 +74,14 @@ pub struct Waiting {
     /// These two stay as the first policy set them, so that the call's digest stays.
     note_arguments: Vec<String>,
     ignores_folders: bool,
-    /// The call's session, if the request is to be withdrawn when its client goes away.
-    withdraws_from: Option<String>,
+    withdrawal: Withdrawal,
     /// This is absent until the check has had its first look at the store.
     pending: Option<Pending>,
     next_look: Instant,
 }
 
 impl Waiting {
-    fn new(check: &Check, waiter: Option<Waiter>, deadline: Option<Instant>) -> Box<Self> {
+    fn new(check: &Check, waiter: Option<Waiter>, deadline: Option<Instant>, withdrawal: Withdrawal) -> Box<Self> {
         let call = check.subject.call();
         Box::new(Self {
             waiter,
@@ -90,7 +90,7 @@ impl Waiting {
             passed: check.passed.clone(),
             note_arguments: call.map(|call| call.note_arguments.clone()).unwrap_or_default(),
             ignores_folders: call.is_some_and(|call| call.ignores_folders),
-            withdraws_from: call.filter(|call| call.withdraws_on_cancel).map(|call| call.caller.session.clone()),
+            withdrawal,
             pending: None,
             next_look: Instant::now(),
         })
@@ -125,30 +125,28 @@ impl Engine {
         mut check: Check,
         bytes: usize,
         deadline: Option<Instant>,
+        withdrawal: Withdrawal,
     ) -> Result<Step, Error> {
         // Listening starts before the policy and the store are read, so that no change falls between the two.
         let (waiter, active) = (self.notifier.waiter(check.subject.digest(), bytes), self.active_policy());
         if !active.is(&check.active) {
             check = Check::new(check.subject, active);
         }
-        let waiting = Waiting::new(&check, waiter, deadline);
+        let waiting = Waiting::new(&check, waiter, deadline, withdrawal);
         let Ok(_awake) = self.awake.at_store.try_acquire() else { return Ok(Step::Waiting(waiting)) };
         self.look_at_store(check, waiting).await
     }
 
     pub(super) async fn wait(
         self: &Arc<Self>,
-        principal: &Principal,
         request: &Request<Subject>,
         mut waiting: Box<Waiting>,
         observation: &mut Observation<'_>,
     ) -> Result<Answer, Error> {
-        let mut withdrawal = Withdrawal::default();
         loop {
             if let Some(id) = waiting.approval_id() {
                 observation.waits_for(id);
             }
-            withdrawal.set(self, principal, waiting.withdraws_from.as_deref().zip(waiting.approval_id()));
             let looks_again = waiting.pending.is_none() || self.sleep(&mut waiting).await;
             let awake = if looks_again { &self.awake.at_store } else { &self.awake.at_end };
             let Ok(_awake) = timeout(store::LONGEST_WAIT, awake.acquire()).await else {
@@ -156,19 +154,12 @@ impl Engine {
                 if looks_again && waiting.pending.as_ref().is_some_and(|it| waiting.next_look < it.expire_time) {
                     continue;
                 }
-                withdrawal.call_off();
                 return Err(StoreError("too many checks wait for it".into()).into());
             };
-            let answer = match Box::pin(self.wake(request, waiting, looks_again)).await {
-                Ok(Step::Waiting(still)) => {
-                    waiting = still;
-                    continue;
-                }
-                Ok(Step::Answered(answer)) => Ok(answer),
-                Err(error) => Err(error),
-            };
-            withdrawal.call_off();
-            return answer;
+            match Box::pin(self.wake(request, waiting, looks_again)).await? {
+                Step::Waiting(still) => waiting = still,
+                Step::Answered(answer) => return Ok(answer),
+            }
         }
     }
 
@@ -209,7 +200,15 @@ impl Engine {
     async fn look_at_store(self: &Arc<Self>, check: Check, mut waiting: Box<Waiting>) -> Result<Step, Error> {
         let check = Arc::new(check);
         let (shared, awaited) = (check.clone(), waiting.approval_id().map(str::to_owned));
-        let settlement = self.commit(move |engine, change| engine.settle(change, &shared, awaited.as_deref())).await;
+        let withdrawal = waiting.withdrawal.clone();
+        let settle = move |engine: &Engine, change: &mut Change| {
+            let settlement = engine.settle(change, &shared, awaited.as_deref())?;
+            if let Settlement::Pending(pending) = &settlement {
+                withdrawal.set(pending.decision.approval_id.as_deref());
+            }
+            Ok(settlement)
+        };
+        let settlement = self.commit(settle).await;
         let (pending, next_look) = match (settlement, waiting.pending.take()) {
             (Ok(Settlement::Decided(decision)), _) => return Ok(self.conclude(&check, decision)),
             (Ok(Settlement::Repeated(decision)), _) => return Ok(Step::Answered(Answer { decision, is_repeat: true })),

@@ -51,6 +51,19 @@ fn a_caller_that_hangs_up_withdraws_its_request_if_it_asked_for_that() {
 }
 
 #[test]
+fn a_request_is_withdrawn_even_if_its_caller_hangs_up_while_it_is_stored() {
+    let daemon = Daemon::start_with(POLICY, &["--max-pending-per-session", "1000"]);
+    // The pauses only spread the hang-ups over the time that a commit takes. Any of them must leave nothing pending.
+    for round in 0..200 {
+        let body = json!({"tool": "ship", "arguments": {"n": round}, "wait": "5m", "withdraw_on_cancel": true});
+        let waiting = send_request(&daemon.address, CHECK, JSON, &body.to_string());
+        std::thread::sleep(std::time::Duration::from_micros(50 * round));
+        drop(waiting);
+    }
+    wait_until("all are withdrawn", || daemon.owner().pending().is_empty());
+}
+
+#[test]
 fn a_body_that_cannot_be_read_is_never_judged() {
     let daemon = Daemon::start_with(POLICY, &["--max-request-size", "2KiB"]);
     for (body, cause) in [

@@ -15,8 +15,8 @@ use crate::{
     text::visible,
 };
 
-/// A secret's mask, or a guard's, which is the name of its detector or pattern.
-static MASK: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"\[\p{Lu}[\p{Lu}\d_-]*\]"));
+/// A secret's mask, or a guard's, which is the name of its detector or pattern in upper case.
+static MASK: LazyLock<Regex> = LazyLock::new(|| built_in_regex(r"\[[\d_-]*[\p{Alphabetic}--\p{Ll}][\w\---\p{Ll}]*\]"));
 
 pub fn as_rule(grant: &Grant) -> anyhow::Result<String> {
     let id = format!("grant-{}", grant.id.split('-').next().unwrap_or_default());

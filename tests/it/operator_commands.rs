@@ -151,6 +151,16 @@ fn a_remembered_calls_rule_holds_only_in_its_folder() {
 }
 
 #[test]
+fn no_rule_is_written_for_a_value_that_a_guards_own_pattern_masked() {
+    for name in ["staff-id", "2fa", "_pin", "番号"] {
+        let guard = format!("id = 'g', on = ['arguments'], patterns.'{name}' = 'EMP-7', effect = 'mask'");
+        let daemon = Daemon::start(format!("guard = [{{ {guard} }}]"));
+        let id = listed(&daemon, r#"grants create ship {"to":"EMP-7"}"#)[0]["id"].as_str().unwrap().to_owned();
+        assert_mentions(&run(&daemon, &format!("grants rule {id}")).assert_exit(1).stderr, &["hold a mask"]);
+    }
+}
+
+#[test]
 fn what_a_guard_masks_stays_out_of_a_grant_and_its_audit_line() {
     let daemon = Daemon::start("guard = [{ id = 'g', on = ['arguments'], detect = ['email'], effect = 'mask' }]");
     let made = run(&daemon, r#"grants create ship {"to":"a@example.com"}"#).assert_exit(0).stdout;

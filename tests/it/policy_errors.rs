@@ -7,6 +7,10 @@ fn errors_in(policy: &str) -> String {
     Sandbox::with_policy(policy).validate().assert_exit(1).stderr
 }
 
+fn deny(matchers: &str) -> String {
+    format!("[[rule]]\nid = 'r'\neffect = 'deny'\n{matchers}")
+}
+
 #[test]
 fn an_error_shows_the_file_the_line_and_the_text_underlined() {
     let report = errors_in("version = 1\n\nalowed_tools = ['peek']\n");
@@ -60,7 +64,6 @@ fn all_errors_are_reported_together() {
 
 #[test]
 fn a_policy_that_could_be_misread_is_refused() {
-    let rule = |body: &str| format!("[[rule]]\nid = 'r'\neffect = 'deny'\n{body}");
     for (policy, expected) in [
         ("allowed_tools = ['peek'".to_owned(), "policy.toml:1"),
         ("max_actions = 1\nmax_actions = 2".to_owned(), "policy.toml:2"),
@@ -74,15 +77,15 @@ fn a_policy_that_could_be_misread_is_refused() {
         ("[[rule]]\neffect = 'deny'\ntools = ['a']".to_owned(), "`id`"),
         ("[[rule]]\nid = 'r'\ntools = ['a']".to_owned(), "`effect`"),
         ("[[test]]\nname = 't'\ntool = 'a'".to_owned(), "`expect`"),
-        (rule(""), r#"tools = ["*"]"#),
-        (rule("users = []"), "users"),
-        (rule("risk = ['severe']"), "severe"),
-        (rule("args.kg = {}"), "policy.toml:4"),
-        (rule("args.kg = { gt = 'ten' }"), "policy.toml:4"),
-        (rule("args.kg = { gt = nan }"), "policy.toml:4"),
-        (rule("args.kg = { one_of = [] }"), "policy.toml:4"),
-        (rule("args.kg = { same_as = 'weather' }"), "weather"),
-        (rule("tools = ['a']\nunless = {}"), "policy.toml:5"),
+        (deny(""), r#"tools = ["*"]"#),
+        (deny("users = []"), "users"),
+        (deny("risk = ['severe']"), "severe"),
+        (deny("args.kg = {}"), "policy.toml:4"),
+        (deny("args.kg = { gt = 'ten' }"), "policy.toml:4"),
+        (deny("args.kg = { gt = nan }"), "policy.toml:4"),
+        (deny("args.kg = { one_of = [] }"), "policy.toml:4"),
+        (deny("args.kg = { same_as = 'weather' }"), "weather"),
+        (deny("tools = ['a']\nunless = {}"), "policy.toml:5"),
     ] {
         assert_mentions(&errors_in(&policy), &[expected]);
     }
@@ -238,7 +241,6 @@ fn a_deny_that_would_not_stop_its_command_gets_a_warning() {
 
 #[test]
 fn a_spelling_from_another_tool_is_refused_with_the_right_one() {
-    let deny = |matcher: &str| format!("[[rule]]\nid = 'r'\neffect = 'deny'\n{matcher}");
     for (policy, help) in [
         ("blocked_tools = ['Bash(git push:*)']".into(), "only a tool's name"),
         ("blocked_tools = ['mcp__github']".into(), "`github/*`"),
